@@ -1,0 +1,1 @@
+"""podwright: node topology on pods, and native gRPC probes."""
