@@ -1,0 +1,1 @@
+"""Pure rules: pod + node facts + config -> changes and findings."""

@@ -1,0 +1,169 @@
+"""The admin's settings, and the facts that they let pods see."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic.alias_generators import to_camel
+
+from webhook.policy import names
+from webhook.policy.objects import Object, Strings
+
+ProbeMode = Literal["keep", "verified", "declared"]
+
+_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+
+
+def check_label_key(key: str) -> str:
+    if not re.fullmatch(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}", key):
+        raise ValueError(f"{key!r} is not a label key, such as example.com/rack")
+    return key
+
+
+def check_label_value(value: str) -> str:
+    if value and not re.fullmatch(_NAME, value):
+        raise ValueError(f"{value!r} is not a label value: up to 63 letters, digits, '-', '_' and '.'")
+    return value
+
+
+def _check_label_test(test: str) -> str:
+    key, _, value = test.partition("=")
+    check_label_key(key)
+    check_label_value(value)
+    return test
+
+
+def _check_variable(name: str) -> str:
+    if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(f"{name!r} is not a variable name: use letters, digits and '_'")
+    return name
+
+
+LabelKey = Annotated[str, AfterValidator(check_label_key)]
+LabelValue = Annotated[str, AfterValidator(check_label_value)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, alias_generator=to_camel)
+
+
+class Fact(_Section):
+    """One value that pods may learn about their node."""
+
+    enabled: bool = True
+    env: Annotated[str, AfterValidator(_check_variable)] | None = None
+    sources: list[LabelKey] = Field(default=[], alias="from")
+    default: LabelValue | None = None
+    present: list[Annotated[str, AfterValidator(_check_label_test)]] = []
+    then: LabelValue = "true"
+    otherwise: LabelValue = Field(default="false", alias="else")
+
+    @field_validator("sources", "present", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.present and (self.sources or self.default is not None):
+            raise ValueError("`present` cannot be combined with `from` or `default`")
+        if not self.present and {"then", "otherwise"} & self.model_fields_set:
+            raise ValueError("`then` and `else` need `present`")
+        return self
+
+    def read(self, key: str, node_labels: Strings) -> str | None:
+        if self.present:
+            for test in self.present:
+                label, equals, value = test.partition("=")
+                if label in node_labels and (not equals or node_labels[label] == value):
+                    return self.then
+            return self.otherwise
+        for source in self.sources or (key,):
+            if source in node_labels:
+                return node_labels[source]
+        return self.default
+
+
+DEFAULT_FACTS: dict[str, Object] = {
+    names.ZONE: {"env": "K8S_NODE_ZONE", "from": [names.ZONE, "failure-domain.beta.kubernetes.io/zone"]},
+    names.REGION: {"env": "K8S_NODE_REGION", "from": [names.REGION, "failure-domain.beta.kubernetes.io/region"]},
+    names.ROLE: {
+        "env": "K8S_NODE_ROLE",
+        "present": [
+            "node-role.kubernetes.io/control-plane",
+            "node-role.kubernetes.io/master",
+            "node-role.kubernetes.io/controlplane",
+            "kubernetes.io/role=master",
+        ],
+        "then": "control-plane",
+        "else": "worker",
+    },
+}
+
+
+def _over_default(key: Any, given: Any) -> Any:
+    default = DEFAULT_FACTS.get(key, {})
+    if not isinstance(given, dict | None):
+        return given
+    if given and ("from" if "present" in default else "present") in given:
+        default = {"env": default.get("env")}  # it is read another way, so only the variable carries over
+    return default | (given or {})
+
+
+class Probes(_Section):
+    mode: ProbeMode = "declared"
+    raise_timeout: bool = True
+    verify: bool = True
+
+
+class Reports(_Section):
+    publish_every_minutes: int = Field(default=0, ge=0)
+
+
+class Config(_Section):
+    version: Literal[1] = 1
+    namespaces: Literal["opt-in", "all"] = "opt-in"
+    facts: dict[LabelKey, Fact] = Field(default={}, validate_default=True)
+    probes: Probes = Probes()
+    reports: Reports = Reports()
+
+    @field_validator("probes", "reports", mode="before")
+    @classmethod
+    def _empty_section(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+    @field_validator("facts", mode="before")
+    @classmethod
+    def _add_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict | None):
+            return given
+        return {key: _over_default(key, fact) for key, fact in (DEFAULT_FACTS | (given or {})).items()}
+
+    @field_validator("facts")
+    @classmethod
+    def _keep_enabled(cls, facts: dict[str, Fact]) -> dict[str, Fact]:
+        if reserved := sorted(names.RESERVED & facts.keys()):
+            raise ValueError(f"{reserved[0]} is one of podwright's own keys")
+        facts = {key: fact for key, fact in facts.items() if fact.enabled}
+        variables = [fact.env for fact in facts.values() if fact.env]
+        if repeated := sorted({name for name in variables if variables.count(name) > 1}):
+            raise ValueError(f"two facts use the variable {repeated[0]}")
+        return facts
+
+    @cached_property
+    def env(self) -> list[Object]:
+        """The entries to inject. They read annotations, which every server version takes from a Binding."""
+        return [
+            {
+                "name": fact.env,
+                "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.annotations['{key}']"}},
+            }
+            for key, fact in self.facts.items()
+            if fact.env
+        ]
+
+    def facts_of(self, node_labels: Strings) -> dict[str, str]:
+        """The node's facts. One that it lacks is left out, never invented."""
+        return {key: value for key, fact in self.facts.items() if (value := fact.read(key, node_labels)) is not None}

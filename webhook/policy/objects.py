@@ -1,0 +1,76 @@
+"""Reading Kubernetes objects. They stay dicts, so that unknown fields survive."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from types import MappingProxyType
+from typing import Any
+
+Object = dict[str, Any]
+Path = tuple[str | int, ...]
+Strings = Mapping[str, str]
+
+EMPTY: Mapping[str, Any] = MappingProxyType({})
+ANNOTATION_LIMIT = 256 * 1024
+PROBE_KINDS = ("startupProbe", "readinessProbe", "livenessProbe")
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """The value at the path, or None where the path leads nowhere."""
+    for step in path:
+        try:
+            value = value[step]
+        except (KeyError, IndexError, TypeError):
+            return None
+    return value
+
+
+def labels_of(obj: Mapping[str, Any]) -> Strings:
+    return (obj.get("metadata") or EMPTY).get("labels") or EMPTY
+
+
+def annotations_of(obj: Mapping[str, Any]) -> Strings:
+    return (obj.get("metadata") or EMPTY).get("annotations") or EMPTY
+
+
+def controller_of(obj: Object) -> Mapping[str, Any]:
+    """The owner reference of the object's controller. Empty for a bare object."""
+    owners: list[Object] = (obj.get("metadata") or EMPTY).get("ownerReferences") or []
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return EMPTY
+
+
+def containers_of(pod: Object) -> Iterator[tuple[Path, Object]]:
+    spec = pod.get("spec") or EMPTY
+    for field in ("initContainers", "containers"):
+        for index, container in enumerate(spec.get(field) or ()):
+            yield ("spec", field, index), container
+
+
+def long_running_containers(pod: Object) -> list[tuple[Path, Object]]:
+    """Containers and sidecars: the ones that may have probes."""
+    return [
+        (path, container)
+        for path, container in containers_of(pod)
+        if path[1] == "containers" or container.get("restartPolicy") == "Always"
+    ]
+
+
+def is_finished(pod: Object) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def is_ready(obj: Object) -> bool:
+    conditions = dig(obj, "status", "conditions") or ()
+    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def annotations_fit(current: Strings, changes: Mapping[str, str | None]) -> bool:
+    """Whether the annotations stay within the API server's limit after the changes. None removes a key."""
+    kept = [key + value for key, value in {**current, **changes}.items() if value is not None]
+    return len("".join(kept).encode()) <= ANNOTATION_LIMIT

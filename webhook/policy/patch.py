@@ -1,0 +1,74 @@
+"""Building a JSON Patch that is certain to apply.
+
+The API server rejects the pod when a patch does not apply, whatever the failure policy. So each operation is
+carried out on a copy first, and one that makes no sense raises here instead of being sent.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from webhook.policy.objects import Object, Path
+
+
+class Patch:
+    def __init__(self, original: Object) -> None:
+        self.result = dict(original)
+        self.operations: list[Object] = []
+        self._copies: dict[Path, Any] = {(): self.result}
+
+    def set(self, parent: Path, key: str, value: Any) -> None:
+        self._dict(parent)[key] = value
+        if self._copies.pop((*parent, key), None) is not None:
+            self._copies = {(): self.result}
+        self.operations.append({"op": "add", "path": _pointer(parent, key), "value": value})
+
+    def remove(self, parent: Path, key: str) -> None:
+        del self._dict(parent)[key]
+        self.operations.append({"op": "remove", "path": _pointer(parent, key)})
+
+    def prepend(self, parent: Path, key: str, items: list[Object]) -> None:
+        holder = self._dict(parent)
+        if not holder.get(key):
+            self.set(parent, key, items)
+            return
+        holder[key] = items + holder[key]
+        pointer = _pointer(parent, key)
+        self.operations += [{"op": "add", "path": f"{pointer}/{i}", "value": item} for i, item in enumerate(items)]
+
+    def update_metadata(self, field: str, changes: Mapping[str, str | None]) -> None:
+        """Change single labels or annotations, never the whole map. None removes a key."""
+        if not changes:
+            return
+        if self.result.get("metadata") is None:
+            self.set((), "metadata", {})
+        current = self.result["metadata"].get(field)
+        if current is None:
+            if added := {key: value for key, value in changes.items() if value is not None}:
+                self.set(("metadata",), field, added)
+            return
+        for key, value in changes.items():
+            if value is None:
+                if key in current:
+                    self.remove(("metadata", field), key)
+            elif current.get(key) != value:
+                self.set(("metadata", field), key, value)
+
+    def _dict(self, path: Path) -> Object:
+        found = self._copy(path)
+        if not isinstance(found, dict):
+            raise TypeError(f"{path} is not an object")
+        return found
+
+    def _copy(self, path: Path) -> Any:
+        """The result's own copy of the value at the path, so that the original is never changed."""
+        found = self._copies.get(path)
+        if found is None:
+            holder = self._copy(path[:-1])
+            found = self._copies[path] = holder[path[-1]] = holder[path[-1]].copy()
+        return found
+
+
+@lru_cache(maxsize=4096)
+def _pointer(parent: Path, key: str) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in (*parent, key))

@@ -1,0 +1,53 @@
+"""What admission does to a new pod."""
+
+import re
+from dataclasses import dataclass
+
+from webhook.policy.config import Config
+from webhook.policy.objects import EMPTY, Object, Strings, annotations_of, containers_of, dig
+from webhook.policy.patch import Patch
+from webhook.policy.probes.rewrite import ProbeChanges, rewrite_probes
+from webhook.policy.probes.verdict import Setting
+from webhook.policy.scope import skips_topology
+from webhook.policy.topology import Plan, plan_topology
+
+_ANNOTATION_FIELD = re.compile(r"metadata\.annotations\['(.*)'\]")
+
+
+@dataclass(slots=True)
+class Admission:
+    patch: Patch
+    topology: Plan
+    probes: ProbeChanges
+
+
+def admit_pod(pod: Object, setting: Setting, facts: Strings | None = None) -> Admission:
+    """`facts` are those of `spec.nodeName`, if the pod has one and the node is known."""
+    patch = Patch(pod)
+    plan = plan_topology(pod, (pod.get("spec") or EMPTY).get("nodeName") or "", facts, setting.config)
+    apply_plan(patch, plan)
+    if not skips_topology(pod):
+        _inject_env(patch, pod, setting.config)
+    return Admission(patch, plan, rewrite_probes(patch, setting))
+
+
+def apply_plan(patch: Patch, plan: Plan) -> None:
+    patch.update_metadata("annotations", plan.annotations)
+    patch.update_metadata("labels", plan.labels)
+
+
+def _inject_env(patch: Patch, pod: Object, config: Config) -> None:
+    for path, container in containers_of(pod):
+        defined = {entry.get("name") for entry in container.get("env") or ()}
+        if missing := [entry for entry in config.env if entry["name"] not in defined]:
+            patch.prepend(path, "env", missing)  # first, so that later entries can say $(K8S_NODE_ZONE)
+
+
+def visible_env(pod: Object, container: Object) -> dict[str, str]:
+    """The values of the container's variables that read the pod's annotations, as the kubelet would set them."""
+    annotations = annotations_of(pod)
+    return {
+        entry["name"]: annotations.get(match[1], "")
+        for entry in container.get("env") or ()
+        if (match := _ANNOTATION_FIELD.fullmatch(dig(entry, "valueFrom", "fieldRef", "fieldPath") or ""))
+    }

@@ -1,0 +1,1 @@
+"""Which grpc_health_probe exec probes can become native, and the rewrite itself."""

@@ -1,0 +1,68 @@
+"""Which health checks a running pod can settle."""
+
+from dataclasses import dataclass
+
+from webhook.policy.objects import Object, dig, is_ready, seconds
+from webhook.policy.probes.evidence import Subject, subject_of
+from webhook.policy.probes.listener import declaring_containers
+from webhook.policy.probes.mesh import mesh_of
+from webhook.policy.probes.reasons import REASONS
+from webhook.policy.probes.record import rewritten_probes
+from webhook.policy.probes.timing import container_statuses, failure_budget
+from webhook.policy.probes.verdict import Setting, judge_probes
+
+_MOST_TELLING_LAST = ("startupProbe", "livenessProbe", "readinessProbe")
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    subject: Subject
+    service: str
+    timeout: int
+    passed: bool = False  # the kubelet has already made it: the pod is Ready through a native probe
+    refusal_seconds: float | None = None  # how long refusals must last to show that the exec probe passes meanwhile
+
+
+def steady_run(pod: Object) -> tuple[object, ...] | None:
+    """What stays the same while a pod is Ready without a break. None if it is not Ready."""
+    if not is_ready(pod) or not pod["status"].get("podIP") or "deletionTimestamp" in pod["metadata"]:
+        return None
+    ready = next(condition for condition in pod["status"]["conditions"] if condition["type"] == "Ready")
+    restarts = [status.get("restartCount") for status in container_statuses(pod).values()]
+    return pod["metadata"]["uid"], pod["status"]["podIP"], ready.get("lastTransitionTime"), restarts
+
+
+def checks_for(pod: Object, setting: Setting, now: float) -> list[Check]:
+    if not steady_run(pod) or pod["spec"].get("hostNetwork") or mesh_of(pod, setting.namespace):
+        return []
+
+    def subject(container: Object, port: int) -> Subject:
+        return subject_of(
+            pod["metadata"]["namespace"], container, declaring_containers(pod, port), port, setting.config
+        )
+
+    checks: dict[Subject, Check] = {}
+    for verdict in sorted(judge_probes(pod, setting), key=lambda verdict: _MOST_TELLING_LAST.index(verdict.kind)):
+        if all(REASONS[objection.reason].kind != "impossible" for objection in verdict.objections):
+            timeout = verdict.raised_timeout or verdict.probe.get("timeoutSeconds") or 1
+            window = _time_to_notice_failure(pod, verdict.name, verdict.kind, verdict.probe, now)
+            found = subject(verdict.container, verdict.call.port)
+            checks[found] = Check(found, verdict.call.service, timeout, refusal_seconds=window)
+    for native in rewritten_probes(pod):
+        handler, timeout = native.original["grpc"], native.probe.get("timeoutSeconds") or 1
+        found = subject(native.container, handler["port"])
+        # A pod is Ready before its liveness probe has ever run, so that one proves nothing yet.
+        passed = native.kind != "livenessProbe"
+        if passed or found not in checks:
+            checks[found] = Check(found, handler.get("service", ""), timeout, passed)
+    return list(checks.values())
+
+
+def _time_to_notice_failure(pod: Object, container: str, kind: str, probe: Object, now: float) -> float:
+    """Ready lags behind a failing probe. After this long, a failure would have shown as unready or a restart."""
+    if kind != "livenessProbe":
+        return failure_budget(probe)
+    started = dig(container_statuses(pod), container, "state", "running", "startedAt")
+    delay_left = max(0, (probe.get("initialDelaySeconds") or 0) - (now - seconds(started) if started else 0))
+    grace = probe.get("terminationGracePeriodSeconds") or pod["spec"].get("terminationGracePeriodSeconds", 30)
+    return float(delay_left + failure_budget(probe) + grace + 5)  # the kubelet's status takes a moment too

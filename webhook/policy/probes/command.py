@@ -1,0 +1,117 @@
+"""What a probe's command asks for, and whether a native probe can ask the same."""
+
+import ipaddress
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from webhook.policy.objects import EMPTY, Object, Strings
+from webhook.policy.probes import shell
+from webhook.policy.probes.flags import InvalidArguments, parse_flags
+from webhook.policy.probes.reasons import Objection
+from webhook.policy.probes.variables import POD_IP, UNKNOWN, expand, probe_variables, process_variables
+
+MENTION = re.compile(r"grpc[-_]?health[-_]?probe", re.IGNORECASE)
+_TOOL = re.compile(
+    r"(?:grpc_health_probe|grpc-health-probe)"
+    r"(?:-(?:linux|darwin|windows)-(?:amd64|arm64|arm|386|ppc64le|s390x|riscv64))?(?:\.exe)?"
+)
+_ADDRESS = re.compile(r"(?:(?:dns|passthrough):///)?(?:\[([^\]]*)\]|([^:/\s]*)):0*([0-9]{1,5})")
+LONGEST_COMMAND = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    objections: tuple[Objection, ...]
+    port: int = 0
+    service: str = ""
+    longest_timeout: float = 0  # the longer of the timeout flags that were given
+    total_timeout: int = 0  # connect plus RPC, in whole seconds
+
+
+def read_command(command: list[str], container: Object) -> Call | None:
+    """None where the command does not mention the tool."""
+    text = " ".join(command)
+    if len(text) > LONGEST_COMMAND:
+        too_long = Objection("invalid-arguments", f"the command is longer than {LONGEST_COMMAND} characters")
+        return Call((too_long,)) if MENTION.search(text) else None
+    if "$" in text:
+        return _read(command, probe_variables(container), process_variables(container))
+    return _read_literal(tuple(command)) if len(command) < 32 and len(text) < 512 else _read(command, EMPTY, EMPTY)
+
+
+@lru_cache(maxsize=1024)
+def _read_literal(command: tuple[str, ...]) -> Call | None:
+    return _read(list(command), EMPTY, EMPTY)
+
+
+def _read(command: list[str], static: Strings, environment: Strings) -> Call | None:
+    argv = [expand(item, static) for item in command]
+    mentioned = any(MENTION.search(item) for item in argv)
+    if argv and (program := _basename(argv[0])) in shell.SHELLS:
+        script = shell.script_of(argv)
+        inner = shell.single_command(program, script, environment) if script else None
+        if inner is None:
+            logic = Objection("shell-logic", "the script does more than run the tool once")
+            return Call((logic,)) if mentioned else None
+        argv = inner
+    else:
+        argv = [expand(item, static, UNKNOWN) for item in command]
+    if not mentioned and not any(MENTION.search(item) for item in argv):
+        return None
+    if not _TOOL.fullmatch(program := _basename(argv[0])):
+        return Call((Objection("unknown-binary", f"it runs {program.replace(UNKNOWN, '?')!r}, not the tool itself"),))
+    return _read_arguments(argv)
+
+
+def _basename(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _read_arguments(argv: list[str]) -> Call:
+    objections = []
+    flags: dict[str, Any] = {}
+    invalid = ""
+    try:
+        parse_flags(argv[1:], flags)
+    except InvalidArguments as error:
+        invalid = str(error)
+
+    address, port = flags.get("addr", ""), 0
+    if address.startswith(("unix:", "unix-abstract:")):
+        objections.append(Objection("unix-socket", "it dials a Unix socket"))
+    elif (match := _ADDRESS.fullmatch(address)) and 0 < int(match[3]) < 65536:
+        host, port = match[1] or match[2] or "", int(match[3])
+        if UNKNOWN not in host and not _is_this_pod(host):
+            objections.append(Objection("other-host", f"it dials {host!r}, not this pod"))
+    else:
+        invalid = invalid or f"-addr needs a host and a port from 1 to 65535, not {address!r}"
+
+    if any(UNKNOWN in item for item in argv) or "\0" in flags.get("service", ""):
+        objections.append(Objection("unresolved-variable", "a value is not known from the pod spec"))
+    elif invalid:
+        objections.append(Objection("invalid-arguments", invalid))
+    for reason, group in (
+        ("transport-security", ("tls", "spiffe", "alts")),
+        ("rpc-header", ("rpc-header",)),
+        ("request-options", ("gzip", "user-agent")),
+    ):
+        if used := [f"-{name}" for name in group if flags.get(name)]:
+            objections.append(Objection(reason, f"a native probe has no {' or '.join(used)}"))
+
+    timeouts = [flags.get("connect-timeout"), flags.get("rpc-timeout")]
+    longest = float(max(timeout or 0 for timeout in timeouts))
+    total = min(math.ceil(sum(timeout or 1 for timeout in timeouts)), 2**31 - 1)
+    return Call(tuple(objections), port, flags.get("service", ""), longest, total)
+
+
+def _is_this_pod(host: str) -> bool:
+    if host.lower() in ("", "localhost", POD_IP):
+        return True
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return address.is_loopback or address.is_unspecified

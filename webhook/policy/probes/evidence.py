@@ -1,0 +1,150 @@
+"""What running pods have shown about their servers, and its stored form."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import orjson
+
+from webhook.policy.config import Config
+from webhook.policy.objects import Object, dig
+
+Result = Literal["proved", "unreachable"]
+
+VERSION = 1
+LIFETIME = 30 * 24 * 3600
+REFRESH_AFTER = 24 * 3600
+SIZE_LIMIT = 900_000  # a ConfigMap holds 1 MiB
+
+
+class Subject(NamedTuple):
+    """A server, as far as a pod spec identifies it."""
+
+    namespace: str
+    image: str
+    port: int
+    settings: str  # a digest of command, args and env, which may hold secrets
+
+    @property
+    def family(self) -> tuple[str, str, int]:
+        """What stays the same across the image's tags."""
+        name = self.image.partition("@")[0]
+        repository, colon, tag = name.rpartition(":")
+        return self.namespace, repository if colon and "/" not in tag else name, self.port
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    subject: Subject
+    result: Result
+    found: int  # when this result first showed
+    seen: int  # when it last did
+
+    def row(self) -> list[str | int]:
+        return [*self.subject, self.result, self.found, self.seen]
+
+
+def subject_of(namespace: str, container: Object, declaring: list[Object], port: int, config: Config) -> Subject:
+    """The server is the container that declares the port, or else the one that is probed."""
+    server = declaring[0] if declaring else container
+    ours = {(entry["name"], dig(entry, "valueFrom", "fieldRef", "fieldPath")) for entry in config.env}
+    env = [
+        [entry.get("name"), entry.get("value") or "", _without_defaults(entry.get("valueFrom") or {})]
+        for entry in server.get("env") or ()
+        if (entry.get("name"), dig(entry, "valueFrom", "fieldRef", "fieldPath")) not in ours
+    ]
+    settings = [server.get("command") or [], server.get("args") or [], env, server.get("envFrom") or []]
+    digest = hashlib.sha256(orjson.dumps(settings, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]
+    return Subject(namespace, server.get("image") or "", port, digest)
+
+
+def _without_defaults(source: Object) -> Object:
+    """A file and the pod made from it must agree, although the API server fills these fields in."""
+    return {
+        kind: {key: value for key, value in (fields or {}).items() if key not in ("apiVersion", "divisor")}
+        for kind, fields in source.items()
+    }
+
+
+class Evidence:
+    """An immutable view of the observations that have not expired."""
+
+    def __init__(self, observations: Iterable[Observation] = (), now: float = 0) -> None:
+        self.observations = {seen.subject: seen for seen in observations if now - seen.seen < LIFETIME}
+        self.namespaces = {subject.namespace for subject in self.observations}
+        self._families: dict[tuple[str, str, int], list[Observation]] = defaultdict(list)
+        for seen in sorted(self.observations.values(), key=lambda seen: -seen.found):
+            self._families[seen.subject.family].append(seen)
+
+    def about(self, subject: Subject) -> Observation | None:
+        """Proof needs an exact match. `unreachable` carries over until the same settings are proved under a new tag."""
+        if exact := self.observations.get(subject):
+            return exact
+        family = self._families.get(subject.family, [])
+        deciding = [seen for seen in family if seen.subject.settings == subject.settings][:1] or family
+        return next((seen for seen in deciding if seen.result == "unreachable"), None)
+
+    def adding(self, results: dict[Subject, Result], now: float) -> "Evidence":
+        merged = dict(self.observations)
+        for subject, result in results.items():
+            known = merged.get(subject)
+            found = known.found if known and known.result == result else int(now)
+            merged[subject] = Observation(subject, result, found, int(now))
+        return Evidence(_within_limit(Evidence(merged.values(), now).observations.values()), now)
+
+    def dump(self) -> str:
+        rows = sorted(seen.row() for seen in self.observations.values())
+        return orjson.dumps({"version": VERSION, "observations": rows}).decode()
+
+
+NO_EVIDENCE = Evidence()
+
+
+def _within_limit(observations: Iterable[Observation]) -> list[Observation]:
+    """Drop from the namespace that takes most room, so that no tenant can push out another's. Old proof goes first."""
+    queues: dict[str, list[Observation]] = defaultdict(list)
+    sizes: dict[str, int] = defaultdict(int)
+    for seen in sorted(observations, key=lambda seen: (seen.result == "unreachable", seen.seen), reverse=True):
+        queues[seen.subject.namespace].append(seen)
+        sizes[seen.subject.namespace] += len(orjson.dumps(seen.row())) + 1
+    while sum(sizes.values()) > SIZE_LIMIT:
+        largest = max(sizes, key=sizes.__getitem__)
+        sizes[largest] -= len(orjson.dumps(queues[largest].pop().row())) + 1
+    return [seen for queue in queues.values() for seen in queue]
+
+
+class NewerEvidence(ValueError):
+    """Written by a later release, so it must not be overwritten."""
+
+
+def load_evidence(text: str, now: float) -> tuple[Evidence, str]:
+    """All that can be read, and what was damaged, if anything."""
+    try:
+        stored = orjson.loads(text)
+    except ValueError as error:
+        return NO_EVIDENCE, f"it is not JSON: {error}"
+    match stored:
+        case {"version": int(version)} if version > VERSION:
+            raise NewerEvidence(f"it has version {version}, and this release reads version {VERSION}")
+        case {"version": 1, "observations": list(rows)}:
+            observations = [seen for row in rows if (seen := _observation(row))]
+            lost = len(rows) - len(observations)
+            return Evidence(observations, now), f"{lost} of {len(rows)} observations are malformed" if lost else ""
+    return NO_EVIDENCE, "it lacks a version or its observations"
+
+
+def _observation(row: object) -> Observation | None:
+    match row:
+        case [
+            str(space),
+            str(image),
+            int(port),
+            str(digest),
+            "proved" | "unreachable" as result,
+            int(found),
+            int(seen),
+        ]:
+            return Observation(Subject(space, image, port, digest), result, found, seen)
+    return None

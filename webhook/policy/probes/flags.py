@@ -1,0 +1,76 @@
+"""grpc_health_probe's arguments, read as Go's flag package and the tool read them."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from webhook.policy.probes.variables import UNKNOWN
+
+_SWITCHES = {"tls", "tls-no-verify", "alts", "spiffe", "gzip", "v", "version"}
+_DURATIONS = {"connect-timeout", "rpc-timeout"}
+_TLS_VALUES = {"tls-ca-cert", "tls-client-cert", "tls-client-key", "tls-server-name"}
+_VALUES = {"addr", "service", "user-agent", "rpc-header"} | _TLS_VALUES | _DURATIONS
+_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "TRUE", "True"), True) | dict.fromkeys(
+    ("0", "f", "F", "false", "FALSE", "False"), False
+)
+_UNITS = {"ns": "1e-9", "us": "1e-6", "\u00b5s": "1e-6", "\u03bcs": "1e-6", "ms": "1e-3", "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = rf"([0-9]{{1,18}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
+_LONGEST_DURATION = 2**63 // 10**9
+
+
+class InvalidArguments(ValueError):
+    pass
+
+
+def parse_flags(arguments: list[str], flags: dict[str, Any]) -> None:
+    """Fill `flags`, which keeps what was read before any InvalidArguments."""
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument == "--":
+            if (ignored := next(remaining, None)) is None:
+                break
+            raise InvalidArguments(f"the tool ignores everything from {ignored!r} on")
+        match = re.fullmatch(r"--?([^-=][^=]*)(?:=(.*))?", argument, re.DOTALL)
+        if not match:
+            raise InvalidArguments(f"{argument!r} is no flag, so the tool ignores it and all after it")
+        name, value = match[1], match[2]
+        if name in _SWITCHES:
+            if value is not None and value not in _BOOLEANS:
+                raise InvalidArguments(f"-{name} takes true or false, not {value!r}")
+            flags[name] = value is None or _BOOLEANS[value]
+        elif name in _VALUES:
+            if value is None and (value := next(remaining, None)) is None:
+                raise InvalidArguments(f"-{name} needs a value")
+            if name == "rpc-header" and ":" not in value:
+                raise InvalidArguments("-rpc-header needs the form 'name: value'")
+            flags[name] = _seconds(name, value) if name in _DURATIONS else value
+        else:
+            raise InvalidArguments(f"the tool has no flag {argument!r}")
+    _check_combination(flags)
+
+
+def _seconds(name: str, text: str) -> Decimal:
+    if text == "0" or UNKNOWN in text:
+        return Decimal(UNKNOWN in text)
+    total = sum((Decimal(number) * Decimal(str(_UNITS[unit])) for number, unit in re.findall(_DURATION_PART, text)))
+    if not re.fullmatch(rf"[-+]?(?:{_DURATION_PART})+", text) or total > _LONGEST_DURATION:
+        raise InvalidArguments(f"-{name} needs a duration such as 5s, not {text!r}")
+    return Decimal(-total if text[0] == "-" else total)
+
+
+def _check_combination(flags: dict[str, Any]) -> None:
+    on = {name for name, value in flags.items() if value}
+    if "version" in on:
+        raise InvalidArguments("-version exits without probing")
+    if "addr" not in on:
+        raise InvalidArguments("-addr is missing")
+    for name in sorted(_DURATIONS & flags.keys()):
+        if flags[name] < Decimal("1e-9"):
+            raise InvalidArguments(f"-{name} must be above zero")
+    if "tls" not in on and (needy := sorted(on & (_TLS_VALUES | {"tls-no-verify"}))):
+        raise InvalidArguments(f"-{needy[0]} needs -tls")
+    if ("tls-client-cert" in on) != ("tls-client-key" in on):
+        raise InvalidArguments("-tls-client-cert and -tls-client-key go together")
+    for pair in ("tls-no-verify", "tls-ca-cert"), ("tls-no-verify", "tls-server-name"), ("tls", "spiffe"):
+        if on.issuperset(pair):
+            raise InvalidArguments(f"-{pair[0]} and -{pair[1]} exclude each other")

@@ -1,0 +1,35 @@
+"""What the pod spec shows about the server behind a port."""
+
+import re
+
+from webhook.policy.objects import Object, long_running_containers
+from webhook.policy.probes.variables import expand, process_variables
+
+_LOOPBACK = r"(?:127\.\d+\.\d+\.\d+|localhost|\[::1\])"
+_WITH_PORT = re.compile(rf"(?<![\w.-]){_LOOPBACK}:(\d+)", re.IGNORECASE)
+# --host 127.0.0.1 or BIND_ADDRESS=localhost, but not REDIS_HOST=localhost, which names another server.
+_AS_OWN_HOST = re.compile(
+    r"(?:^|\s)-{0,2}(?:(?:grpc|server)[-_.])?(?:bind|listen|(?:(?:bind|listen)[-_.]?)?(?:host|address|addr|ip))"
+    rf"[= ]['\"]?(?:{_LOOPBACK}|::1)['\"]?(?!\S)",
+    re.IGNORECASE,
+)
+
+
+def declaring_containers(pod: Object, port: int) -> list[Object]:
+    return [
+        container
+        for _, container in long_running_containers(pod)
+        for declared in container.get("ports") or ()
+        if declared.get("containerPort") == port and (declared.get("protocol") or "TCP") == "TCP"
+    ]
+
+
+def binds_loopback(container: Object, port: int) -> bool:
+    words = [*(container.get("command") or ()), *(container.get("args") or ())]
+    written = " ".join([*words, *(entry.get("value") or "" for entry in container.get("env") or ())]).lower()
+    if "127." not in written and "localhost" not in written and "::1" not in written:
+        return False
+    variables = process_variables(container)
+    text = " ".join([*(expand(word, variables) for word in words), *(f"{k}={v}" for k, v in variables.items())])
+    text = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], match[0]), text)
+    return str(port) in _WITH_PORT.findall(text) or bool(_AS_OWN_HOST.search(text))

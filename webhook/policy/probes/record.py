@@ -1,0 +1,77 @@
+"""The record of original probes that a rewritten pod carries."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import orjson
+
+from webhook.policy import names
+from webhook.policy.objects import PROBE_KINDS, Object, Path, annotations_of, dig, long_running_containers
+
+VERSION = 1
+
+
+@dataclass(slots=True)
+class ProbeRecord:
+    # container -> probe kind -> {exec, grpc, and timeoutSeconds if it was raised}
+    probes: dict[str, dict[str, Object]] = field(default_factory=dict)
+    # The UID of the pod's controller when podwright added its label. Under any other, the label is the template's.
+    owner: str = ""
+
+    def add(self, container: str, kind: str, entry: Object) -> None:
+        self.probes.setdefault(container, {})[kind] = entry
+
+    def dump(self) -> str:
+        stored = {"version": VERSION, "owner": self.owner, "probes": self.probes}
+        return orjson.dumps(stored, option=orjson.OPT_SORT_KEYS).decode()
+
+
+class Rewritten(NamedTuple):
+    path: Path
+    container: Object
+    probe: Object
+    original: Object
+
+    @property
+    def kind(self) -> str:
+        return str(self.path[-1])
+
+    @property
+    def intact(self) -> bool:
+        """Whether the probe still has the handler that podwright gave it."""
+        now, then = self.probe.get("grpc") or {}, self.original["grpc"]
+        return (now.get("port"), now.get("service") or "") == (then["port"], then.get("service", ""))
+
+
+def read_probe_record(pod: Object) -> ProbeRecord:
+    """A damaged record is empty."""
+    try:
+        match orjson.loads(annotations_of(pod).get(names.PROBE_RECORD, "null")):
+            case {"version": 1, "owner": str(owner), "probes": dict(probes)}:
+                return ProbeRecord(probes, owner)
+    except ValueError:
+        pass
+    return ProbeRecord()
+
+
+def recorded_probes(pod: Object, record: ProbeRecord) -> Iterator[Rewritten]:
+    if not record.probes:
+        return
+    for path, container in long_running_containers(pod):
+        for kind in PROBE_KINDS:
+            original = dig(record.probes, container.get("name", ""), kind)
+            if container.get(kind) and _is_entry(original):
+                yield Rewritten((*path, kind), container, container[kind], original)
+
+
+def rewritten_probes(pod: Object) -> list[Rewritten]:
+    return [found for found in recorded_probes(pod, read_probe_record(pod)) if found.intact]
+
+
+def _is_entry(entry: Any) -> bool:
+    match entry:
+        case {"exec": {"command": [_, *_] as command}, "grpc": {"port": int()}}:
+            timeout = entry.get("timeoutSeconds", 1)
+            return all(isinstance(item, str) for item in command) and type(timeout) is int and 0 < timeout < 2**31
+    return False

@@ -1,0 +1,82 @@
+"""Reading an `sh -c` script that runs one command and passes on its status. Anything else is refused.
+
+shlex cannot do this: it forgets which characters were quoted.
+"""
+
+import re
+
+from webhook.policy.objects import Strings
+from webhook.policy.probes.variables import UNKNOWN
+
+SHELLS = ("sh", "bash", "dash", "ash")
+
+_VARIABLE = r"\$(?:[A-Za-z_]\w*|\{[A-Za-z_]\w*(?::?-[-\w.:]*)?\}|\([A-Z_][A-Z0-9_]*\)|[0-9@*])"
+_PIECE = rf"""'[^']*'|"(?:[^"\\$`]|\\.|{_VARIABLE})*+"|\\.|{_VARIABLE}|[^ \t\n'"\\$`;&|<>()*?{{}}~!#]"""
+_WORD = rf"(?!\d+>)(?:{_PIECE})++"
+_GAP = r"(?:[ \t]|\\\n)"
+_BLANK = r"(?:[ \t\n]|(?<![^ \t\n;])#[^\n]*+)*+"
+_QUIET = r"[12]?>>?[ \t]*/dev/null(?![^ \t\n;|&])|2>&1|1?>&2"
+_FAILURE = r"(?:[1-9]\d?|1\d\d)"
+
+
+def _grammar(redirect: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"{_BLANK}(?:set(?:[ \t]+(?:-[eux]*o[ \t]+pipefail|-[eux]+))+[ \t]*[;\n]{_BLANK})?"
+        rf"(?:exec{_GAP}+)?(?P<command>(?:{_WORD}{_GAP}*+)++)(?:(?:{redirect}){_GAP}*+)*+"
+        rf"(?:\|\|\s*exit(?:[ \t]+(?:{_FAILURE}|\$\?))?|&&\s*exit 0\s*\|\|\s*exit {_FAILURE}|[;\n]\s*exit \$\?)?"
+        rf"[ \t]*;?{_BLANK}",
+        re.DOTALL | re.ASCII,
+    )
+
+
+_POSIX_SCRIPT = _grammar(_QUIET)
+_BASH_SCRIPT = _grammar(rf"{_QUIET}|&>[ \t]*/dev/null")  # elsewhere `&>` puts the command in the background
+_PIECES = re.compile(rf"{_PIECE}|[ \t]", re.DOTALL | re.ASCII)
+_IN_DOUBLE_QUOTES = re.compile(rf'\\[$`"\\\n]|{_VARIABLE}', re.ASCII)
+_PARAMETER = re.compile(r"\$\{?(\w*)(:?-)?([^}]*)\}?")
+
+
+def script_of(argv: list[str]) -> str | None:
+    """The script of `sh -c`, unless an option such as -l or -n changes how it runs."""
+    for index, option in enumerate(argv[1:], start=1):
+        if not re.fullmatch(r"-[ceux]+o?|-o|--|pipefail", option):
+            return option if any(re.fullmatch(r"-\w*c\w*", earlier) for earlier in argv[1:index]) else None
+    return None
+
+
+def single_command(shell: str, script: str, variables: Strings) -> list[str] | None:
+    match = (_BASH_SCRIPT if shell == "bash" else _POSIX_SCRIPT).fullmatch(script)
+    if not match:
+        return None
+    words: list[str | None] = [None]  # None until a word has begun, since "" is an argument
+
+    def add(text: str) -> None:
+        words[-1] = (words[-1] or "") + text
+
+    for piece in _PIECES.findall(match["command"]):
+        if piece in " \t":
+            words.append(None)
+        elif piece[0] == "'":
+            add(piece[1:-1])
+        elif piece[0] == '"':
+            add(_IN_DOUBLE_QUOTES.sub(lambda found: _substitute(found[0], variables), piece[1:-1]))
+        elif piece[0] in "$\\":
+            value = _substitute(piece, variables)
+            for index, part in enumerate(re.split(r"[ \t\n]+", value) if piece[0] == "$" else [value]):
+                if index:
+                    words.append(None)
+                if part:
+                    add(part)
+        else:
+            add(piece)
+    command = [word for word in words if word is not None]
+    return command if command and not re.match(r"\w+=", command[0]) else None
+
+
+def _substitute(piece: str, variables: Strings) -> str:
+    if piece[0] == "\\":
+        return piece[1].replace("\n", "")
+    name, operator, fallback = _PARAMETER.findall(piece)[0]
+    # A variable that the spec lacks may still come from the image, so its fallback proves nothing.
+    value = variables.get(name, UNKNOWN)
+    return fallback if operator == ":-" and not value else value

@@ -1,0 +1,76 @@
+"""What a pod's status says about its probes over time."""
+
+from webhook.policy.objects import Object, dig, seconds
+from webhook.policy.probes.record import Rewritten
+
+STALLED_FIX = (
+    "Either the server starts slowly, or it listens only on loopback, which a native probe cannot reach. "
+    "To get the exec probe back, annotate the pod template with podwright.dev/probes: keep"
+)
+
+
+def container_statuses(pod: Object) -> dict[str, Object]:
+    status = pod.get("status") or {}
+    return {
+        each["name"]: each
+        for field in ("initContainerStatuses", "containerStatuses")
+        for each in status.get(field) or ()
+    }
+
+
+def failure_budget(probe: Object) -> int:
+    """The longest time that the kubelet needs to act on a probe that fails from now on."""
+    period, timeout = probe.get("periodSeconds") or 10, probe.get("timeoutSeconds") or 1
+    return int((probe.get("failureThreshold") or 3) * max(period, timeout) + timeout)
+
+
+def stalled_from(pod: Object, rewritten: Rewritten) -> float | None:
+    """When the probe has used up its budget without ever passing. None if it has passed, or nothing shows it."""
+    status = container_statuses(pod).get(rewritten.container["name"])
+    if status is None or "deletionTimestamp" in pod["metadata"]:
+        return None
+    probe, last = rewritten.probe, dig(status, "lastState", "terminated")
+    delay, budget = probe.get("initialDelaySeconds") or 0, failure_budget(probe)
+    if rewritten.kind != "livenessProbe" and not _never_ready(pod):
+        return None
+    if rewritten.kind == "readinessProbe":
+        started = dig(status, "state", "running", "startedAt")
+        waiting = started and status.get("started") and not status.get("ready")
+        return seconds(started) + delay + budget if waiting else None
+
+    # The kubelet restarts a container that fails these, so look for a run that ended at the first chance.
+    if not last or not last.get("startedAt") or last.get("exitCode") not in (0, 2, 137, 143):
+        return None
+    if last.get("reason") == "OOMKilled" or (rewritten.kind == "startupProbe" and status.get("started")):
+        return None
+    if rewritten.kind == "livenessProbe" and rewritten.container.get("startupProbe"):
+        return None  # its clock started at a time that the status does not show
+    period = probe.get("periodSeconds") or 10
+    earliest = delay + ((probe.get("failureThreshold") or 3) - 1) * period
+    grace = probe.get("terminationGracePeriodSeconds") or pod["spec"].get("terminationGracePeriodSeconds", 30)
+    latest = delay + budget + period + (max(grace, 2) if last["exitCode"] == 137 else 0)
+    ended = seconds(last["finishedAt"])
+    if not earliest - 1 <= ended - seconds(last["startedAt"]) <= latest:
+        return None
+    return ended
+
+
+def _never_ready(pod: Object) -> bool:
+    """The condition is first set when the kubelet takes the pod, and moves whenever the containers become ready."""
+    for condition in pod["status"].get("conditions") or ():
+        if condition["type"] == "ContainersReady" and condition["status"] == "False":
+            since, start = condition.get("lastTransitionTime"), pod["status"].get("startTime")
+            return bool(since and start) and seconds(since) - seconds(start) <= 1
+    return False
+
+
+def is_stalled(pod: Object, rewritten: Rewritten, now: float) -> bool:
+    since = stalled_from(pod, rewritten)
+    if since is None or since > now:
+        return False
+    status = container_statuses(pod)[rewritten.container["name"]]
+    started = dig(status, "state", "running", "startedAt")
+    if rewritten.kind != "livenessProbe" or not started:
+        return True
+    # A run that has far outlived the one that was killed shows that the probe passes now.
+    return now - seconds(started) <= 2 * (since - seconds(status["lastState"]["terminated"]["startedAt"]))

@@ -1,0 +1,50 @@
+"""What `$(VAR)` and `$VAR` stand for, as far as the pod spec tells."""
+
+import re
+
+from webhook.policy.objects import Object, Strings, dig
+
+# Stand-ins for values that exist only at run time. No real argument can hold a NUL.
+UNKNOWN = "\0?"
+POD_IP = "\0ip"
+
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]{0,253})\)")
+_LONGEST_VALUE = 4096  # entries can double one another, so growth needs a bound
+
+
+def expand(text: str, values: Strings, unknown: str | None = None) -> str:
+    """Expand once, as the kubelet does. An unknown reference stays as typed, unless `unknown` replaces it."""
+
+    def replace(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return "$"
+        return values.get(match[1], match[0] if unknown is None else unknown)
+
+    return _REFERENCE.sub(replace, text) if "$" in text else text
+
+
+def probe_variables(container: Object) -> dict[str, str]:
+    """What the kubelet gives `$(VAR)` in an exec probe: the value as written, and nothing for `valueFrom`."""
+    values = {}
+    for entry in container.get("env") or ():
+        # Entries that read annotations may be ours. Leaving them unknown keeps the verdict the same with or without.
+        if not _field_path(entry).startswith("metadata.annotations"):
+            value = entry.get("value") or ""
+            values[entry.get("name")] = UNKNOWN if "$(" in value or len(value) > _LONGEST_VALUE else value
+    return values
+
+
+def process_variables(container: Object) -> dict[str, str]:
+    """The environment that a process in the container sees."""
+    values: dict[str, str] = {}
+    for entry in container.get("env") or ():
+        if entry.get("valueFrom"):
+            value = POD_IP if _field_path(entry) == "status.podIP" else UNKNOWN
+        else:
+            value = expand(entry.get("value") or "", values, UNKNOWN)
+        values[entry.get("name")] = value if len(value) <= _LONGEST_VALUE else UNKNOWN
+    return values
+
+
+def _field_path(entry: Object) -> str:
+    return dig(entry, "valueFrom", "fieldRef", "fieldPath") or ""

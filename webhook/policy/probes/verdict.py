@@ -1,0 +1,132 @@
+"""The verdict on each exec probe that mentions the tool."""
+
+from dataclasses import dataclass
+
+from webhook.policy import names
+from webhook.policy.config import Config
+from webhook.policy.objects import PROBE_KINDS, Object, Path, annotations_of, labels_of, long_running_containers
+from webhook.policy.probes.command import Call, read_command
+from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence, Observation, subject_of
+from webhook.policy.probes.listener import binds_loopback, declaring_containers
+from webhook.policy.probes.mesh import mesh_of
+from webhook.policy.probes.reasons import REASONS, Objection, in_order
+from webhook.policy.scope import probe_mode
+
+OTHER_HANDLERS = ("grpc", "httpGet", "tcpSocket")
+
+
+@dataclass(slots=True)
+class Setting:
+    """Everything beside the pod that a verdict depends on."""
+
+    config: Config
+    namespace: Object
+    evidence: Evidence = NO_EVIDENCE
+
+
+@dataclass(slots=True)
+class Verdict:
+    path: Path  # of the probe, within the pod
+    container: Object
+    probe: Object
+    call: Call
+    objections: list[Objection]
+    evidence: Observation | None
+
+    @property
+    def kind(self) -> str:
+        return str(self.path[-1])
+
+    @property
+    def name(self) -> str:
+        return str(self.container.get("name", ""))
+
+    @property
+    def reason(self) -> str:
+        return self.objections[0].reason if self.objections else "migratable"
+
+    @property
+    def handler(self) -> Object:
+        return {"port": self.call.port, "service": self.call.service} if self.call.service else {"port": self.call.port}
+
+    @property
+    def raised_timeout(self) -> int | None:
+        """Some clusters never enforced timeoutSeconds on exec probes, so the tool's own flags were the real limit."""
+        return self.call.total_timeout if self.call.longest_timeout > (self.probe.get("timeoutSeconds") or 1) else None
+
+    @property
+    def fix(self) -> str:
+        return REASONS[self.reason].fix
+
+    @property
+    def explanation(self) -> str:
+        first, *others = self.objections
+        return first.detail + "".join(f"; also {other.reason}: {other.detail}" for other in others)
+
+
+def judge_probes(pod: Object, setting: Setting) -> list[Verdict]:
+    verdicts = []
+    for path, container in long_running_containers(pod):
+        doubts: dict[int, tuple[list[Objection], Observation | None]] = {}  # a container's probes often share a port
+        for kind in PROBE_KINDS:
+            probe = container.get(kind)
+            if not probe or not probe.get("exec"):
+                continue
+            call = read_command(probe["exec"].get("command") or [], container)
+            if call is None:
+                continue
+            if call.port not in doubts:
+                doubts[call.port] = _doubts(pod, container, call.port, setting)
+            objections, evidence = doubts[call.port]
+            objections = [*call.objections, *objections]
+            if len(probe) > 1 and any(map(probe.get, OTHER_HANDLERS)):
+                objections.append(Objection("invalid-arguments", "the probe has a second handler"))
+            if objections:
+                objections = in_order(_not_vouched_for(objections, pod))
+            verdicts.append(Verdict((*path, kind), container, probe, call, objections, evidence))
+    return verdicts
+
+
+def owner_vouches(pod: Object) -> bool:
+    return annotations_of(pod).get(names.PROBES) == "migrate"
+
+
+def _not_vouched_for(objections: list[Objection], pod: Object) -> list[Objection]:
+    if not owner_vouches(pod):
+        return objections
+    return [objection for objection in objections if REASONS[objection.reason].kind != "unproven"]
+
+
+def _doubts(pod: Object, container: Object, port: int, setting: Setting) -> tuple[list[Objection], Observation | None]:
+    """The objections that come from around the command."""
+    found = []
+    mode = probe_mode(setting.namespace, setting.config)
+    if mode == "keep":
+        source = "the namespace" if names.PROBES in labels_of(setting.namespace) else "the config"
+        found.append(Objection("opted-out", f"{source} says keep"))
+    elif annotations_of(pod).get(names.PROBES, "migrate") != "migrate":
+        found.append(Objection("opted-out", "the pod says keep"))
+    if mesh := mesh_of(pod, setting.namespace):
+        found.append(Objection("service-mesh", f"{mesh} may intercept the kubelet's call"))
+    if pod["spec"].get("hostNetwork"):
+        found.append(Objection("host-network", "the kubelet would dial the node's address"))
+    if not port:
+        return found, None
+
+    declaring = declaring_containers(pod, port)
+    namespace = setting.namespace["metadata"]["name"]
+    evidence = None
+    if namespace in setting.evidence.namespaces:
+        evidence = setting.evidence.about(subject_of(namespace, container, declaring, port, setting.config))
+    if evidence and evidence.result == "proved":
+        return found, evidence
+    if evidence:
+        found.append(Objection("unreachable", f"{evidence.subject.image!r} refused port {port} on the pod IP"))
+    others = [server for server in declaring if server is not container]
+    if any(binds_loopback(server, port) for server in (container, *others)):
+        found.append(Objection("loopback-bind", f"the container names a loopback address for port {port}"))
+    if not declaring:
+        found.append(Objection("port-undeclared", f"no container declares TCP port {port}"))
+    if mode == "verified":
+        found.append(Objection("unverified", "no running pod has answered on its pod IP yet"))
+    return found, evidence

@@ -1,0 +1,46 @@
+"""Who has opted in, and to what."""
+
+from typing import cast
+
+from webhook.policy import names
+from webhook.policy.config import Config, ProbeMode
+from webhook.policy.objects import Object, annotations_of, labels_of
+
+_SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
+_MODES = ("keep", "verified", "declared")
+
+
+def namespace_in_scope(namespace: Object, config: Config, own_namespace: str) -> bool:
+    name = namespace["metadata"]["name"]
+    enabled = labels_of(namespace).get(names.ENABLED)
+    if name == own_namespace:
+        return False
+    if config.namespaces == "all":
+        return enabled != "false" and name not in _SYSTEM_NAMESPACES
+    return enabled == "true"
+
+
+def is_mirror(pod: Object) -> bool:
+    return "kubernetes.io/config.mirror" in annotations_of(pod)
+
+
+def skips_topology(pod: Object) -> bool:
+    return names.TOPOLOGY in annotations_of(pod)
+
+
+def probe_mode(namespace: Object, config: Config) -> ProbeMode:
+    mode = labels_of(namespace).get(names.PROBES, config.probes.mode)
+    return cast(ProbeMode, mode) if mode in _MODES else "keep"
+
+
+def setting_warnings(pod: Object, namespace: Object) -> list[str]:
+    """Warnings about misspelt values, each of which counts as the cautious one."""
+    annotations = annotations_of(pod)
+    warnings = []
+    if annotations.get(names.TOPOLOGY, "skip") != "skip":
+        warnings.append(f"annotation {names.TOPOLOGY} must be skip; its value is treated as skip")
+    if annotations.get(names.PROBES, "keep") not in ("keep", "migrate"):
+        warnings.append(f"annotation {names.PROBES} must be keep or migrate; its value is treated as keep")
+    if labels_of(namespace).get(names.PROBES, "keep") not in _MODES:
+        warnings.append(f"namespace label {names.PROBES} must be keep, verified or declared; it is treated as keep")
+    return warnings
