@@ -1,0 +1,78 @@
+"""The HTTP routes: reviews on the TLS port, health and metrics on the plain one."""
+
+from collections.abc import Callable
+
+from fastapi import FastAPI
+from fastapi.responses import PlainTextResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.types import Receive, Scope, Send
+
+from webhook.admission.handlers import Reviewer
+from webhook.admission.review import NotAReview, read_request
+from webhook.telemetry.metrics import REVIEWS
+
+REVIEW_PATH = "/mutate"
+LARGEST_BODY = 8 * 1024 * 1024
+
+
+class TooLarge(ValueError):
+    pass
+
+
+class ReviewRoute:
+    """Plain ASGI: FastAPI's request parsing would cost more than the review itself."""
+
+    def __init__(self, reviewer: Reviewer) -> None:
+        self._reviewer = reviewer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            request = read_request(await _read_body(scope, receive))
+        except (NotAReview, TooLarge) as error:
+            REVIEWS.labels("other", "refused").inc()
+            await PlainTextResponse(f"{error}\n", 413 if isinstance(error, TooLarge) else 400)(scope, receive, send)
+            return
+        body = await self._reviewer.respond(request)
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+
+async def _read_body(scope: Scope, receive: Receive) -> bytes:
+    declared = 0
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            declared = int(value)
+    chunks, size = [], 0
+    while declared <= LARGEST_BODY and size <= LARGEST_BODY:
+        message = await receive()
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        if not message.get("more_body") and size <= LARGEST_BODY:
+            return b"".join(chunks)
+    raise TooLarge("the body is larger than 8 MiB")
+
+
+def webhook_app(reviewer: Reviewer) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.router.add_route(REVIEW_PATH, ReviewRoute(reviewer), methods=["POST"])  # type: ignore[arg-type]
+    return app
+
+
+def status_app(not_ready: Callable[[], list[str]]) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.get("/healthz")
+    async def healthz() -> Response:
+        return PlainTextResponse("ok\n")
+
+    @app.get("/readyz")
+    async def readyz() -> Response:
+        reasons = not_ready()
+        return PlainTextResponse("\n".join(reasons or ["ok"]) + "\n", 503 if reasons else 200)
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    return app

@@ -1,0 +1,25 @@
+"""What an answer tells people: warnings at kubectl, and annotations in the audit log."""
+
+from webhook.policy.objects import Object
+from webhook.policy.probes.verdict import Verdict
+from webhook.policy.scope import setting_warnings
+
+TOO_LARGE = "the pod's annotations are too close to 256 KiB, so podwright left out some of its changes"
+_MOST_WARNINGS = 20  # the API server drops all beyond 4,096 characters
+
+
+def warnings_for(pod: Object, namespace: Object, verdicts: list[Verdict]) -> list[str]:
+    kept = [
+        f"{verdict.name[:24]}: {verdict.kind} kept ({verdict.reason}): {verdict.fix}"
+        for verdict in verdicts
+        if verdict.objections and verdict.reason != "opted-out"
+    ]
+    return (setting_warnings(pod, namespace) + kept)[:_MOST_WARNINGS]
+
+
+def probe_audit(verdicts: list[Verdict]) -> dict[str, str]:
+    """The outcome is part of the key, because a key's value must not change when we are called again."""
+    return {
+        f"{verdict.name[:32]}.{verdict.kind[:-5]}.{verdict.reason}": "kept" if verdict.objections else "rewritten"
+        for verdict in verdicts
+    }

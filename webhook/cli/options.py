@@ -1,0 +1,17 @@
+"""The options that several commands share, spelt as kubectl spells them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Files = Annotated[
+    list[str] | None,
+    Option("--filename", "-f", metavar="PATH", help="A file, a folder, or - for stdin. Repeatable."),
+]
+Namespace = Annotated[str | None, Option("--namespace", "-n", help="The namespace. Default: the context's.")]
+AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Every namespace.")]
+Selector = Annotated[str | None, Option("--selector", "-l", help="A label selector.")]
+Kubeconfig = Annotated[Path | None, Option("--kubeconfig", help="The kubeconfig file. Default: as kubectl.")]
+Context = Annotated[str | None, Option("--context", help="The kubeconfig context.")]
+ConfigFile = Annotated[Path | None, Option("--config", help="podwright's config file.")]

@@ -1,0 +1,1 @@
+"""Talking to the API server. The only package that imports `kubernetes`."""

@@ -1,0 +1,20 @@
+"""What can go wrong with a request."""
+
+from webhook.errors import UserError
+from webhook.policy.objects import Object
+
+
+class ClusterError(UserError):
+    pass
+
+
+class Unreachable(ClusterError):
+    pass
+
+
+class ApiError(ClusterError):
+    def __init__(self, status: Object) -> None:
+        self.status = status
+        self.code: int = status.get("code", 0)
+        message = status.get("message") or f"the API server answered {self.code}"
+        super().__init__(f"the API server refused the credentials: {message}" if self.code == 401 else message)

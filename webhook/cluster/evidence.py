@@ -1,0 +1,60 @@
+"""Probe evidence, kept in one ConfigMap in podwright's own namespace, where tenants cannot write."""
+
+import logging
+import time
+
+from webhook.cluster.cache import Cache
+from webhook.cluster.client import Cluster, metadata_only
+from webhook.cluster.paths import path
+from webhook.policy.objects import Object, dig
+from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence, NewerEvidence, Result, Subject, load_evidence
+from webhook.telemetry.metrics import ERRORS
+
+log = logging.getLogger(__name__)
+
+NAME = "podwright-evidence"
+KEY = "evidence.json"
+
+
+def stored_text(config_map: Object | None) -> str:
+    return dig(config_map, "data", KEY) or ""
+
+
+def parse(text: str) -> tuple[Evidence, str]:
+    """What can be read, and what is wrong with the rest."""
+    try:
+        return load_evidence(text, time.time()) if text else (NO_EVIDENCE, "")
+    except NewerEvidence as error:
+        return NO_EVIDENCE, str(error)
+
+
+class EvidenceStore:
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster, self._namespace = cluster, namespace
+        self.current = NO_EVIDENCE
+        selector = {"fieldSelector": f"metadata.name={NAME}"}
+        self.cache = Cache(cluster, "configmaps", stored_text, selector, namespace=namespace, metadata=False)
+        self.cache.on_change = self._load
+
+    def _load(self, _key: str, _old: str | None, text: str | None) -> None:
+        loaded, damage = parse(text or "")
+        if damage:
+            ERRORS.labels("evidence").inc()
+            log.error("probe evidence is damaged", extra={"configMap": NAME, "error": damage})
+            loaded = self._with_remembered(loaded)
+        self.current = loaded
+
+    def _with_remembered(self, salvaged: Evidence) -> Evidence:
+        """Forgetting an `unreachable` would let admission break that workload."""
+        return Evidence([*self.current.observations.values(), *salvaged.observations.values()], time.time())
+
+    def record(self, results: dict[Subject, Result]) -> None:
+        """Add results and drop what has expired. A concurrent writer makes this raise, so nothing is lost."""
+        stored = self._cluster.ensure("ConfigMap", self._namespace, NAME)
+        now, text = time.time(), stored_text(stored)
+        known, damage = load_evidence(text, now) if text else (NO_EVIDENCE, "")
+        updated = (self._with_remembered(known) if damage else known).adding(results, now)
+        if (dumped := updated.dump()) != text:
+            patch = {"metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]}, "data": {KEY: dumped}}
+            self._cluster.merge(path("configmaps", self._namespace, NAME), patch, accept=metadata_only())
+        self.current = updated

@@ -1,0 +1,84 @@
+"""Finding podwright's install from outside, with whatever rights the user has."""
+
+from dataclasses import dataclass, field
+
+from webhook.cluster import evidence
+from webhook.cluster.client import Cluster
+from webhook.cluster.errors import ApiError
+from webhook.cluster.paths import path
+from webhook.files.config import parse_config
+from webhook.policy.config import Config
+from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
+from webhook.policy.objects import Object, dig
+from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence
+from webhook.policy.probes.verdict import Setting
+from webhook.policy.scope import namespace_in_scope
+
+CONFIG_KEY = "config.yaml"
+
+
+@dataclass
+class Install:
+    config: Config = field(default_factory=Config)
+    namespace: str = INSTALL_NAMESPACE
+    evidence: Evidence = NO_EVIDENCE
+    evidence_problem: str = ""
+    notes: list[str] = field(default_factory=list)  # what could not be found or read
+
+    def in_scope(self, namespace: Object) -> bool:
+        return namespace_in_scope(namespace, self.config, self.namespace)
+
+    def setting(self, namespace: Object) -> Setting:
+        return Setting(self.config, namespace, self.evidence)
+
+
+def webhook_configuration(cluster: Cluster) -> Object | None:
+    return cluster.find(path("mutatingwebhookconfigurations", name=INSTALL_NAME))
+
+
+def install_namespace(configuration: Object | None) -> str:
+    return dig(configuration, "webhooks", 0, "clientConfig", "service", "namespace") or INSTALL_NAMESPACE
+
+
+def find_install(cluster: Cluster, config: Config | None = None) -> Install:
+    """`config` replaces the installed one."""
+    install = Install(config or Config())
+    try:
+        install.namespace = install_namespace(webhook_configuration(cluster))
+    except ApiError as error:
+        _only_forbidden(error)
+    try:
+        stored = cluster.find(path("configmaps", install.namespace, INSTALL_NAME))
+        if stored is None:
+            install.notes.append("podwright is not installed" + ("" if config else "; using the default config"))
+        elif config is None:
+            name = f"configmap/{INSTALL_NAME} in {install.namespace}"
+            install.config = parse_config(name, dig(stored, "data", CONFIG_KEY) or "")
+    except ApiError as error:
+        _only_forbidden(error)
+        if config is None:
+            install.notes.append(
+                f"you may not read the config in {install.namespace}; using the default (see --config)"
+            )
+    try:
+        stored = cluster.find(path("configmaps", install.namespace, evidence.NAME))
+        install.evidence, install.evidence_problem = evidence.parse(evidence.stored_text(stored))
+    except ApiError as error:
+        _only_forbidden(error)
+        install.notes.append(f"you may not read the probe evidence in {install.namespace}; judging without it")
+    return install
+
+
+def read_namespace(cluster: Cluster, name: str, install: Install) -> Object | None:
+    """None if it does not exist. One that the user may not read counts as having no labels."""
+    try:
+        return cluster.find(path("namespaces", name=name))
+    except ApiError as error:
+        _only_forbidden(error)
+        install.notes.append(f"you may not read the namespace {name}, so its labels are not taken into account")
+        return {"metadata": {"name": name}}
+
+
+def _only_forbidden(error: ApiError) -> None:
+    if error.code != 403:
+        raise error

@@ -1,0 +1,28 @@
+"""API paths."""
+
+from urllib.parse import quote
+
+_GROUPS = {
+    "apps/v1": ("deployments", "statefulsets", "daemonsets", "replicasets"),
+    "batch/v1": ("jobs", "cronjobs"),
+    "coordination.k8s.io/v1": ("leases",),
+    "discovery.k8s.io/v1": ("endpointslices",),
+    "admissionregistration.k8s.io/v1": ("mutatingwebhookconfigurations",),
+    "authorization.k8s.io/v1": ("subjectaccessreviews",),
+}
+_API_VERSIONS = {resource: version for version, resources in _GROUPS.items() for resource in resources}
+
+
+def api_version(resource: str) -> str:
+    return _API_VERSIONS.get(resource, "v1")
+
+
+def path(resource: str, namespace: str | None = None, name: str | None = None, *, version: str = "") -> str:
+    version = version or api_version(resource)
+    parts = ["/api/v1" if version == "v1" else f"/apis/{version}"]
+    if namespace:
+        parts += ["namespaces", quote(namespace, safe="")]
+    parts.append(resource)
+    if name is not None:
+        parts.append(quote(name, safe=":"))
+    return "/".join(parts)

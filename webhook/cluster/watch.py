@@ -1,0 +1,108 @@
+"""The one list-and-watch loop."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import orjson
+import urllib3
+
+from webhook.cluster.client import Cluster, Query, metadata_only
+from webhook.cluster.errors import ApiError, ClusterError
+from webhook.policy.objects import Object
+from webhook.telemetry.metrics import ERRORS
+
+log = logging.getLogger(__name__)
+
+# The server ends each watch after WATCH_SECONDS, so a longer silence means a dead connection.
+WATCH_SECONDS = 25
+SILENCE_SECONDS = 30
+LONGEST_BACKOFF = 10
+
+
+class Watch:
+    """Calls `sync` for a resourceVersion, then `handle` for each event after it. Syncs again when history is lost."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        url: str,
+        query: Query,
+        sync: Callable[[], str],
+        handle: Callable[[str, Object], None],
+        *,
+        metadata: bool = False,
+    ) -> None:
+        self._cluster, self._url, self._query, self._sync, self._handle = cluster, url, query, sync, handle
+        self._accept = metadata_only() if metadata else "application/json"
+        self._version = ""
+        self._heard = time.monotonic()
+        self.synced = threading.Event()
+        self.problem = ""
+
+    def age(self) -> float:
+        return time.monotonic() - self._heard
+
+    def start(self, stop: threading.Event) -> None:
+        threading.Thread(target=self._run, args=(stop,), name=f"watch {self._url}", daemon=True).start()
+
+    def _run(self, stop: threading.Event) -> None:
+        backoff = 0.2
+        while not stop.is_set():
+            began = time.monotonic()
+            try:
+                self._version = self._version or self._sync()
+                self._follow(stop)
+            except Exception as error:
+                self._note(error)
+            # Whatever ended it, a watch that ends at once must not become a busy loop.
+            if time.monotonic() - began > LONGEST_BACKOFF:
+                backoff = 0.2
+            else:
+                stop.wait(backoff * random.uniform(0.5, 1))
+                backoff = min(backoff * 2, LONGEST_BACKOFF)
+
+    def _note(self, error: Exception) -> None:
+        if isinstance(error, ApiError) and error.code in (410, 504):  # our version is too old, or ahead of a restore
+            self._version = ""
+            return
+        self.problem = str(error)
+        ERRORS.labels("watch").inc()
+        expected = isinstance(error, ClusterError)
+        log.warning("watch failed", extra={"url": self._url, "error": self.problem}, exc_info=not expected)
+
+    def _follow(self, stop: threading.Event) -> None:
+        for event in self._events():
+            if stop.is_set():
+                return
+            kind, obj = event["type"], event["object"]
+            if kind == "ERROR":
+                raise ApiError(obj)
+            self._heard = time.monotonic()
+            self._version = obj["metadata"]["resourceVersion"]  # first, so that one bad object cannot stall us
+            if kind != "BOOKMARK":
+                self._handle(kind, obj)
+
+    def _events(self) -> Iterator[Object]:
+        query = {
+            **self._query,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": WATCH_SECONDS,
+        }
+        response = self._cluster.open("GET", self._url, query, accept=self._accept, timeout=SILENCE_SECONDS)
+        self._heard, self.problem = time.monotonic(), ""
+        self.synced.set()
+        try:
+            rest = b""
+            for chunk in response.stream():
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield from map(orjson.loads, lines)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise self._cluster.lost_connection(error) from error
+        finally:
+            response.close()
+            response.release_conn()

@@ -1,0 +1,55 @@
+"""Adding whatever did not reach a bound pod, and following its node."""
+
+import threading
+from functools import partial
+
+from webhook.cluster.cache import key_of
+from webhook.cluster.client import metadata_only
+from webhook.cluster.errors import ApiError
+from webhook.cluster.paths import path
+from webhook.cluster.view import ClusterView, trim_metadata
+from webhook.controllers.queue import WorkQueue
+from webhook.policy.objects import Object
+from webhook.policy.topology import Plan, plan_topology
+from webhook.telemetry.metrics import FACTS
+
+
+class LabelController:
+    def __init__(self, view: ClusterView, stop: threading.Event) -> None:
+        self._view = view
+        self.queue = WorkQueue("labels", 4, stop)
+
+    def consider(self, pod: Object, _namespace: Object) -> None:
+        node = pod["spec"]["nodeName"]
+        if self._plan(pod, node):
+            slim = trim_metadata(pod)
+            slim["metadata"]["resourceVersion"] = pod["metadata"]["resourceVersion"]
+            self.queue.add(key_of(pod), partial(self._patch, slim, node))
+
+    def _plan(self, pod: Object, node: str) -> Plan:
+        labels = self._view.nodes.items.get(node)
+        if labels is None:  # its pods are listed when the node appears
+            return Plan()
+        return plan_topology(pod, node, self._view.config.facts_of(labels), self._view.config)
+
+    def _patch(self, pod: Object, node: str) -> float | None:
+        metadata = pod["metadata"]
+        url = path("pods", metadata["namespace"], metadata["name"])
+        if not (plan := self._plan(pod, node)):
+            return None
+        guard = {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}
+        patch = {"metadata": {**guard, "labels": plan.labels, "annotations": plan.annotations}}
+        try:
+            self._view.cluster.merge(url, patch, accept=metadata_only())
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+            fresh = self._view.cluster.find(url, accept=metadata_only())
+            if fresh is None or fresh["metadata"]["uid"] != metadata["uid"]:
+                return None
+            pod["metadata"] = fresh["metadata"]
+            return 0
+        for key in self._view.config.facts:
+            if plan.labels.get(key) is not None or plan.annotations.get(key) is not None:
+                FACTS.labels(key, "written", "controller").inc()
+        return None

@@ -1,0 +1,1 @@
+"""Is the install working, end to end?"""

@@ -1,0 +1,28 @@
+"""The one check that failing open cannot hide: does a pod really come back changed?"""
+
+from webhook.cluster.client import Cluster
+from webhook.cluster.paths import path
+from webhook.policy.names import TOPOLOGY_RECORD
+from webhook.policy.objects import annotations_of
+
+# The webhook drops this stale record under any config and probe mode. The rest passes Pod Security and quotas.
+_RESOURCES = {"cpu": "10m", "memory": "16Mi"}
+_CANARY = {
+    "metadata": {"generateName": "podwright-doctor-", "annotations": {TOPOLOGY_RECORD: "canary"}},
+    "spec": {
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [
+            {
+                "name": "canary",
+                "image": "podwright-canary:never-pulled",
+                "resources": {"requests": _RESOURCES, "limits": _RESOURCES},
+                "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+            }
+        ],
+    },
+}
+
+
+def webhook_answers(cluster: Cluster, namespace: str) -> bool:
+    created = cluster.send("POST", path("pods", namespace), {"dryRun": "All"}, _CANARY)
+    return TOPOLOGY_RECORD not in annotations_of(created)

@@ -1,0 +1,1 @@
+"""Reading manifests as kubectl does, and editing them in place."""

@@ -1,0 +1,209 @@
+"""YAML and JSON documents that remember where each value stands in the text."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from webhook.files.scalars import key_text, resolve
+from webhook.files.text import FileError
+from webhook.policy.objects import Path
+
+DEEPEST = 100
+MOST_ALIASED_VALUES = 200_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_JSON_START = re.compile(r'\s*\{\s*"')
+_NOT_YAML_IN_JSON = re.compile(r"\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029]")
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    value: Any
+    start: int
+    end: int
+    line: int
+    column: int
+    flow: bool = False
+    entries: list[tuple["Node", "Node"]] = field(default_factory=list)  # of a mapping, as written
+    items: list["Node"] = field(default_factory=list)  # of a sequence
+    target: "Node | None" = None  # of an alias
+    merges: bool = False  # the key `<<`
+    size: int = 1  # how many values it expands to
+    depth: int = 0
+
+    @property
+    def resolved(self) -> "Node":
+        return self.target or self
+
+    def leaves(self) -> Iterator["Node"]:
+        children = self.items or [node for entry in self.entries for node in entry]
+        if not children and (self.target or not isinstance(self.value, dict | list)):
+            yield self
+        for child in children:
+            yield from child.leaves()
+
+    def lookup(self, key: str) -> "tuple[Node, Node, Node] | None":
+        """The mapping that really holds the key, the key and its value. As in kubectl, the last one wins."""
+        mapping = self.resolved
+        for name, value in reversed(mapping.entries):
+            if name.merges:
+                for merged in value.resolved.items or [value]:
+                    if key in merged.value:
+                        return merged.lookup(key)
+            elif key_text(name.value) == key:
+                return mapping, name, value
+        return None
+
+    def follow(self, path: Path) -> tuple["Node", int]:
+        """The node at the path and the line that introduces it, or the nearest that exists."""
+        node, line = self, self.line
+        for step in path:
+            if isinstance(step, int) and step < len(node.resolved.items):
+                node = node.resolved.items[step]
+                line = node.line
+            elif found := node.lookup(str(step)):
+                node, line = found[2], found[1].line
+            else:
+                break
+        return node, line
+
+
+@dataclass(slots=True)
+class Document:
+    root: Node
+    start: int  # where its text begins and ends, so that it can be parsed again alone
+    end: int
+
+    @property
+    def data(self) -> Any:
+        return self.root.value
+
+
+def parse(name: str, text: str) -> list[Document]:
+    # Stand-ins of the same length keep every position true for the original text.
+    readable = text if text.isascii() else _UNDECODED.sub("\ufffd", text).replace("\n\ufeff", "\n\n")
+    if spans := _json_spans(readable):
+        masked = _NOT_YAML_IN_JSON.sub(lambda match: "_" * len(match[0]), readable)
+        return [document for span in spans for document in _Composer(name, masked, *span, readable).documents()]
+    return list(_Composer(name, readable, 0, len(readable)).documents())
+
+
+def _json_spans(text: str) -> list[tuple[int, int]]:
+    """Where each object is, if the text is JSON. kubectl takes several in a row."""
+    spans, position = [], 0
+    while match := _JSON_START.match(text, position):
+        start = text.index("{", match.start())
+        try:
+            position = json.JSONDecoder().raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            return []
+        spans.append((start, position))
+    return [] if text[position:].strip() else spans
+
+
+class _Composer:
+    def __init__(self, name: str, text: str, start: int, end: int, json_text: str = "") -> None:
+        self._name, self._text, self._offset, self._json_text = name, text[start:end], start, json_text
+        self._first_line = text.count("\n", 0, start) + 1
+        self._events: Iterator[Any] = yaml.parse(self._text, _Loader)
+        self._anchors: dict[str, Node] = {}
+        self._aliased = 0
+
+    def documents(self) -> Iterator[Document]:
+        try:
+            for event in self._events:
+                if isinstance(event, yaml.DocumentStartEvent):
+                    self._anchors = {}
+                    root = self._node(next(self._events), 0)
+                    start: Any = event.start_mark
+                    end = next(self._events).start_mark.index
+                    indent = 0 if self._json_text else start.column
+                    yield Document(root, self._offset + start.index - indent, self._offset + end)
+        except yaml.MarkedYAMLError as error:
+            raise self._syntax_error(error) from error
+        except yaml.reader.ReaderError as error:
+            bad = yaml.reader.Reader.NON_PRINTABLE.search(self._text)
+            line = self._first_line + self._text.count("\n", 0, bad.start() if bad else 0)
+            raise FileError(self._name, line, "not YAML or JSON: it holds a control character") from error
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> FileError:
+        mark: Any = error.problem_mark
+        context = error.context_mark
+        cause = f"not valid YAML or JSON: {error.problem}"
+        if mark and self._text[mark.index : mark.index + 1] == "\t":
+            cause = "not valid YAML: a tab is used as indentation"
+        elif context and mark and context.line != mark.line:
+            cause += f" {error.context} that starts on line {self._first_line + context.line}"
+        return FileError(self._name, self._first_line + (mark.line if mark else 0), cause)
+
+    def _node(self, event: Any, depth: int) -> Node:
+        mark = event.start_mark
+        start, end = self._offset + mark.index, self._offset + event.end_mark.index
+        node = Node(None, start, end, self._first_line + mark.line, mark.column)
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            self._fill_scalar(node, event)
+        elif kind is yaml.AliasEvent:
+            self._fill_alias(node, event.anchor, depth)
+            return node
+        else:
+            self._check_depth(node, depth + 1)
+            self._fill_collection(node, event, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _fill_scalar(self, node: Node, event: Any) -> None:
+        if self._json_text and event.style:
+            node.value = json.loads(self._json_text[node.start : node.end]).encode(errors="replace").decode()
+        elif (not event.style and not event.tag) or event.tag in _RESOLVED_TAGS:
+            node.value, node.merges = resolve(event.value), event.value == "<<"
+        else:
+            node.value = event.value
+
+    def _fill_alias(self, node: Node, anchor: str, depth: int) -> None:
+        target = self._anchors.get(anchor)
+        if target is None:
+            raise FileError(self._name, node.line, f"the alias *{anchor} has no finished anchor before it")
+        node.target, node.value, node.size, node.depth = target, target.value, target.size, target.depth
+        self._check_depth(node, depth + target.depth)
+        self._aliased += target.size
+        if self._aliased > MOST_ALIASED_VALUES:
+            raise FileError(self._name, node.line, f"aliases expand past the limit of {MOST_ALIASED_VALUES:,} values")
+
+    def _check_depth(self, node: Node, depth: int) -> None:
+        if depth > DEEPEST:
+            raise FileError(self._name, node.line, f"nested deeper than the limit of {DEEPEST} levels")
+
+    def _fill_collection(self, node: Node, opening: Any, depth: int) -> None:
+        children = []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            child = self._node(event, depth)
+            children.append(child)
+            node.size += child.size
+            if child.depth >= node.depth:
+                node.depth = child.depth + 1
+        node.flow = bool(opening.flow_style)
+        closing: Any = event.end_mark
+        # The parser ends a block at the next token, which would take in the comments before that.
+        node.end = self._offset + closing.index if node.flow else children[-1].end
+        if isinstance(opening, yaml.SequenceStartEvent):
+            node.items, node.value = children, [child.value for child in children]
+            return
+        node.entries, node.value = list(zip(children[::2], children[1::2], strict=True)), {}
+        for key, value in node.entries:
+            if key.merges:
+                for merged in reversed(value.value if isinstance(value.value, list) else [value.value]):
+                    if not isinstance(merged, dict):
+                        raise FileError(self._name, key.line, "<< needs a mapping or a list of mappings")
+                    node.value.update(merged)
+            elif isinstance(key.value, dict | list):
+                raise FileError(self._name, key.line, "a key is a mapping or a list")
+            else:
+                node.value[key_text(key.value)] = value.value

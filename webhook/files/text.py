@@ -1,0 +1,90 @@
+"""From a file's bytes to text and back, whatever an editor or shell saved it as."""
+
+import codecs
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from webhook.errors import UserError
+
+LARGEST_FILE = 32 * 1024 * 1024
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+class FileError(UserError):
+    def __init__(self, file: str, line: int | None, cause: str) -> None:
+        self.file, self.line, self.cause = file, line, cause
+        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
+
+
+@dataclass(frozen=True, slots=True)
+class Encoding:
+    codec: str = "utf-8"
+    mark: bytes = b""
+
+    @property
+    def errors(self) -> str:
+        # kubectl reads on past bytes that are not UTF-8, such as an accent in a Windows-1252 comment.
+        return "surrogateescape" if self.codec == "utf-8" else "strict"
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.codec, self.errors)
+
+
+def decode(name: str, data: bytes) -> tuple[str, Encoding]:
+    encoding = next((Encoding(codec, mark) for mark, codec in _MARKS if data.startswith(mark)), None)
+    if encoding is None:
+        encoding = Encoding("utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8")
+    try:
+        return data[len(encoding.mark) :].decode(encoding.codec, encoding.errors), encoding
+    except UnicodeDecodeError as error:
+        raise FileError(name, None, f"not valid {encoding.codec} text: {error.reason}") from error
+
+
+def read_stream(name: str, stream: BinaryIO) -> bytes:
+    data = stream.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise FileError(name, None, f"larger than the limit of {LARGEST_FILE // 2**20} MiB")
+    return data
+
+
+def read_bytes(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            if 0 < os.fstat(stream.fileno()).st_size <= LARGEST_FILE:
+                return stream.read()  # asking for the limit would allocate it for every small file
+            return read_stream(str(file), stream)
+    except OSError as error:
+        raise FileError(str(file), None, error.strerror or str(error)) from error
+
+
+def replace_file(file: Path, expected: bytes, data: bytes) -> None:
+    """Write atomically, through a symlink, keeping mode and owner. Refuses if the file changed since it was read."""
+    target = file.resolve()
+    if not target.is_file():
+        raise FileError(str(file), None, "cannot write: not a regular file")
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".podwright-") as folder:
+            draft = Path(folder, target.name)
+            with draft.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            old, new = target.stat(), draft.stat()
+            if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+                os.chown(draft, old.st_uid, old.st_gid)
+            shutil.copymode(target, draft)
+            if target.read_bytes() != expected:
+                raise FileError(str(file), None, "changed since it was read, so it was not written")
+            draft.replace(target)
+    except OSError as error:
+        raise FileError(str(file), None, f"cannot write: {error.strerror}") from error

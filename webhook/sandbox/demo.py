@@ -1,0 +1,66 @@
+"""The demo's story. Every figure that it prints is read back from the API server."""
+
+from collections.abc import Callable, Iterator
+
+from webhook.cluster.paths import path
+from webhook.columns import columns
+from webhook.policy import names
+from webhook.policy.config import Config
+from webhook.policy.objects import Object, labels_of
+from webhook.policy.pod import visible_env
+from webhook.policy.probes.record import rewritten_probes
+from webhook.policy.probes.verdict import Setting, judge_probes
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.install import LocalInstall, shipped
+from webhook.sandbox.process import wait_for
+
+NAMESPACE = "shop"
+ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
+CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+
+
+def add_nodes(plane: ControlPlane) -> None:
+    for zone in ZONES:
+        plane.add_node(f"worker-{zone[-1]}", {names.ZONE: zone, names.REGION: zone[:-1]})
+    labels = {names.ZONE: ZONES[0], names.REGION: ZONES[0][:-1], CONTROL_PLANE: ""}
+    plane.add_node("control-plane", labels, [{"key": CONTROL_PLANE, "effect": "NoSchedule"}])
+
+
+def run_demo(plane: ControlPlane, say: Callable[..., None]) -> str:
+    examples = shipped("examples")
+    add_nodes(plane)
+    say("Installing manifests/ and starting podwright serve")
+    LocalInstall(plane, (examples / "config" / "podwright.yaml").read_text())
+    plane.add_namespace(NAMESPACE, {names.ENABLED: "true"})
+    say(f"Applying examples/ in the namespace {NAMESPACE}")
+    say(*plane.kubectl("apply", "-n", NAMESPACE, "-f", examples).stderr.splitlines())
+    pods = wait_for("the pods to be scheduled and labelled", lambda: _settled_pods(plane))
+    return "\n".join(
+        [
+            "",
+            columns(("POD", "NODE", "ZONE", "ROLE", "ENV"), map(_pod_row, pods)),
+            columns(("APP", "PROBE", "BEFORE", "AFTER"), sorted({row for pod in pods for row in _probe_rows(pod)})),
+        ]
+    )
+
+
+def _settled_pods(plane: ControlPlane) -> list[Object] | None:
+    wanted = [deployment["spec"]["replicas"] for deployment in plane.cluster.list(path("deployments", NAMESPACE))]
+    wanted += [each["status"]["desiredNumberScheduled"] for each in plane.cluster.list(path("daemonsets", NAMESPACE))]
+    pods = list(plane.cluster.list(path("pods", NAMESPACE), {"labelSelector": names.LABELLED}))
+    return pods if all(wanted) and len(pods) == sum(wanted) else None
+
+
+def _pod_row(pod: Object) -> tuple[str, ...]:
+    labels = labels_of(pod)
+    env = " ".join(f"{name}={value}" for name, value in visible_env(pod, pod["spec"]["containers"][0]).items())
+    return pod["metadata"]["name"], pod["spec"]["nodeName"], labels[names.ZONE], labels[names.ROLE], env
+
+
+def _probe_rows(pod: Object) -> Iterator[tuple[str, ...]]:
+    app = labels_of(pod)["app"]
+    for found in rewritten_probes(pod):
+        native = " ".join(f"{key}={value}" for key, value in found.probe["grpc"].items() if value)
+        yield app, found.kind, " ".join(found.original["exec"]["command"]), f"grpc {native}"
+    for verdict in judge_probes(pod, Setting(Config(), {"metadata": {"name": NAMESPACE}})):
+        yield app, verdict.kind, " ".join(verdict.probe["exec"]["command"]), f"exec, kept: {verdict.reason}"

@@ -1,0 +1,44 @@
+"""Every metric. Label values come from the code or the config, never from a request."""
+
+from functools import cache
+
+from prometheus_client import Counter, Gauge, Histogram
+
+REVIEWS = Counter("podwright_reviews", "Admission reviews answered.", ["kind", "result"])
+LATENCY = Histogram(
+    "podwright_review_duration_seconds",
+    "Time from a review's last byte to its answer.",
+    ["kind"],
+    buckets=(0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 2.5),
+)
+FACTS = Counter("podwright_facts", "Facts written to pods, or missing.", ["fact", "result", "source"])
+PROBES = Counter("podwright_probes", "Exec probes judged at admission.", ["reason"])
+ERRORS = Counter("podwright_errors", "Errors that podwright survived.", ["stage"])
+LOOKUPS = Counter("podwright_lookups", "API requests after a cache miss.", ["resource", "result"])
+CACHE_AGE = Gauge("podwright_cache_age_seconds", "Time since a watch last heard from the API server.", ["resource"])
+LEADER = Gauge("podwright_leader", "1 on the replica that runs the controllers.")
+CERTIFICATE_EXPIRY = Gauge("podwright_certificate_expiry_timestamp_seconds", "When the served certificate expires.")
+VERIFICATIONS = Counter("podwright_verifications", "Health checks that the verifier made.", ["result"])
+STALLED_PROBES = Counter("podwright_stalled_probes", "Rewritten probes that used up their budget and never passed.")
+
+# A series that first appears at 1 is invisible to increase().
+for _stage in (
+    "review",
+    "watch",
+    "lease",
+    "config",
+    "tls",
+    "labels",
+    "sweep",
+    "verify",
+    "stalled",
+    "evidence",
+    "reports",
+):
+    ERRORS.labels(_stage)
+
+
+@cache
+def counter(metric: Counter, *labels: str) -> Counter:
+    """`labels()` without its cost, for the path that every pod waits on."""
+    return metric.labels(*labels)
