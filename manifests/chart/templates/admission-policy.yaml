@@ -1,0 +1,68 @@
+{{- if .Values.admissionPolicy.enabled }}
+{{- $facts := concat (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "podwright.dev/node-role") (keys .Values.config.facts | sortAlpha) | uniq -}}
+# RBAC cannot narrow `patch`, which alone would let the ServiceAccount change any image or intercept Secrets.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "podwright.clusterMetadata" . }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
+      - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
+  matchConditions:
+    - name: is-podwright
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podwright'
+  variables:
+    - {name: kind, expression: request.kind.kind}
+    - {name: after, expression: dyn(object)}
+    - {name: before, expression: dyn(oldObject)}
+    - {name: labels, expression: "variables.after.metadata.?labels.orValue({})"}
+    - {name: oldLabels, expression: "variables.before.metadata.?labels.orValue({})"}
+    - {name: annotations, expression: "variables.after.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.before.metadata.?annotations.orValue({})"}
+    - name: configured
+      expression: >-
+        {{ concat $facts (list "podwright.dev/labelled" "podwright.dev/topology-record") | toJson }}
+    # The keys in the record's one list, after and before. Listed keys stay ours when their fact leaves the config.
+    - name: recorded
+      expression: >-
+        [variables.annotations, variables.oldAnnotations].map(each,
+        (each[?'podwright.dev/topology-record'].orValue('') + '[').split('[')[1].split(']')[0].split('"')
+        .filter(key, key != '' && key != ','))
+    - name: ours
+      expression: >-
+        variables.configured + variables.recorded[1] + variables.recorded[0].filter(key, key.startsWith('podwright.dev/') &&
+        !(key in ['podwright.dev/topology', 'podwright.dev/probes', 'podwright.dev/original-probes']))
+  validations:
+    - message: podwright may change only its own labels and annotations on a pod; is each fact in the chart's values?
+      expression: >-
+        variables.kind != 'Pod' || (variables.after.spec == variables.before.spec &&
+        variables.recorded[0].all(key, key in variables.ours) &&
+        [[variables.labels, variables.oldLabels], [variables.annotations, variables.oldAnnotations]].all(pair,
+        pair[0].all(key, key in variables.ours || (key in pair[1] && pair[0][key] == pair[1][key])) &&
+        pair[1].all(key, key in variables.ours || key in pair[0])))
+    - message: podwright may not change owners or finalizers
+      expression: >-
+        variables.kind == 'Secret' ||
+        (variables.after.metadata.?ownerReferences.orValue([]) == variables.before.metadata.?ownerReferences.orValue([]) &&
+        variables.after.metadata.?finalizers.orValue([]) == variables.before.metadata.?finalizers.orValue([]))
+    - message: podwright may change only caBundle on its webhook configuration
+      expression: >-
+        variables.kind != 'MutatingWebhookConfiguration' || (
+        variables.labels == variables.oldLabels && variables.annotations == variables.oldAnnotations &&
+        variables.after.webhooks.map(hook, hook.name) == variables.before.webhooks.map(hook, hook.name) &&
+        variables.after.webhooks.all(hook, variables.before.webhooks.exists(old, size(hook) == size(old) &&
+        hook.all(field, field == 'clientConfig' || (field in old && hook[field] == old[field])) &&
+        hook.clientConfig.?service == old.clientConfig.?service && hook.clientConfig.?url == old.clientConfig.?url)))
+    - message: podwright may not turn its Secret into a ServiceAccount token
+      expression: variables.kind != 'Secret' || variables.after.type != 'kubernetes.io/service-account-token'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "podwright.clusterMetadata" . }}
+spec:
+  policyName: podwright
+  validationActions: [Deny]
+{{- end }}

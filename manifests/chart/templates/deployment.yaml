@@ -1,0 +1,126 @@
+{{- $ports := .Values.hostNetwork | ternary .Values.hostPorts .Values.ports -}}
+{{- $selfManaged := eq .Values.tls.mode "self-managed" -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "podwright.metadata" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "podwright.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "podwright.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: podwright
+      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
+      {{- range $field := list "priorityClassName" "hostNetwork" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "podwright.selector" $ | nindent 14 }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: podwright
+          {{- with .Values.image }}
+          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - serve
+            - --config=/etc/podwright/config/config.yaml
+            - --port={{ $ports.webhook }}
+            - --metrics-port={{ $ports.metrics }}
+            - --drain-seconds={{ .Values.drainSeconds }}
+            - {{ $selfManaged | ternary "--self-managed-tls" "--cert-dir=/etc/podwright/tls" }}
+            {{- if .Values.tls.clientCA.configMapName }}
+            - --client-ca=/etc/podwright/client-ca/ca.crt
+            {{- end }}
+          ports:
+            - {name: webhook, containerPort: {{ $ports.webhook }}}
+            - {name: metrics, containerPort: {{ $ports.metrics }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: config, mountPath: /etc/podwright/config, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+            {{- if not $selfManaged }}
+            - {name: tls, mountPath: /etc/podwright/tls, readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.clientCA.configMapName }}
+            - {name: client-ca, mountPath: /etc/podwright/client-ca, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: podwright}
+        - name: tmp # the key passes through here on its way into OpenSSL
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+        {{- if eq .Values.tls.mode "secret" }}
+        - name: tls
+          secret: {secretName: {{ required "tls.mode=secret needs tls.secretName" .Values.tls.secretName | quote }}}
+        {{- else if not $selfManaged }}
+        - name: tls
+          secret: {secretName: podwright-serving}
+        {{- end }}
+        {{- with .Values.tls.clientCA.configMapName }}
+        - name: client-ca
+          configMap: {name: {{ quote . }}}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+{{ include "podwright.metadata" . }}
+spec:
+  selector:
+    {{- include "podwright.selector" . | nindent 4 }}
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "podwright.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "podwright.selector" . | nindent 6 }}

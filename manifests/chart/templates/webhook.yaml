@@ -1,0 +1,75 @@
+{{- define "podwright.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    name: podwright
+    namespace: {{ .Release.Namespace | quote }}
+    path: /mutate
+    port: 443
+  {{- if eq .Values.tls.mode "secret" }}
+  caBundle: {{ required "tls.mode=secret needs tls.caBundle" .Values.tls.caBundle | b64enc }}
+  {{- end }}
+namespaceSelector:
+  matchExpressions:
+    {{- if eq .Values.config.namespaces "all" }}
+    - {key: podwright.dev/enabled, operator: NotIn, values: ["false"]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}, kube-system, kube-node-lease]}
+    {{- else }}
+    - {key: podwright.dev/enabled, operator: In, values: ["true"]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}
+    {{- end }}
+{{- end -}}
+
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+{{ include "podwright.clusterMetadata" . }}
+  annotations:
+    admissions.enforcer/disabled: "true" # or AKS edits the selectors
+    {{- if eq .Values.tls.mode "cert-manager" }}
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podwright
+    {{- end }}
+webhooks:
+  - name: pods.podwright.dev
+    {{- include "podwright.webhook" . | nindent 4 }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    reinvocationPolicy: IfNeeded # sidecars that are injected later get the env too
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
+  - name: bindings.podwright.dev
+    {{- include "podwright.webhook" . | nindent 4 }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings], scope: Namespaced}
+  - name: reapply.podwright.dev
+    {{- include "podwright.webhook" . | nindent 4 }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    objectSelector:
+      matchExpressions:
+        - {key: podwright.dev/probes-rewritten, operator: Exists}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: a-probe-has-exec-and-grpc
+        expression: >-
+          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue() && p.?grpc.hasValue()))
+  - name: warnings.podwright.dev
+    {{- include "podwright.webhook" . | nindent 4 }}
+    failurePolicy: Ignore # it only warns
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+    matchConditions:
+      - name: not-a-controller
+        expression: "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username != 'system:kube-controller-manager'"
+      - name: has-an-exec-probe-or-our-annotation
+        expression: >-
+          [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(t,
+          t.?metadata.?annotations.orValue({}).exists(key, key.startsWith('podwright.dev/')) ||
+          (t.spec.containers + t.spec.?initContainers.orValue([])).exists(c,
+          [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue())))

@@ -1,0 +1,70 @@
+# No image is published: build one, push it, and name it here.
+image:
+  repository: registry.example/podwright
+  tag: "" # default: the chart's appVersion
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# podwright's config file (docs/configuration.md). Running replicas pick up a change.
+config:
+  # opt-in: namespaces labelled podwright.dev/enabled=true. all: all but system ones and those labelled false.
+  namespaces: opt-in
+  facts: {}
+  probes:
+    mode: declared
+  reports:
+    publishEveryMinutes: 0 # 0 is off
+
+webhook:
+  # With Fail, no pod in scope is created or scheduled while podwright is down.
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+
+tls:
+  mode: self-managed # or cert-manager, or secret
+  issuerRef: {} # cert-manager: default is a CA of the chart's own
+  secretName: "" # secret: holds tls.crt and tls.key
+  caBundle: "" # secret: the PEM of the CA that signed them
+  clientCA:
+    configMapName: "" # holds ca.crt; callers then need a client certificate
+
+# Confines the ServiceAccount to podwright's own keys and caBundle.
+admissionPolicy:
+  enabled: true
+
+replicas: 2
+# For control planes that cannot reach pod IPs. The kubelet has 10250, so this uses hostPorts instead of ports.
+hostNetwork: false
+ports:
+  webhook: 10250
+  metrics: 8080
+hostPorts:
+  webhook: 10270
+  metrics: 10271
+drainSeconds: 10
+priorityClassName: system-cluster-critical
+resources:
+  requests:
+    cpu: 100m
+    memory: 160Mi
+  limits:
+    memory: 384Mi
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers. An empty list lets anyone reach that port.
+  webhookFrom: []
+  metricsFrom: []
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}

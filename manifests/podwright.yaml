@@ -1,0 +1,412 @@
+# Rendered from the chart by `make manifests`. Do not edit.
+---
+# Source: podwright/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podwright
+---
+# Source: podwright/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: podwright/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    facts: {}
+    namespaces: opt-in
+    probes:
+      mode: declared
+    reports:
+      publishEveryMinutes: 0
+    version: 1
+---
+# Source: podwright/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podwright
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [podwright]
+    verbs: [get, patch]
+---
+# Source: podwright/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podwright
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podwright
+subjects:
+  - kind: ServiceAccount
+    name: podwright
+    namespace: "podwright-system"
+---
+# Source: podwright/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podwright]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podwright-evidence]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [podwright-tls]
+    verbs: [get, create, patch]
+---
+# Source: podwright/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podwright
+subjects:
+  - kind: ServiceAccount
+    name: podwright
+    namespace: "podwright-system"
+---
+# Source: podwright/templates/deployment.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: podwright
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+# Source: podwright/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podwright
+  namespace: "podwright-system"
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podwright
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podwright
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: podwright
+      terminationGracePeriodSeconds: 25
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podwright
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podwright
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: podwright
+          image: "registry.example/podwright:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/podwright/config/config.yaml
+            - --port=10250
+            - --metrics-port=8080
+            - --drain-seconds=10
+            - --self-managed-tls
+          ports:
+            - {name: webhook, containerPort: 10250}
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 384Mi
+            requests:
+              cpu: 100m
+              memory: 160Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: config, mountPath: /etc/podwright/config, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: config
+          configMap: {name: podwright}
+        - name: tmp # the key passes through here on its way into OpenSSL
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+---
+# Source: podwright/templates/webhook.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podwright
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    admissions.enforcer/disabled: "true" # or AKS edits the selectors
+webhooks:
+  - name: pods.podwright.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: podwright
+        namespace: "podwright-system"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {key: podwright.dev/enabled, operator: In, values: ["true"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded # sidecars that are injected later get the env too
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: not-a-mirror-pod
+        expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
+  - name: bindings.podwright.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: podwright
+        namespace: "podwright-system"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {key: podwright.dev/enabled, operator: In, values: ["true"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings], scope: Namespaced}
+  - name: reapply.podwright.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: podwright
+        namespace: "podwright-system"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {key: podwright.dev/enabled, operator: In, values: ["true"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
+    failurePolicy: Ignore
+    objectSelector:
+      matchExpressions:
+        - {key: podwright.dev/probes-rewritten, operator: Exists}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: a-probe-has-exec-and-grpc
+        expression: >-
+          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue() && p.?grpc.hasValue()))
+  - name: warnings.podwright.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: podwright
+        namespace: "podwright-system"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {key: podwright.dev/enabled, operator: In, values: ["true"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
+    failurePolicy: Ignore # it only warns
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+    matchConditions:
+      - name: not-a-controller
+        expression: "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username != 'system:kube-controller-manager'"
+      - name: has-an-exec-probe-or-our-annotation
+        expression: >-
+          [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(t,
+          t.?metadata.?annotations.orValue({}).exists(key, key.startsWith('podwright.dev/')) ||
+          (t.spec.containers + t.spec.?initContainers.orValue([])).exists(c,
+          [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue())))
+---
+# Source: podwright/templates/admission-policy.yaml
+# RBAC cannot narrow `patch`, which alone would let the ServiceAccount change any image or intercept Secrets.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podwright
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
+      - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
+  matchConditions:
+    - name: is-podwright
+      expression: request.userInfo.username == 'system:serviceaccount:podwright-system:podwright'
+  variables:
+    - {name: kind, expression: request.kind.kind}
+    - {name: after, expression: dyn(object)}
+    - {name: before, expression: dyn(oldObject)}
+    - {name: labels, expression: "variables.after.metadata.?labels.orValue({})"}
+    - {name: oldLabels, expression: "variables.before.metadata.?labels.orValue({})"}
+    - {name: annotations, expression: "variables.after.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.before.metadata.?annotations.orValue({})"}
+    - name: configured
+      expression: >-
+        ["topology.kubernetes.io/zone","topology.kubernetes.io/region","podwright.dev/node-role","podwright.dev/labelled","podwright.dev/topology-record"]
+    # The keys in the record's one list, after and before. Listed keys stay ours when their fact leaves the config.
+    - name: recorded
+      expression: >-
+        [variables.annotations, variables.oldAnnotations].map(each,
+        (each[?'podwright.dev/topology-record'].orValue('') + '[').split('[')[1].split(']')[0].split('"')
+        .filter(key, key != '' && key != ','))
+    - name: ours
+      expression: >-
+        variables.configured + variables.recorded[1] + variables.recorded[0].filter(key, key.startsWith('podwright.dev/') &&
+        !(key in ['podwright.dev/topology', 'podwright.dev/probes', 'podwright.dev/original-probes']))
+  validations:
+    - message: podwright may change only its own labels and annotations on a pod; is each fact in the chart's values?
+      expression: >-
+        variables.kind != 'Pod' || (variables.after.spec == variables.before.spec &&
+        variables.recorded[0].all(key, key in variables.ours) &&
+        [[variables.labels, variables.oldLabels], [variables.annotations, variables.oldAnnotations]].all(pair,
+        pair[0].all(key, key in variables.ours || (key in pair[1] && pair[0][key] == pair[1][key])) &&
+        pair[1].all(key, key in variables.ours || key in pair[0])))
+    - message: podwright may not change owners or finalizers
+      expression: >-
+        variables.kind == 'Secret' ||
+        (variables.after.metadata.?ownerReferences.orValue([]) == variables.before.metadata.?ownerReferences.orValue([]) &&
+        variables.after.metadata.?finalizers.orValue([]) == variables.before.metadata.?finalizers.orValue([]))
+    - message: podwright may change only caBundle on its webhook configuration
+      expression: >-
+        variables.kind != 'MutatingWebhookConfiguration' || (
+        variables.labels == variables.oldLabels && variables.annotations == variables.oldAnnotations &&
+        variables.after.webhooks.map(hook, hook.name) == variables.before.webhooks.map(hook, hook.name) &&
+        variables.after.webhooks.all(hook, variables.before.webhooks.exists(old, size(hook) == size(old) &&
+        hook.all(field, field == 'clientConfig' || (field in old && hook[field] == old[field])) &&
+        hook.clientConfig.?service == old.clientConfig.?service && hook.clientConfig.?url == old.clientConfig.?url)))
+    - message: podwright may not turn its Secret into a ServiceAccount token
+      expression: variables.kind != 'Secret' || variables.after.type != 'kubernetes.io/service-account-token'
+---
+# Source: podwright/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podwright
+  labels:
+    app.kubernetes.io/name: podwright
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: podwright
+  validationActions: [Deny]
