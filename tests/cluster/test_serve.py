@@ -1,0 +1,86 @@
+"""Configuration and faults, with a control plane of their own."""
+
+import json
+import signal
+
+import pytest
+
+from scripts.render_manifests import template
+from tests.objects import first_container, make_pod, zone_of
+from tests.support import Space, metric, relabel_node
+from webhook.cluster.paths import path
+from webhook.policy import names
+from webhook.policy.objects import annotations_of, labels_of
+from webhook.sandbox.install import LocalInstall, status_page
+from webhook.sandbox.process import Process, free_port, wait_for
+
+RACK = "example.com/rack"
+CONFIG = {"namespaces": "all", "facts": {RACK: {"env": "RACK", "default": "none"}}}
+
+
+@pytest.fixture(scope="module")
+def install(plane):
+    return LocalInstall(plane, json.dumps(CONFIG), template("--set-json", f"config={json.dumps(CONFIG)}").stdout)
+
+
+def test_scope_all(install):
+    def injected(namespace):
+        created = install.plane.cluster.send("POST", path("pods", namespace), {"dryRun": "All"}, make_pod())
+        return "env" in first_container(created)
+
+    opted_out = Space(install.plane, {names.ENABLED: "false"}).name
+    assert [injected(name) for name in ("default", opted_out, "kube-system")] == [True, False, False]
+
+
+def test_a_config_change_reaches_running_pods_and_a_bad_one_is_ignored(install, space):
+    space.create(make_pod())
+    assert labels_of(space.labelled())[RACK] == "none"
+    install.config_file.write_text("facts: [")
+    wait_for("the error", lambda: metric(install, "podwright_errors_total", stage="config"))
+    assert RACK in labels_of(space.create(make_pod("second", spec={"nodeName": "worker-a"})))
+    install.config_file.write_text("namespaces: all")
+    assert RACK not in annotations_of(space.wait_for_pod(lambda pod: RACK not in labels_of(pod)))
+    install.config_file.write_text(json.dumps(CONFIG))
+    space.wait_for_pod(lambda pod: RACK in labels_of(pod))
+
+
+def test_the_namespace_label_switches_probes_off(space):
+    space.label({names.PROBES: "keep"})
+    assert wait_for("keep", lambda: "exec" in first_container(space.create(make_pod(), dryRun="All"))["readinessProbe"])
+
+
+def test_readyz_names_a_missing_permission_and_backs_off(install):
+    port = free_port()
+    nobody = install.plane.kubeconfig_for("default", "default")
+    command = [*install.serve_command(free_port(), port), f"--kubeconfig={nobody}"]
+    process = Process(command, install.directory / "forbidden.log")
+    try:
+        wait_for("the cause", lambda: 'cannot list resource "nodes"' in status_page(port, "/readyz")[1])
+        assert (status_page(port, "/readyz")[0], status_page(port, "/healthz")[0]) == (503, 200)
+        process.child.send_signal(signal.SIGTERM)
+        assert process.child.wait(30) == 0
+        assert process.log.read_text().count("watch failed") < 50
+    finally:
+        process.kill()
+
+
+def test_caches_recover_from_an_api_server_restart(install, space):
+    space.create(make_pod(spec={"nodeName": "worker-c"}))
+    server = install.plane.processes["kube-apiserver"]
+    server.kill()
+    server.start()
+    install.plane.wait_until_serving()
+    relabel_node(install.plane, "worker-c", {names.ZONE: "moved"})
+    assert space.wait_for_pod(lambda pod: zone_of(pod) == "moved")
+
+
+def test_pods_bound_during_an_outage_are_labelled_afterwards(install, space):
+    install.process.child.send_signal(signal.SIGTERM)
+    assert install.process.child.wait(30) == 0
+    install.process.kill()
+    lease = install.plane.cluster.get(path("leases", names.INSTALL_NAMESPACE, "podwright"))
+    assert "holderIdentity" not in lease["spec"]
+    space.create(make_pod(spec={"nodeName": "worker-b"}))
+    assert zone_of(space.pod()) is None
+    install.process.start()
+    assert zone_of(space.labelled()) == "eu-west-1b"

@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import settings
+
+from tests.support import Space
+from webhook.sandbox.binaries import control_plane_binaries
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.demo import add_nodes
+from webhook.sandbox.install import LocalInstall
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def install():
+    """A shared control plane with three zones and podwright. Tests keep to namespaces of their own."""
+    with ControlPlane(control_plane_binaries()) as plane:
+        add_nodes(plane)
+        yield LocalInstall(plane)
+
+
+@pytest.fixture
+def space(install):
+    return Space(install.plane)
+
+
+@pytest.fixture(scope="module")
+def plane():
+    """A control plane without podwright, for one file to do with as it likes."""
+    with ControlPlane(control_plane_binaries()) as plane:
+        add_nodes(plane)
+        yield plane

@@ -1,0 +1,27 @@
+"""podwright as users get it: installed far from the checkout."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_and_so_serve_work(tmp_path, source):
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+        origin = next(tmp_path.glob("*.whl")).as_uri()
+    else:
+        origin = f"git+{ROOT.as_uri()}"
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    run(tmp_path / "venv/bin/pip", "install", f"podwright[demo] @ {origin}", cwd=tmp_path)
+    assert "K8S_NODE_ZONE=eu-west-1c" in run(tmp_path / "venv/bin/podwright", "demo", cwd=tmp_path)
+    assert run(tmp_path / "venv/bin/kubectl-podwright", "--version", cwd=tmp_path).startswith("podwright 0.")

@@ -1,0 +1,126 @@
+import pytest
+
+from tests.objects import admitted, first_container, make_pod, make_setting, owned_by, zone_of
+from webhook.policy import names
+from webhook.policy.binding import plan_binding
+from webhook.policy.config import Config
+from webhook.policy.names import REGION, ROLE, ZONE
+from webhook.policy.objects import ANNOTATION_LIMIT, annotations_of, labels_of
+from webhook.policy.patch import Patch
+from webhook.policy.pod import apply_plan
+from webhook.policy.scope import namespace_in_scope
+from webhook.policy.topology import plan_topology
+
+BINDING = {"metadata": {"name": "app"}, "target": {"name": "n1"}}
+STORED_V1 = (
+    '{"annotations":["topology.kubernetes.io/zone"],"labels":{"podwright.dev/labelled":"true",'
+    '"topology.kubernetes.io/zone":"a"},"node":"n1","owner":"","version":1}'
+)
+
+
+def on_node(pod, facts, node="n1"):
+    patch = Patch(pod)
+    apply_plan(patch, plan_topology(pod, node, facts, Config()))
+    return patch.result
+
+
+@pytest.mark.parametrize(
+    ("labels", "want"),
+    [
+        ({}, {ROLE: "worker"}),
+        ({ZONE: "1", REGION: "", "secret": "x"}, {ZONE: "1", REGION: "", ROLE: "worker"}),
+        ({"failure-domain.beta.kubernetes.io/zone": "old"}, {ZONE: "old", ROLE: "worker"}),
+        ({"node-role.kubernetes.io/controlplane": "false"}, {ROLE: "control-plane"}),
+        ({"kubernetes.io/role": "master"}, {ROLE: "control-plane"}),
+        ({"kubernetes.io/role": "node"}, {ROLE: "worker"}),
+    ],
+)
+def test_default_facts(labels, want):
+    assert Config().facts_of(labels) == want
+
+
+def test_custom_facts_and_variables():
+    facts = {
+        ZONE: {"env": "ZONE"},
+        REGION: {"env": ""},
+        ROLE: {"enabled": False},
+        "example.com/rack": {"from": ["a", "b"], "default": "none"},
+        "example.com/spot": {"present": "capacity=spot", "env": "SPOT"},
+    }
+    config = Config.model_validate({"facts": facts})
+    assert [entry["name"] for entry in config.env] == ["ZONE", "SPOT"]
+    assert config.facts_of({}) == {"example.com/rack": "none", "example.com/spot": "false"}
+    assert config.facts_of({"b": "7", "capacity": "spot"}) == {"example.com/rack": "7", "example.com/spot": "true"}
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "label", "want"),
+    [
+        ("opt-in", "shop", None, False),
+        ("opt-in", "kube-system", "true", True),
+        ("opt-in", "own", "true", False),
+        ("all", "shop", None, True),
+        ("all", "shop", "false", False),
+        ("all", "kube-system", "true", False),
+        ("all", "own", None, False),
+    ],
+)
+def test_scope(mode, name, label, want):
+    namespace = {"metadata": {"name": name, "labels": {names.ENABLED: label} if label else {}}}
+    assert namespace_in_scope(namespace, Config(namespaces=mode), "own") is want
+
+
+def test_env_goes_first_and_spares_the_authors():
+    own = [{"name": "URL", "value": "$(K8S_NODE_ZONE)"}, {"name": "K8S_NODE_ROLE", "value": "mine"}]
+    env = first_container(admitted(make_pod(container={"env": own})))["env"]
+    assert [entry["name"] for entry in env[:2]] == ["K8S_NODE_ZONE", "K8S_NODE_REGION"]
+    assert env[2:] == own
+
+
+def test_the_version_1_record_is_written_and_followed():
+    pod = on_node(make_pod(), {ZONE: "a"})
+    assert annotations_of(pod)[names.TOPOLOGY_RECORD] == STORED_V1
+    assert zone_of(on_node(pod, {ZONE: "b"})) == "b"
+    gone = on_node(pod, {})
+    assert ZONE not in labels_of(gone) and ZONE not in annotations_of(gone)
+
+
+def test_a_label_that_someone_changed_becomes_theirs():
+    pod = on_node(make_pod(), {ZONE: "a"})
+    pod["metadata"]["labels"][ZONE] = "mine"
+    result = on_node(pod, {ZONE: "b"})
+    assert (zone_of(result), annotations_of(result)[ZONE]) == ("mine", "b")
+
+
+@pytest.mark.parametrize("node", ["n1", "n2", ""])
+def test_labels_from_a_copied_template_are_the_authors(node):
+    pod = on_node(make_pod(ownerReferences=owned_by("old")), {ZONE: "a"})
+    pod["metadata"]["ownerReferences"] = owned_by("new")
+    facts = {ZONE: "b"} if node else None
+    result = on_node(on_node(pod, facts, node), facts, node)
+    assert labels_of(result) == labels_of(pod)
+    assert annotations_of(result).get(ZONE) == ("b" if node else None)
+
+
+@pytest.mark.parametrize("record", ["", "[]", "{", '{"version":2}', '{"version":1,"annotations":5}'])
+def test_a_damaged_record_makes_labels_the_authors(record):
+    pod = make_pod(labels={ZONE: "a"}, annotations={names.TOPOLOGY_RECORD: record})
+    assert zone_of(on_node(pod, {ZONE: "b"})) == "a"
+
+
+def test_a_binding_for_an_unknown_pod_gets_annotations_that_can_be_taken_back():
+    plan = plan_binding(BINDING, None, {ZONE: "a"}, Config())
+    assert not plan.labels and plan.annotations[ZONE] == "a"
+    for own in {names.TOPOLOGY: "skip"}, {"big": "x" * (ANNOTATION_LIMIT - 10)}:
+        assert annotations_of(on_node(make_pod(annotations=own | plan.annotations), {ZONE: "a"})) == own
+
+
+def test_a_binding_leaves_a_stale_copy_unmarked_for_the_controller():
+    stale = on_node(make_pod(), {ZONE: "old", REGION: "old"}, "n0")
+    plan = plan_binding(BINDING, stale, {ZONE: "a"}, Config())
+    assert (plan.labels, plan.annotations) == ({}, {ZONE: "a"})
+
+
+def test_skip_means_nothing_at_all():
+    pod = make_pod(command=None, annotations={names.TOPOLOGY: "anything", ZONE: "mine"}, spec={"nodeName": "n1"})
+    assert admitted(pod, make_setting(), {ZONE: "a"}) == pod

@@ -1,0 +1,97 @@
+"""Driving real clusters and the real command."""
+
+import json
+import os
+import subprocess
+import uuid
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from webhook.cluster.paths import path
+from webhook.policy import names
+from webhook.policy.objects import labels_of
+from webhook.sandbox.install import status_page
+from webhook.sandbox.process import podwright_command, wait_for
+
+ROOT = Path(__file__).parent.parent
+
+
+def unique(prefix):
+    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
+def podwright(*arguments, stdin="", kubeconfig="/nonexistent", **options):
+    """Never reads the kubeconfig of whoever runs the tests."""
+    return subprocess.run(
+        [*podwright_command(), *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        text=isinstance(stdin, str),
+        env={**os.environ, "KUBECONFIG": str(kubeconfig)},
+        timeout=300,
+        **options,
+    )
+
+
+def sum_samples(page, name, **labels):
+    samples = [sample for family in text_string_to_metric_families(page) for sample in family.samples]
+    return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
+
+
+def metric(install, name, **labels):
+    return sum_samples(status_page(install.metrics_port, "/metrics")[1], name, **labels)
+
+
+class Space:
+    """One namespace of a real cluster."""
+
+    def __init__(self, plane, labels=None):
+        self.plane, self.cluster, self.name = plane, plane.cluster, unique("test")
+        plane.add_namespace(self.name, {names.ENABLED: "true"} if labels is None else labels)
+
+    def url(self, resource, name=None):
+        return path(resource, self.name, name)
+
+    def create(self, obj, **query):
+        return self.cluster.send("POST", self.url(obj["kind"].lower() + "s"), query, obj)
+
+    def kubectl(self, *arguments, **options):
+        return self.plane.kubectl("-n", self.name, *arguments, **options)
+
+    def apply(self, obj, *flags, **options):
+        return self.kubectl("apply", "-f", "-", *flags, stdin=json.dumps(obj), **options)
+
+    def label(self, labels):
+        self.cluster.merge(path("namespaces", name=self.name), {"metadata": {"labels": labels}})
+
+    def podwright(self, command, *arguments, **options):
+        return podwright(command, "-n", self.name, *arguments, **{"kubeconfig": self.plane.kubeconfig, **options})
+
+    def pod(self, name="app"):
+        return self.cluster.get(self.url("pods", name))
+
+    def pods(self, selector=None):
+        pods = self.cluster.list(self.url("pods"), {"labelSelector": selector})
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def wait_for_pod(self, check, name="app", seconds=60):
+        return wait_for(f"pod {name}", lambda: check(pod := self.pod(name)) and pod, seconds)
+
+    def wait_for_pods(self, count, check=bool, selector=None, seconds=90):
+        def settled():
+            pods = self.pods(selector)
+            return len(pods) == count and all(map(check, pods)) and pods
+
+        return wait_for(f"{count} pods", settled, seconds)
+
+    def labelled(self, name="app"):
+        return self.wait_for_pod(is_labelled, name)
+
+
+def is_labelled(pod):
+    return names.LABELLED in labels_of(pod)
+
+
+def relabel_node(plane, node, labels):
+    plane.cluster.merge(path("nodes", name=node), {"metadata": {"labels": labels}})
