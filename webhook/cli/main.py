@@ -1,11 +1,12 @@
 """The `podwright` command."""
 
+import re
 import sys
 from typing import Annotated
 
 import typer
 
-from webhook.cli import certs, demo, doctor, serve
+from webhook.cli import audit, certs, demo, doctor, migrate, preview, serve, zones
 from webhook.cli.console import say
 from webhook.errors import UserError
 
@@ -16,7 +17,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve.serve, demo.demo, certs.certs, doctor.doctor):
+for command in (
+    serve.serve,
+    demo.demo,
+    certs.certs,
+    preview.preview,
+    migrate.migrate,
+    audit.audit,
+    zones.zones,
+    doctor.doctor,
+):
     app.command()(command)
 
 
@@ -38,9 +48,16 @@ def podwright(
     """
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
+    given = sys.argv[1:] if arguments is None else arguments
     try:
-        app()
+        # kubectl takes -o=json, where click would make the = part of the value.
+        app([part for each in given for part in (each.split("=", 1) if re.match(r"-[fnlo]=", each) else [each])])
     except UserError as error:
         say(f"error: {error}")
         sys.exit(2)
+
+
+def post_render() -> None:
+    """The filter as a program that needs no arguments, which is what Helm wants."""
+    main(["migrate", "-f", "-", *sys.argv[1:]])

@@ -23,6 +23,7 @@ class Install:
     namespace: str = INSTALL_NAMESPACE
     evidence: Evidence = NO_EVIDENCE
     evidence_problem: str = ""
+    evidence_readable: bool = True
     notes: list[str] = field(default_factory=list)  # what could not be found or read
 
     def in_scope(self, namespace: Object) -> bool:
@@ -65,6 +66,7 @@ def find_install(cluster: Cluster, config: Config | None = None) -> Install:
         install.evidence, install.evidence_problem = evidence.parse(evidence.stored_text(stored))
     except ApiError as error:
         _only_forbidden(error)
+        install.evidence_readable = False
         install.notes.append(f"you may not read the probe evidence in {install.namespace}; judging without it")
     return install
 

@@ -1,6 +1,7 @@
 """Adding whatever did not reach a bound pod, and following its node."""
 
 import threading
+import time
 from functools import partial
 
 from webhook.cluster.cache import key_of
@@ -30,7 +31,8 @@ class LabelController:
         labels = self._view.nodes.items.get(node)
         if labels is None:  # its pods are listed when the node appears
             return Plan()
-        return plan_topology(pod, node, self._view.config.facts_of(labels), self._view.config)
+        config = self._view.config
+        return plan_topology(pod, node, config.facts_of(labels), config, int(time.time()))
 
     def _patch(self, pod: Object, node: str) -> float | None:
         metadata = pod["metadata"]

@@ -6,6 +6,7 @@ import threading
 from webhook.cluster.view import ClusterView
 from webhook.controllers.feed import Consumer, PodFeed
 from webhook.controllers.labels import LabelController
+from webhook.controllers.reports import ReportPublisher
 from webhook.controllers.stalled import StallReporter
 from webhook.controllers.verifier import Verifier
 from webhook.policy.config import Config
@@ -32,6 +33,8 @@ class Controllers:
             self._start(wanted, self._stop)
 
     def _start(self, config: Config, stop: threading.Event) -> None:
+        if config.reports.publish_every_minutes:
+            ReportPublisher(self._view, stop)
         labels = LabelController(self._view, stop)
         consumers: list[Consumer] = [labels.consider]
         if config.probes.verify:

@@ -15,6 +15,7 @@ from webhook.policy.objects import Path
 DEEPEST = 100
 MOST_ALIASED_VALUES = 200_000
 
+_TOO_DEEP = f"nested deeper than the limit of {DEEPEST} levels"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -138,6 +139,8 @@ class _Composer:
         cause = f"not valid YAML or JSON: {error.problem}"
         if mark and self._text[mark.index : mark.index + 1] == "\t":
             cause = "not valid YAML: a tab is used as indentation"
+        elif "nesting depth" in cause:  # the scanner reads ahead, and can meet its own limit first
+            cause = _TOO_DEEP
         elif context and mark and context.line != mark.line:
             cause += f" {error.context} that starts on line {self._first_line + context.line}"
         return FileError(self._name, self._first_line + (mark.line if mark else 0), cause)
@@ -179,7 +182,7 @@ class _Composer:
 
     def _check_depth(self, node: Node, depth: int) -> None:
         if depth > DEEPEST:
-            raise FileError(self._name, node.line, f"nested deeper than the limit of {DEEPEST} levels")
+            raise FileError(self._name, node.line, _TOO_DEEP)
 
     def _fill_collection(self, node: Node, opening: Any, depth: int) -> None:
         children = []

@@ -164,6 +164,11 @@ class Config(_Section):
             if fact.env
         ]
 
+    @cached_property
+    def label_keys(self) -> set[str]:
+        """Every label that podwright may add to a pod."""
+        return {*self.facts, names.LABELLED, names.REWRITTEN}
+
     def facts_of(self, node_labels: Strings) -> dict[str, str]:
         """The node's facts. One that it lacks is left out, never invented."""
         return {key: value for key, fact in self.facts.items() if (value := fact.read(key, node_labels)) is not None}

@@ -43,11 +43,15 @@ def _inject_env(patch: Patch, pod: Object, config: Config) -> None:
             patch.prepend(path, "env", missing)  # first, so that later entries can say $(K8S_NODE_ZONE)
 
 
-def visible_env(pod: Object, container: Object) -> dict[str, str]:
-    """The values of the container's variables that read the pod's annotations, as the kubelet would set them."""
-    annotations = annotations_of(pod)
+def annotation_variables(container: Object) -> dict[str, str]:
+    """The container's variables that read an annotation of the pod, each with that annotation's key."""
     return {
-        entry["name"]: annotations.get(match[1], "")
+        entry["name"]: match[1]
         for entry in container.get("env") or ()
         if (match := _ANNOTATION_FIELD.fullmatch(dig(entry, "valueFrom", "fieldRef", "fieldPath") or ""))
     }
+
+
+def visible_env(pod: Object, container: Object) -> dict[str, str]:
+    """The values that the kubelet would give those variables."""
+    return {name: annotations_of(pod).get(key, "") for name, key in annotation_variables(container).items()}

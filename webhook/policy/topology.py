@@ -22,9 +22,18 @@ class Record:
     owner: str = ""  # the UID of the pod's controller at the time
     labels: Strings = field(default_factory=dict)
     annotations: list[str] = field(default_factory=list)
+    arrived: dict[str, int] = field(default_factory=dict)  # when facts came or changed after the bind
 
     def dump(self) -> str:
-        fields = {"node": self.node, "owner": self.owner, "labels": self.labels, "annotations": self.annotations}
+        fields: Object = {
+            "node": self.node,
+            "owner": self.owner,
+            "labels": self.labels,
+            "annotations": self.annotations,
+        }
+        if self.arrived:
+            fields["arrived"] = self.arrived
+        # Sorted keys put the list of annotations first, where the admission policy looks for it.
         return orjson.dumps({"version": RECORD_VERSION, **fields}, option=orjson.OPT_SORT_KEYS).decode()
 
 
@@ -40,7 +49,8 @@ def read_record(pod: Object) -> Record:
         stored = orjson.loads(text)
         if stored["version"] == RECORD_VERSION:
             keys = [key for key in stored["annotations"] if isinstance(key, str)]
-            return Record(stored["node"], stored["owner"], dict(stored["labels"]), keys)
+            arrived = {key: int(time) for key, time in dict(stored.get("arrived", {})).items()}
+            return Record(stored["node"], stored["owner"], dict(stored["labels"]), keys, arrived)
     except (ValueError, TypeError, KeyError):
         pass
     return _NO_RECORD
@@ -70,8 +80,11 @@ def owned_labels(pod: Object, record: Record, node: str) -> Strings:
     return {key: value for key, value in record.labels.items() if labels.get(key) == value}
 
 
-def plan_topology(pod: Object, node: str, facts: Strings | None, config: Config) -> Plan:
-    """Bring the pod in line with its node. `node` is empty for an unbound pod, `facts` None for an unknown node."""
+def plan_topology(pod: Object, node: str, facts: Strings | None, config: Config, now: int | None = None) -> Plan:
+    """Bring the pod in line with its node. `node` is empty for an unbound pod, `facts` None for an unknown node.
+
+    `now` is given for a pod that is bound already, whose containers may have started without these values.
+    """
     record = read_record(pod)
     labels, annotations = labels_of(pod), annotations_of(pod)
     skipped = skips_topology(pod)
@@ -87,6 +100,9 @@ def plan_topology(pod: Object, node: str, facts: Strings | None, config: Config)
     if names.LABELLED in owned or names.LABELLED not in labels:
         wanted[names.LABELLED] = "true"
     new_record = Record(node, controller_of(pod).get("uid", ""), wanted, sorted(facts))
+    if now is not None:
+        earlier = {key: time for key, time in record.arrived.items() if key in facts}
+        new_record.arrived = earlier | {key: now for key, value in facts.items() if annotations.get(key) != value}
     full = {**cleared, **facts, names.TOPOLOGY_RECORD: new_record.dump()}
     if annotations_fit(annotations, full):
         return Plan(_unmet({**dict.fromkeys(owned), **wanted}, labels), _unmet(full, annotations))

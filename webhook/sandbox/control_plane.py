@@ -145,3 +145,20 @@ class ControlPlane:
     def add_namespace(self, name: str, labels: Strings) -> None:
         self.cluster.send("POST", path("namespaces"), body={"metadata": {"name": name, "labels": dict(labels)}})
         self._wait_for_url(path("serviceaccounts", name, "default"))
+
+    def mark_running(self, pod: Object, ip: str, *, ready: bool = True) -> None:
+        """Write the status that a kubelet would, since these nodes have none."""
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        running = {"ready": ready, "restartCount": 0, "imageID": "", "state": {"running": {"startedAt": now}}}
+        status = {
+            "phase": "Running",
+            "podIP": ip,
+            "podIPs": [{"ip": ip}],
+            "conditions": [{"type": "Ready", "status": str(ready)}],
+            "containerStatuses": [
+                {"name": each["name"], "image": each["image"], **running} for each in pod["spec"]["containers"]
+            ],
+        }
+        self.cluster.merge(
+            path("pods", pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/status", {"status": status}
+        )

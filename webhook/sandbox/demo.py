@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from webhook.cluster.paths import path
 from webhook.columns import columns
+from webhook.files.dump import to_yaml
 from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.policy.objects import Object, labels_of
@@ -13,6 +14,8 @@ from webhook.policy.probes.verdict import Setting, judge_probes
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.install import LocalInstall, shipped
 from webhook.sandbox.process import wait_for
+from webhook.zones.survey import Survey
+from webhook.zones.view import ServiceView
 
 NAMESPACE = "shop"
 ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
@@ -35,13 +38,33 @@ def run_demo(plane: ControlPlane, say: Callable[..., None]) -> str:
     say(f"Applying examples/ in the namespace {NAMESPACE}")
     say(*plane.kubectl("apply", "-n", NAMESPACE, "-f", examples).stderr.splitlines())
     pods = wait_for("the pods to be scheduled and labelled", lambda: _settled_pods(plane))
+    say("Splitting the Service orders by zone: podwright zones orders --emit-services | kubectl apply -f -")
+    services = _split_by_zone(plane, pods, say)
     return "\n".join(
         [
             "",
             columns(("POD", "NODE", "ZONE", "ROLE", "ENV"), map(_pod_row, pods)),
             columns(("APP", "PROBE", "BEFORE", "AFTER"), sorted({row for pod in pods for row in _probe_rows(pod)})),
+            columns(("SERVICE", "ENDPOINTS"), services),
         ]
     )
+
+
+def _split_by_zone(plane: ControlPlane, pods: list[Object], say: Callable[..., None]) -> list[tuple[str, str]]:
+    for index, pod in enumerate(pods):
+        plane.mark_running(pod, f"10.244.0.{index + 1}")
+    survey = Survey(plane.cluster, NAMESPACE, None, None, None, say)
+
+    def all_ready() -> list[ServiceView] | None:
+        views = survey.once()
+        return views if all(view.ready for view in views) and len(views[0].ready) == len(ZONES) else None
+
+    [orders] = wait_for("the Service's endpoints", all_ready)
+    plane.kubectl("apply", "-f", "-", stdin=to_yaml(survey.per_zone_services(orders)))
+    return [
+        (view.service["metadata"]["name"], ", ".join(f"{each.address} ({each.zone})" for each in view.ready))
+        for view in wait_for("the per-zone endpoints", all_ready)
+    ]
 
 
 def _settled_pods(plane: ControlPlane) -> list[Object] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from webhook.policy.objects import EMPTY, Object, Strings
+from webhook.policy.objects import EMPTY, PROBE_KINDS, Object, Strings, dig
 from webhook.policy.probes import shell
 from webhook.policy.probes.flags import InvalidArguments, parse_flags
 from webhook.policy.probes.reasons import Objection
@@ -115,3 +115,11 @@ def _is_this_pod(host: str) -> bool:
     except ValueError:
         return False
     return address.is_loopback or address.is_unspecified
+
+
+def uses_of_tool(container: Object) -> list[str]:
+    """The fields of a container whose commands mention the tool."""
+    commands = {kind: dig(container, kind, "exec", "command") for kind in PROBE_KINDS}
+    commands |= {hook: dig(container, "lifecycle", hook, "exec", "command") for hook in ("postStart", "preStop")}
+    commands["command"] = [*(container.get("command") or ()), *(container.get("args") or ())]
+    return [field for field, command in commands.items() if command and read_command(command, container)]

@@ -1,0 +1,9 @@
+# Helm 4: `helm plugin install integrations/helm`, then `--post-renderer podwright`.
+apiVersion: v1
+type: postrenderer/v1
+name: podwright
+version: 0.1.0
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+    - command: podwright-post-renderer

@@ -1,0 +1,162 @@
+"""Auditing a cluster. Pods stream through, and only their findings stay, grouped by workload."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from webhook.audit import rules
+from webhook.audit.finding import AuditedPod, Finding, Owner, Remark, Report, Result
+from webhook.audit.workloads import is_selected, replicas_of
+from webhook.cluster.client import Cluster
+from webhook.cluster.errors import ApiError
+from webhook.cluster.install import Install, read_namespace
+from webhook.cluster.paths import api_version, path
+from webhook.cluster.view import trim_metadata
+from webhook.errors import UserError
+from webhook.policy import names
+from webhook.policy.objects import Object, Strings, controller_of, dig, is_finished, labels_of
+from webhook.policy.probes.verdict import Setting
+from webhook.policy.scope import is_mirror, skips_topology
+from webhook.policy.selectors import parse_selector
+from webhook.policy.templates import pod_templates
+
+_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "CronJob", "Job", "Service")
+
+
+class ClusterAudit:
+    def __init__(
+        self,
+        cluster: Cluster,
+        install: Install,
+        namespace: str | None = None,
+        selector: str | None = None,
+        progress: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._cluster, self._install, self._only, self._selector = cluster, install, namespace, selector
+        self._matches, self._progress = parse_selector(selector), progress
+        self._namespaces: dict[str, Object] = {}
+        self._nodes: dict[str, Strings] = {}
+        self._parents: dict[Owner, Owner] = {}
+        self._templates: dict[Owner, tuple[int, list[Remark]]] = {}  # these speak for workloads without pods
+        self._findings: dict[tuple[str, ...], Finding] = {}
+        self._forbidden: dict[str, list[str]] = defaultdict(list)
+
+    def run(self) -> Report:
+        self._read_namespaces()
+        self._read_nodes()
+        for kind in _KINDS:
+            resource = f"{kind.lower()}s"
+            for obj in self._list(resource):
+                self._audit_object({**obj, "kind": kind, "apiVersion": api_version(resource)})
+        pods_on_node: Counter[str] = Counter()
+        for pod in self._list("pods", self._selector):
+            if not is_finished(pod) and "deletionTimestamp" not in pod["metadata"]:
+                self._audit_pod(pod)
+                pods_on_node[pod["spec"].get("nodeName", "")] += 1
+        for owner, (replicas, remarks) in self._templates.items():
+            self._add(owner, remarks, replicas)
+
+        pods_by_zone: Counter[str] = Counter()
+        for node, facts in self._nodes.items():
+            if pods_on_node[node]:
+                pods_by_zone[facts.get(names.ZONE, "")] += pods_on_node[node]
+            if pods_on_node[node] or not (self._only or self._selector):
+                self._add(Owner("", "Node", node, "v1"), rules.node_facts.check(facts, self._install.config))
+        for name, resources in self._forbidden.items():
+            self._unreadable(Owner(name, "Namespace", name, "v1"), "error", f"you may not list {', '.join(resources)}")
+        if problem := self._install.evidence_problem:
+            remark = Remark(rules.unreadable.RULE, "warn", "damaged-evidence", problem, "see podwright doctor")
+            self._add(Owner("", "ConfigMap", "podwright-evidence", "v1"), [remark])
+        return Report(list(self._findings.values()), pods_by_zone)
+
+    def _read_namespaces(self) -> None:
+        if self._only:
+            if (found := read_namespace(self._cluster, self._only, self._install)) is None:
+                raise UserError(f"the namespace {self._only} does not exist")
+            self._namespaces[self._only] = found
+        else:
+            listed = self._cluster.list(path("namespaces"), metadata=True)
+            self._namespaces = {each["metadata"]["name"]: trim_metadata(each) for each in listed}
+
+    def _read_nodes(self) -> None:
+        try:
+            for node in self._cluster.list(path("nodes"), metadata=True):
+                self._nodes[node["metadata"]["name"]] = self._install.config.facts_of(labels_of(node))
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            self._unreadable(
+                Owner("", "Node", "*", "v1"), "warn", "you may not list nodes, so topology was not checked"
+            )
+
+    def _list(self, resource: str, selector: str | None = None) -> Iterator[Object]:
+        """Across the cluster if we may, and else namespace by namespace."""
+        scopes, count = [self._only], 0
+        for scope in scopes:
+            try:
+                for obj in self._cluster.list(path(resource, scope), {"labelSelector": selector}):
+                    if count % 250 == 0:
+                        self._progress(f"Reading {resource}: {count:,}")
+                    count += 1
+                    yield obj
+            except ApiError as error:
+                if error.code != 403 or (count and not scope):
+                    raise
+                if scope:
+                    self._forbidden[scope].append(resource)
+                else:
+                    scopes += self._namespaces
+
+    def _setting(self, name: str) -> Setting:
+        return self._install.setting(self._namespaces.get(name) or {"metadata": {"name": name}})
+
+    def _audit_object(self, obj: Object) -> None:
+        owner = Owner(obj["metadata"]["namespace"], obj["kind"], obj["metadata"]["name"], obj["apiVersion"])
+        parent = _controller(obj)
+        if parent:
+            self._parents[owner] = parent
+        if not is_selected(obj, self._matches) or (parent and parent.kind in _KINDS):
+            return
+        if parent and obj["kind"] in ("ReplicaSet", "Job") and not dig(obj, "spec", "replicas"):
+            return  # an operator's old revision or past run
+        top = self._top(owner) if obj["kind"] != "Service" else owner
+        self._add(top, rules.check_object(obj, self._install.config))
+        conditions = dig(obj, "status", "conditions") or ()
+        if not any(each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions):
+            for _, template in pod_templates(obj):
+                if remarks := list(rules.check_pod(AuditedPod(template, self._setting(owner.namespace)))):
+                    self._templates[top] = replicas_of(obj), remarks
+
+    def _audit_pod(self, pod: Object) -> None:
+        namespace = pod["metadata"]["namespace"]
+        owner = self._top(_controller(pod) or Owner(namespace, "Pod", pod["metadata"]["name"], "v1"))
+        self._templates.pop(owner, None)
+        setting = self._setting(namespace)
+        managed = self._install.in_scope(setting.namespace) and not is_mirror(pod) and not skips_topology(pod)
+        facts = self._nodes.get(pod["spec"].get("nodeName", "")) if managed else None
+        self._add(owner, rules.check_pod(AuditedPod(pod, setting, facts, time.time())))
+
+    def _top(self, owner: Owner) -> Owner:
+        for _ in range(4):  # owner references can form a ring
+            owner = self._parents.get(owner, owner)
+        return owner
+
+    def _add(self, owner: Owner, remarks: Iterable[Remark], count: int = 1) -> None:
+        for remark in remarks:
+            namespace = self._namespaces.get(owner.namespace)
+            readable = namespace and "uid" in namespace["metadata"]
+            fresh = Finding(owner, remark, 0, self._install.in_scope(namespace) if namespace and readable else None)
+            finding = self._findings.setdefault(fresh.identity, fresh)
+            finding.count += count
+            if remark.message < finding.remark.message:  # the same one whatever the pods are called
+                finding.remark = remark
+
+    def _unreadable(self, owner: Owner, result: Result, message: str) -> None:
+        self._add(owner, [Remark(rules.unreadable.RULE, result, "forbidden", message, "ask for read access")])
+
+
+def _controller(obj: Object) -> Owner | None:
+    owner = controller_of(obj)
+    if not owner or owner["kind"] == "Node":
+        return None
+    return Owner(obj["metadata"]["namespace"], owner["kind"], owner["name"], owner["apiVersion"])

@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+
+from webhook.audit.finding import AuditedPod, Remark, Result, Rule
+from webhook.policy.objects import PROBE_KINDS, long_running_containers
+from webhook.policy.probes.reasons import REASONS
+from webhook.policy.probes.record import rewritten_probes
+from webhook.policy.probes.verdict import Verdict, judge_probes
+
+RULE = Rule("grpc-probe", "medium", "gRPC health checks should use the native probe, not grpc_health_probe.")
+
+
+def check(audited: AuditedPod) -> Iterator[Remark]:
+    yield from map(_exec_probe, judge_probes(audited.pod, audited.setting))
+    rewritten = {found.path for found in rewritten_probes(audited.pod)}
+    for path, container in long_running_containers(audited.pod):
+        for kind in PROBE_KINDS:
+            probe = container.get(kind)
+            if probe and probe.get("grpc") and not probe.get("exec"):
+                by_us = (*path, kind) in rewritten
+                reason, message = (
+                    ("rewritten", "native, rewritten at admission") if by_us else ("native", "native already")
+                )
+                yield Remark(RULE, "pass", reason, message, "", container.get("name") or "", kind, (*path, kind))
+
+
+def _exec_probe(verdict: Verdict) -> Remark:
+    command = " ".join(verdict.probe["exec"]["command"])
+    command = f"`{command[:200]}{'...' * (len(command) > 200)}`"
+    result: Result
+    if verdict.objections:
+        result = "warn" if REASONS[verdict.reason].kind in ("unproven", "evidence") else "skip"
+        message, fix, execs = f"{command} is kept: {verdict.explanation}", verdict.fix, 0.0
+    else:
+        proof = ", as a running pod proved" if verdict.evidence else ""
+        result, message = "fail", f"{command} can be a native probe on port {verdict.call.port}{proof}"
+        fix = "run podwright migrate --write on the manifest"
+        execs = 0 if verdict.kind == "startupProbe" else 60 / max(verdict.probe.get("periodSeconds") or 10, 1)
+    evidence = verdict.evidence.result if verdict.evidence else ""
+    return Remark(RULE, result, verdict.reason, message, fix, verdict.name, verdict.kind, verdict.path, execs, evidence)

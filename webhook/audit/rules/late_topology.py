@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from webhook.audit.finding import AuditedPod, Remark, Rule
+from webhook.policy.objects import dig, long_running_containers, seconds
+from webhook.policy.pod import annotation_variables
+from webhook.policy.probes.timing import container_statuses
+from webhook.policy.topology import read_record
+
+RULE = Rule("late-topology", "medium", "A container should have started with its topology in its environment.")
+
+
+def check(audited: AuditedPod) -> Iterator[Remark]:
+    if audited.facts is None:
+        return
+    pod = audited.pod
+    statuses, arrived = container_statuses(pod), read_record(pod).arrived
+    for _, container in long_running_containers(pod):
+        name = container["name"]
+        if not (started := dig(statuses, name, "state", "running", "startedAt")):
+            continue
+        defined = {entry["name"] for entry in container.get("env") or ()}
+        if absent := [entry["name"] for entry in audited.setting.config.env if entry["name"] not in defined]:
+            message = f"the pod was created without podwright, so it has no {', '.join(absent)}"
+            yield Remark(RULE, "warn", "env-absent", message, "replace the pod: kubectl rollout restart", name)
+        late = [
+            variable
+            for variable, key in annotation_variables(container).items()
+            if seconds(started) < arrived.get(key, 0)
+        ]
+        if late:
+            message = f"it started before {', '.join(late)} arrived or changed, so it sees an empty or old value"
+            yield Remark(RULE, "warn", "started-early", message, "restart it: kubectl rollout restart", name)

@@ -1,0 +1,19 @@
+"""What both sources need to know about a workload."""
+
+from collections.abc import Callable
+
+from webhook.policy.objects import Object, Strings, dig
+from webhook.policy.templates import pod_templates
+
+
+def replicas_of(obj: Object) -> int:
+    replicas = dig(obj, "spec", "replicas")
+    return replicas if type(replicas) is int and replicas >= 0 else 1
+
+
+def is_selected(obj: Object, matches: Callable[[Strings], bool]) -> bool:
+    """By its own labels or by its pods', since people write either."""
+    holders = [obj, *(template for _, template in pod_templates(obj))]
+    return any(
+        matches(labels if isinstance(labels := dig(each, "metadata", "labels"), dict) else {}) for each in holders
+    )

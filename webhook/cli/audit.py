@@ -1,0 +1,84 @@
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Exit, Option
+
+from webhook.cli.console import emit, progress, say
+from webhook.cli.options import AllNamespaces, ConfigFile, Context, Files, Kubeconfig, Namespace, Selector
+from webhook.errors import UserError
+
+if TYPE_CHECKING:
+    from webhook.audit.finding import Report
+    from webhook.cluster.client import Cluster
+
+Format = Literal["table", "json", "sarif", "policyreport", "openreports", "html"]
+_FAILING = {"fail": {"fail"}, "warn": {"fail", "warn"}, "never": set()}
+
+
+def audit(
+    files: Files = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = None,
+    output: Annotated[Format, Option("--output", "-o", help="The format.")] = "table",
+    fail_on: Annotated[Literal["warn", "fail", "never"], Option(help="The mildest result that exits 1.")] = "fail",
+    publish: Annotated[
+        bool, Option("--publish", help="Also write the reports into the cluster's report CRDs.")
+    ] = False,
+    config: ConfigFile = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Report on probes and topology, in files or in a cluster."""
+    from webhook.files.config import load_config
+
+    if publish and (files or selector):
+        raise UserError("--publish replaces whole reports, so it goes with neither -f nor -l")
+    if files:
+        from webhook.audit.from_files import audit_files
+        from webhook.cli.surroundings import Surroundings
+        from webhook.files.manifests import read_inputs
+
+        inputs = read_inputs(files)
+        report = audit_files(inputs, Surroundings(inputs, namespace, config).setting_for, selector)
+        say(*inputs.notes())
+        failed = not any(inputs.resources())
+    else:
+        from webhook.audit.from_cluster import ClusterAudit
+        from webhook.cluster.client import Cluster
+        from webhook.cluster.install import find_install
+
+        cluster = Cluster(kubeconfig, context)
+        scope = None if all_namespaces else namespace or cluster.namespace
+        install = find_install(cluster, load_config(config) if config else None)
+        with progress() as show:
+            report = ClusterAudit(cluster, install, scope, selector, show).run()
+        say(*(f"note: {note}" for note in install.notes))
+        failed = publish and not _publish(cluster, report, scope)
+    emit(_render(report, output))
+    results = {finding.remark.result for finding in report.findings}
+    raise Exit(2 if failed or "error" in results else int(bool(results & _FAILING[fail_on])))
+
+
+def _render(report: "Report", output: Format) -> str:
+    from webhook.reports import html, json_report, policy_report, sarif, table
+
+    return {
+        "table": table.render,
+        "json": json_report.render,
+        "sarif": sarif.render,
+        "policyreport": policy_report.POLICY_REPORT.render,
+        "openreports": policy_report.OPEN_REPORTS.render,
+        "html": html.render,
+    }[output](report)
+
+
+def _publish(cluster: "Cluster", report: "Report", namespace: str | None) -> bool:
+    from webhook.reports.publish import NO_CRD, publish, served_kinds
+
+    if not (kinds := served_kinds(cluster)):
+        say(f"note: {NO_CRD}")
+        return True
+    publication = publish(cluster, report, kinds, namespace)
+    done = ", ".join(f"{count} {action}" for action, count in sorted(publication.actions.items()))
+    say(f"Reports: {done or 'none'}.", *(f"error: {refusal}" for refusal in publication.refusals))
+    return not publication.refusals

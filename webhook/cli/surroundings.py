@@ -1,0 +1,77 @@
+"""The config, namespaces and evidence that manifests are judged with: from the files alone, or from a cluster."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from webhook.cli.console import say
+from webhook.errors import UserError
+from webhook.files.config import load_config
+from webhook.files.manifests import Inputs, Resource
+from webhook.policy import names
+from webhook.policy.objects import Object, labels_of
+from webhook.policy.probes.verdict import Setting
+from webhook.policy.scope import probe_mode
+
+if TYPE_CHECKING:
+    from webhook.cluster.client import Cluster
+
+
+class Surroundings:
+    def __init__(
+        self,
+        inputs: Inputs,
+        namespace: str | None,
+        config: Path | None,
+        kubeconfig: Path | None = None,
+        context: str | None = None,
+        *,
+        online: bool = False,
+        proof_needed: bool = False,
+    ) -> None:
+        self.config = load_config(config)
+        self.namespace = namespace or "default"
+        self.cluster: Cluster | None = None
+        self._in_files, self._proof_needed = inputs.namespaces(), proof_needed
+        self._settings: dict[str, Setting] = {}
+        if online:
+            from webhook.cluster import client, install
+
+            self.cluster = client.Cluster(kubeconfig, context)
+            self.namespace = namespace or self.cluster.namespace
+            self._install = install.find_install(self.cluster, self.config if config else None)
+            self.config = self._install.config
+            if proof_needed and not self._install.evidence_readable:
+                raise UserError(
+                    f"--verified needs to read the ConfigMap podwright-evidence in {self._install.namespace}"
+                )
+            if problem := self._install.evidence_problem:
+                say(f"warning: the probe evidence is damaged: {problem}")
+
+    def setting_for(self, resource: Resource) -> Setting:
+        return self.setting(resource.namespace(self.namespace))
+
+    def setting(self, name: str) -> Setting:
+        if name not in self._settings:
+            declared = self._in_files.get(name) or {"metadata": {"name": name}}
+            self._settings[name] = (
+                self._ask(self.cluster, name, declared) if self.cluster else Setting(self.config, declared)
+            )
+        return self._settings[name]
+
+    def _ask(self, cluster: "Cluster", name: str, declared: Object) -> Setting:
+        from webhook.cluster.install import read_namespace
+
+        notes = self._install.notes
+        known = len(notes)
+        namespace = read_namespace(cluster, name, self._install)
+        if namespace is None:
+            notes.append(f"the namespace {name} does not exist in the cluster")
+        elif len(notes) == known and not self._install.in_scope(namespace):
+            notes.append(f"the namespace {name} has not opted in, so podwright leaves its pods alone for now")
+        say(*(f"note: {note}" for note in notes))
+        notes.clear()
+        namespace = namespace or declared
+        if self._proof_needed and probe_mode(namespace, self.config) == "declared":
+            labels = {**labels_of(namespace), names.PROBES: "verified"}
+            namespace = {"metadata": {**namespace["metadata"], "labels": labels}}
+        return self._install.setting(namespace)

@@ -1,0 +1,55 @@
+import itertools
+import logging
+import sys
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from webhook.cli.console import emit, say
+from webhook.cli.options import AllNamespaces, Context, Kubeconfig, Namespace
+from webhook.errors import UserError
+
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+def zones(
+    service: Annotated[str | None, Argument(help="A Service. Default: all in the namespace.")] = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    output: Annotated[Literal["table", "wide", "json"], Option("--output", "-o", help="The format.")] = "table",
+    clients: Annotated[
+        str | None, Option(metavar="SELECTOR", help="Spread clients like these pods, not like the nodes.")
+    ] = None,
+    clients_namespace: Annotated[str | None, Option(help="Where those pods are. Default: as -n or -A.")] = None,
+    watch: Annotated[bool, Option("--watch", "-w", help="Show every change, until Ctrl-C.")] = False,
+    emit_services: Annotated[bool, Option("--emit-services", help="Print one Service per zone.")] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show a Service's endpoints by zone, and estimate its cross-zone traffic."""
+    from webhook.cluster.client import Cluster
+    from webhook.files.dump import to_json, to_yaml
+    from webhook.reports.zones import as_data, as_table
+    from webhook.zones.survey import Survey
+
+    if watch and emit_services:
+        raise UserError("--watch and --emit-services exclude each other")
+    logging.disable()  # the survey reports a broken watch in its own words
+    cluster = Cluster(kubeconfig, context)
+    scope = None if all_namespaces else namespace or cluster.namespace
+    survey = Survey(cluster, scope, service and service.rpartition("/")[2], clients, clients_namespace, say)
+    first = survey.once()
+    if not first:
+        say(f"There are no Services in {scope or 'the cluster'}.")
+    if emit_services:
+        emitted = [each for view in first for each in survey.per_zone_services(view)]
+        emit(to_json({"apiVersion": "v1", "kind": "List", "items": emitted}) if output == "json" else to_yaml(emitted))
+        return
+
+    shown = None
+    for views in itertools.chain([first], survey.watch() if watch else ()):
+        text = to_json(as_data(views), one_line=watch) if output == "json" else as_table(views, wide=output == "wide")
+        if text != shown:
+            if watch and output != "json":
+                emit(_CLEAR_SCREEN if sys.stdout.isatty() else "\n" * (shown is not None))
+            emit(shown := text)

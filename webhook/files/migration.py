@@ -1,0 +1,103 @@
+"""What `migrate` would make of a set of files."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from webhook.files.edit import Change, edit_document
+from webhook.files.kustomize import Kustomizations
+from webhook.files.manifests import Manifest, Resource
+from webhook.files.nodes import Document, parse
+from webhook.files.splice import Splice, apply_splices
+from webhook.files.text import FileError
+from webhook.policy.objects import containers_of
+from webhook.policy.probes.command import uses_of_tool
+from webhook.policy.probes.verdict import Setting, Verdict, judge_probes
+
+_SHARED = "it is shared through an anchor, and the change is not right for every use"
+_FRAGMENT = "the container has no image, so this looks like a patch, whose base would add a second handler"
+
+
+@dataclass(slots=True)
+class Outcome:
+    resource: Resource
+    verdict: Verdict
+    line: int
+    change: Change | None = None
+    obstacle: str = ""  # why a migratable probe was left all the same
+
+
+@dataclass(slots=True)
+class Migration:
+    manifest: Manifest
+    text: str
+    outcomes: list[Outcome]
+
+    @property
+    def changed(self) -> bool:
+        return self.text != self.manifest.text
+
+
+class Migrator:
+    def __init__(self, setting_for: Callable[[Resource], Setting], *, raise_timeout: bool, proved_only: bool) -> None:
+        self._setting_for, self._raise_timeout, self._proved_only = setting_for, raise_timeout, proved_only
+        self._kustomizations = Kustomizations()
+
+    def migrate(self, manifest: Manifest) -> Migration:
+        outcomes = [outcome for resource in manifest.resources for outcome in self._judge(manifest, resource)]
+        wanted: dict[int, list[Outcome]] = defaultdict(list)
+        for outcome in outcomes:
+            if outcome.change:
+                wanted[outcome.resource.document.start].append(outcome)
+        splices: set[Splice] = set()
+        expected = [self._edit(manifest, document, wanted[document.start], splices) for document in manifest.documents]
+        text = apply_splices(manifest.text, splices)
+        if splices and len(expected) > 1 and [document.data for document in parse(manifest.name, text)] != expected:
+            raise FileError(manifest.name, None, "the edit would change more than the probes, so nothing was changed")
+        return Migration(manifest, text, outcomes)
+
+    def _edit(self, manifest: Manifest, document: Document, outcomes: list[Outcome], splices: set[Splice]) -> object:
+        if not outcomes:
+            return document.data
+        edit = edit_document(manifest.text, document, [outcome.change for outcome in outcomes if outcome.change])
+        made = set(edit.changes)
+        for outcome in outcomes:
+            if outcome.change not in made:
+                outcome.change, outcome.obstacle = None, _SHARED
+        splices |= edit.splices
+        return edit.data
+
+    def _judge(self, manifest: Manifest, resource: Resource) -> Iterator[Outcome]:
+        for path, template in resource.templates:
+            for verdict in judge_probes(template, self._setting_for(resource)):
+                outcome = Outcome(resource, verdict, resource.line(path + verdict.path))
+                if not verdict.objections:
+                    outcome.obstacle = self._obstacle(manifest, resource, verdict)
+                    if not outcome.obstacle:
+                        timeout = verdict.raised_timeout if self._raise_timeout else None
+                        outcome.change = Change(resource.path + path + verdict.path, verdict.handler, timeout)
+                yield outcome
+
+    def _obstacle(self, manifest: Manifest, resource: Resource, verdict: Verdict) -> str:
+        if self._proved_only and not verdict.evidence:
+            return "the cluster has not proved it"
+        if manifest.file and (
+            found := self._kustomizations.obstacle(manifest.file, resource, verdict.name, verdict.kind)
+        ):
+            return found
+        return "" if verdict.container.get("image") else _FRAGMENT
+
+
+def freed_images(migrations: list[Migration]) -> list[str]:
+    """Images whose probes change here, and in which nothing that these files show still runs the tool."""
+    changed = [outcome.verdict for migration in migrations for outcome in migration.outcomes if outcome.change]
+    gone = {(id(verdict.container), verdict.kind) for verdict in changed}
+    needed, patched = set(), set()
+    for resource in (resource for migration in migrations for resource in migration.manifest.resources):
+        for container in (container for _, template in resource.templates for _, container in containers_of(template)):
+            if any((id(container), use) not in gone for use in uses_of_tool(container)):
+                needed.add(container.get("image"))
+                if not container.get("image"):
+                    patched.add(container.get("name"))
+    needed |= {verdict.container["image"] for verdict in changed if verdict.name in patched}
+    return sorted({verdict.container["image"] for verdict in changed} - needed)

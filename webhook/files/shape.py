@@ -1,0 +1,45 @@
+"""Checking the types of the fields that the rules read. The API server does this for live objects."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from webhook.policy.objects import PROBE_KINDS, Path
+
+_ANY_KEY = "*"
+_STRINGS = {_ANY_KEY: str}
+_EXEC = {"exec": {"command": [str]}}
+_PROBE = _EXEC | {"grpc": {}, "timeoutSeconds": int, "periodSeconds": int}
+_CONTAINER = {
+    "name": str,
+    "image": str,
+    "command": [str],
+    "args": [str],
+    "env": [{"name": str, "value": str, "valueFrom": {"fieldRef": {"fieldPath": str}, _ANY_KEY: {}}}],
+    "envFrom": [{}],
+    "ports": [{"containerPort": int}],
+    "lifecycle": {"postStart": _EXEC, "preStop": _EXEC},
+    **dict.fromkeys(PROBE_KINDS, _PROBE),
+}
+METADATA = {"metadata": {"labels": _STRINGS, "annotations": _STRINGS, "ownerReferences": [{}]}}
+POD = METADATA | {
+    "spec": {"containers": [_CONTAINER], "initContainers": [_CONTAINER], "hostNetwork": bool, "nodeName": str}
+}
+_NAMES = {str: "a string", int: "a whole number", bool: "true or false", list: "a list", dict: "a mapping"}
+
+
+def mistakes(value: Any, shape: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    wanted: Any = shape if isinstance(shape, type) else type(shape)
+    if type(value) != wanted:  # noqa: E721 - a bool must not pass for a number
+        hint = ", so put it in quotes" if wanted is str and isinstance(value, int | float) else ""
+        field = f"an item of {path[-2]}" if isinstance(path[-1], int) else path[-1]
+        yield path, f"{field} must be {_NAMES[wanted]}{hint}"
+    elif wanted is list:
+        for index, item in enumerate(value):
+            yield from mistakes(item, shape[0], (*path, index))
+    elif wanted is dict:
+        for key, item in value.items():
+            inner = shape.get(key, shape.get(_ANY_KEY))
+            if inner is not None and item is not None:
+                yield from mistakes(item, inner, (*path, key))
+            elif inner is str and key not in shape:
+                value[key] = ""  # as the API server reads a label without a value

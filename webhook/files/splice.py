@@ -1,0 +1,84 @@
+"""The text that replaces one exec handler, in the style of the text around it."""
+
+import json
+import re
+from typing import NamedTuple
+
+from webhook.files.nodes import Node
+from webhook.files.scalars import is_safe_plain
+from webhook.policy.objects import Object
+
+_COMMENT = re.compile(r"(?:(?<=[\r\n])|(?<![ \t]))([ \t]*)(#[^\r\n]*)")
+_LINE_END = re.compile(r"\r\n|\n|\r")
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def apply_splices(text: str, splices: set[Splice], start: int = 0, end: int | None = None) -> str:
+    parts = []
+    for splice in sorted(splices):
+        parts += [text[start : splice.start], splice.text]
+        start = splice.end
+    return "".join([*parts, text[start:end]])
+
+
+def scalar_text(value: object) -> str:
+    return value if isinstance(value, str) and is_safe_plain(value) else _quoted(value)
+
+
+def _quoted(value: object) -> str:
+    """Valid as JSON and as YAML, which rules out JSON's surrogate pairs and YAML's raw control characters."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() or ord(char) > 0xFFFF else f"\\u{ord(char):04x}" for char in text)
+
+
+def replace_exec(text: str, holder: Node, key: Node, value: Node, handler: Object, new_timeout: int | None) -> Splice:
+    """`new_timeout` is for a probe that has no timeoutSeconds yet."""
+    end = key.start + len(text[key.start : value.end].rstrip())  # a block scalar takes the blank lines after it
+    quote = text[key.start] if text[key.start] in "\"'" else ""
+    found = _LINE_END.search(text, key.start) or _LINE_END.search(text)
+    newline = found[0] if found else "\n"
+    margin = newline + re.sub(
+        r"[^\t]", " ", text[key.start - key.column : key.start] if not holder.flow else _indent(text, key)
+    )
+    first_comment, comments = _comments(text, key, value, end, newline, margin)
+
+    def pair(name: str, content: object) -> str:
+        return f"{quote}{name}{quote}: {_quoted(content) if quote == chr(34) else scalar_text(content)}"
+
+    fields = [pair(name, content) for name, content in handler.items()]
+    inner = value.entries[0][0] if value.entries and value.entries[0][0].line > key.line else None
+    inner_margin = newline + _indent(text, inner) if inner and inner.column > key.column else f"{margin}  "
+    head = f"{quote}grpc{quote}:"
+    if not holder.flow and not value.flow:
+        written = head + first_comment + comments + "".join(inner_margin + field for field in fields)
+    elif inner or first_comment or comments:
+        closing = margin if holder.flow else inner_margin
+        written = f"{head} {{{first_comment}{comments}{','.join(inner_margin + field for field in fields)}{closing}}}"
+    else:
+        written = f"{head} {{{', '.join(fields)}}}"
+    if new_timeout:
+        written += ((f",{margin}" if inner else ", ") if holder.flow else margin) + pair("timeoutSeconds", new_timeout)
+    return Splice(key.start, end, written)
+
+
+def _indent(text: str, node: Node) -> str:
+    before = text[max(node.start - node.column, node.start - 200) : node.start]
+    return before[: len(before) - len(before.lstrip(" \t"))]
+
+
+def _comments(text: str, key: Node, value: Node, end: int, newline: str, margin: str) -> tuple[str, str]:
+    """The comment beside `exec:`, and those further inside the handler, each on a line of its own."""
+    beside, inside, position = "", "", key.end
+    for start, stop in [*((leaf.start, leaf.end) for leaf in value.leaves()), (end, end)]:
+        for match in _COMMENT.finditer(text, position, start):
+            if not _LINE_END.search(text, key.end, match.start()):
+                beside = match[0]
+            else:
+                inside += newline + match[0] if text[match.start() - 1] in "\r\n" else margin + match[2]
+        position = stop
+    return beside, inside

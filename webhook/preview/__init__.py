@@ -1,0 +1,1 @@
+"""A pod as it would be after admission and binding."""

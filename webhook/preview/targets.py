@@ -1,0 +1,53 @@
+"""The workload and node that the command line names."""
+
+from typing import TYPE_CHECKING
+
+from webhook.cluster.paths import path
+from webhook.errors import UserError
+from webhook.policy.config import check_label_key, check_label_value
+from webhook.policy.objects import Object, labels_of
+from webhook.preview.simulate import Node
+
+if TYPE_CHECKING:
+    from webhook.cluster.client import Cluster
+
+_SHORT_NAMES = {
+    "pods": "po",
+    "deployments": "deploy",
+    "statefulsets": "sts",
+    "daemonsets": "ds",
+    "replicasets": "rs",
+    "replicationcontrollers": "rc",
+    "jobs": "job",
+    "cronjobs": "cj",
+    "podtemplates": "podtemplate",
+}
+
+
+def live_workload(cluster: "Cluster", namespace: str, reference: str) -> Object:
+    kind, _, name = reference.partition("/")
+    kind = kind.lower().partition(".")[0]
+    resource = next((plural for plural, short in _SHORT_NAMES.items() if kind in (plural, plural[:-1], short)), None)
+    if not resource or not name:
+        kinds = ", ".join(_SHORT_NAMES.values())
+        raise UserError(f"{reference!r} is not KIND/NAME with one of {kinds}; for files and other kinds use -f")
+    if (found := cluster.find(path(resource, namespace, name))) is None:
+        raise UserError(f"{reference} does not exist in the namespace {namespace}")
+    return found
+
+
+def live_node(cluster: "Cluster", name: str) -> Node:
+    return Node(name, labels_of(cluster.get(path("nodes", name=name))))
+
+
+def described_node(text: str) -> Node:
+    labels = {}
+    for pair in filter(None, map(str.strip, text.split(","))):
+        key, equals, value = pair.partition("=")
+        try:
+            if not equals:
+                raise ValueError(f"{pair!r} is not key=value")
+            labels[check_label_key(key)] = check_label_value(value)
+        except ValueError as error:
+            raise UserError(f"--node-labels: {error}") from error
+    return Node(None, labels)

@@ -1,0 +1,38 @@
+"""`audit -o html`: one file that loads nothing else."""
+
+import hashlib
+from base64 import b64encode
+from collections import Counter, defaultdict
+from importlib.resources import files
+
+import jinja2
+
+from webhook.audit.finding import RESULTS, Report, tally
+from webhook.audit.rules import grpc_probe
+
+_STAGES = {
+    "native": "native in the source",
+    "rewritten": "native at admission",
+    "migratable": "can migrate",
+    "kept": "kept",
+}
+
+
+def render(report: Report) -> str:
+    progress: dict[str, Counter[str]] = defaultdict(Counter)
+    for finding in report.findings:
+        if finding.remark.rule == grpc_probe.RULE:
+            progress[finding.owner.namespace][
+                finding.remark.reason if finding.remark.reason in _STAGES else "kept"
+            ] += 1
+    page, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.js"))
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    return environment.from_string(page).render(
+        report=report,
+        findings=sorted(report.findings, key=lambda finding: RESULTS.index(finding.remark.result)),
+        counts=tally(report.findings),
+        progress=progress,
+        stages=_STAGES,
+        script=script,
+        script_digest=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

@@ -1,0 +1,36 @@
+"""`audit -o json`."""
+
+from webhook.audit.finding import Finding, Report, tally
+from webhook.files.dump import to_json
+from webhook.policy.objects import Object
+
+
+def render(report: Report) -> str:
+    summary = {**tally(report.findings), "execsPerMinute": report.execs_per_minute}
+    return to_json({"version": 1, "findings": [_finding(finding) for finding in report.findings], "summary": summary})
+
+
+def _finding(finding: Finding) -> Object:
+    remark, owner = finding.remark, finding.owner
+    optional = {
+        "container": remark.container,
+        "probe": remark.probe,
+        "file": finding.file,
+        "line": finding.line,
+        "fix": remark.fix,
+        "evidence": remark.evidence,
+    }
+    return {
+        "id": finding.id,
+        "rule": remark.rule.id,
+        "severity": remark.rule.severity,
+        "result": remark.result,
+        "reason": remark.reason,
+        "message": remark.message,
+        "kind": owner.kind,
+        "namespace": owner.namespace,
+        "name": owner.name,
+        "count": finding.count,
+        **({} if finding.opted_in is None else {"optedIn": finding.opted_in}),
+        **{key: value for key, value in optional.items() if value},
+    }

@@ -1,0 +1,36 @@
+"""What `preview` says about a pod, beside the pod itself."""
+
+from collections.abc import Iterator
+
+from webhook.policy.objects import containers_of
+from webhook.policy.pod import visible_env
+from webhook.policy.scope import setting_warnings, skips_topology
+from webhook.preview.simulate import Preview
+
+
+def preview_lines(preview: Preview) -> Iterator[str]:
+    yield f"{preview.title}:" if preview.operations else f"{preview.title}: no change"
+    for (_, old), (_, new) in zip(containers_of(preview.before), containers_of(preview.after), strict=True):
+        name, values = new.get("name"), visible_env(preview.after, new)
+        if values:
+            shown = (f"{variable}={value if preview.node else '?'}" for variable, value in values.items())
+            yield f"  {name}: env {' '.join(shown)}"
+        added = [variable for variable in values if variable not in visible_env(preview.before, old)]
+        if added and new.get("envFrom"):
+            yield f"  {name}: {', '.join(added)} will shadow the same names in envFrom, even when empty"
+    for verdict in preview.verdicts:
+        proof = f", {verdict.evidence.result} by a running pod" if verdict.evidence and not verdict.objections else ""
+        if verdict.objections:
+            yield f"  {verdict.name}: {verdict.kind} kept ({verdict.reason}): {verdict.explanation}. Fix: {verdict.fix}"
+        elif not preview.too_large:
+            yield f"  {verdict.name}: {verdict.kind} becomes native{proof}"
+    yield from (f"  warning: {warning}" for warning in setting_warnings(preview.before, preview.setting.namespace))
+    if preview.too_large:
+        yield "  warning: its annotations are too close to 256 KiB, so some changes are left out"
+    if skips_topology(preview.before):
+        return
+    config = preview.setting.config
+    if preview.node is None:
+        yield "  pass --node or --node-labels to see the values and the labels"
+    elif missing := [key for key in config.facts if key not in config.facts_of(preview.node.labels)]:
+        yield f"  the node gives no {', '.join(missing)}"

@@ -1,0 +1,42 @@
+"""`audit -o sarif`: SARIF 2.1.0. Passes are left out, since code scanning shows every result as an alert."""
+
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+from webhook.audit.finding import Finding, Report
+from webhook.audit.rules import RULES
+from webhook.files.dump import to_json
+from webhook.policy.objects import Object
+
+_LEVELS = {"fail": "error", "error": "error", "warn": "warning", "skip": "note"}
+
+
+def render(report: Report) -> str:
+    rules = [
+        {"id": rule.id, "shortDescription": {"text": rule.summary}, "properties": {"severity": rule.severity}}
+        for rule in RULES
+    ]
+    run = {
+        "tool": {"driver": {"name": "podwright", "version": version("podwright"), "rules": rules}},
+        "results": [_result(finding) for finding in report.findings if finding.remark.result != "pass"],
+    }
+    return to_json({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
+
+
+def _result(finding: Finding) -> Object:
+    remark, name = finding.remark, "/".join(filter(None, finding.owner[:3]))
+    location: Object = {"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]}
+    if finding.file:
+        file = Path(finding.file)
+        uri = file.as_uri() if file.is_absolute() else quote(file.as_posix(), errors="surrogateescape")
+        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line or 1}}
+    text = f"{name} {finding.subject}".rstrip() + f": {remark.message}. Fix: {remark.fix}"
+    return {
+        "ruleId": remark.rule.id,
+        "level": _LEVELS[remark.result],
+        "message": {"text": text.replace("[", "\\[").replace("]", "\\]")},  # SARIF would read [x](y) as a link
+        "locations": [location],
+        "partialFingerprints": {"podwright/v1": finding.id},
+        "properties": {"reason": remark.reason},
+    }

@@ -1,0 +1,81 @@
+"""`zones` as a table or as JSON."""
+
+from itertools import groupby
+
+from webhook.columns import columns
+from webhook.errors import printable
+from webhook.policy.objects import Object
+from webhook.zones.endpoints import Endpoint
+from webhook.zones.estimate import Estimate
+from webhook.zones.view import ServiceView
+
+_SHOWN_ADDRESSES = 4
+
+
+def as_data(views: list[ServiceView]) -> Object:
+    return {"version": 1, "services": [_service_data(view) for view in views]}
+
+
+def _service_data(view: ServiceView) -> Object:
+    zones: dict[str, dict[str, list[str]]] = {}
+    for endpoint in view.endpoints:
+        zone = zones.setdefault(endpoint.zone, {"ready": [], "notReady": []})
+        zone["ready" if endpoint.ready else "notReady"].append(endpoint.address)
+    return {
+        "namespace": view.service["metadata"]["namespace"],
+        "name": view.service["metadata"]["name"],
+        **_estimate_data(view.today),
+        "withTrafficDistribution": _estimate_data(view.preferring_zone),
+        "zones": zones,
+        "endpoints": [
+            {
+                "addresses": [each.address, *each.other_addresses],
+                "zone": each.zone,
+                "ready": each.ready,
+                "pod": each.pod,
+                "node": each.node,
+                "hints": each.zone_hints,
+            }
+            for each in view.endpoints
+        ],
+        "advice": view.advice,
+    }
+
+
+def _estimate_data(estimate: Estimate) -> Object:
+    return {"crossZoneShare": estimate.cross_zone, "busiestEndpointShare": estimate.busiest}
+
+
+def as_table(views: list[ServiceView], *, wide: bool) -> str:
+    return "\n".join(_service_table(view, wide) for view in views)
+
+
+def _service_table(view: ServiceView, wide: bool) -> str:
+    table = ""
+    if view.endpoints and wide:
+        table = columns(("ZONE", "ADDRESS", "READY", "POD", "NODE", "HINTS"), map(_endpoint_row, view.endpoints))
+    elif view.endpoints:
+        zones = groupby(view.endpoints, lambda endpoint: endpoint.zone)
+        table = columns(
+            ("ZONE", "READY", "HINTS", "ADDRESSES"), (_zone_row(zone, list(group)) for zone, group in zones)
+        )
+    lines = [
+        f"Estimate {when}: {estimate.cross_zone:.0%} of connections cross zones; "
+        f"the busiest endpoint takes {estimate.busiest:.1%} ({estimate.busiest * len(view.ready):.1f} x an even share)."
+        for when, estimate in (("today", view.today), ("with trafficDistribution", view.preferring_zone))
+        if estimate.cross_zone is not None and estimate.busiest is not None
+    ]
+    return f"Service {view.title}\n{table}" + "".join(f"{printable(line)}\n" for line in [*lines, *view.advice])
+
+
+def _endpoint_row(each: Endpoint) -> tuple[str, ...]:
+    addresses, hints = ",".join([each.address, *each.other_addresses]), ",".join(each.zone_hints + each.node_hints)
+    return each.zone or "<none>", addresses, "yes" if each.ready else "no", each.pod, each.node, hints
+
+
+def _zone_row(zone: str, endpoints: list[Endpoint]) -> tuple[str, ...]:
+    shown = [each.address + ("" if each.ready else " (not ready)") for each in endpoints[:_SHOWN_ADDRESSES]]
+    if more := len(endpoints) - len(shown):
+        shown.append(f"and {more} more (-o wide)")
+    hints = ",".join(sorted({hint for each in endpoints for hint in each.zone_hints}))
+    return zone or "<none>", f"{sum(each.ready for each in endpoints)}/{len(endpoints)}", hints, ", ".join(shown)

@@ -1,0 +1,1 @@
+"""From EndpointSlices to a view of a Service by zone."""

@@ -1,0 +1,146 @@
+"""Reading Services, slices, nodes and clients from the cluster, once or continuously."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from webhook.cluster.cache import Cache
+from webhook.cluster.client import Cluster
+from webhook.cluster.errors import ApiError, ClusterError
+from webhook.cluster.paths import path
+from webhook.errors import UserError
+from webhook.policy.names import ZONE
+from webhook.policy.objects import Object, is_finished, labels_of
+from webhook.zones.auto_hints import Worker, ready_workers
+from webhook.zones.emit import why_not_splittable, zone_services
+from webhook.zones.endpoints import SERVICE_NAME, newer_slice
+from webhook.zones.estimate import Clients, Place
+from webhook.zones.view import Landscape, ServiceView, view_services
+
+LANDSCAPE_SECONDS = 15
+SETTLE_SECONDS = 0.2
+
+
+@dataclass
+class Survey:
+    cluster: Cluster
+    namespace: str | None
+    service: str | None
+    clients: str | None
+    clients_namespace: str | None
+    say: Callable[..., None]
+
+    def __post_init__(self) -> None:
+        self._slice_query = {"labelSelector": f"{SERVICE_NAME}={self.service}" if self.service else SERVICE_NAME}
+        self._say_once = cache(self.say)
+
+    def once(self) -> list[ServiceView]:
+        self._services = list(self.cluster.list(path("services", self.namespace)))
+        if self.service and not any(each["metadata"]["name"] == self.service for each in self._services):
+            where = f"the namespace {self.namespace}" if self.namespace else "any namespace"
+            raise UserError(f"there is no Service {self.service} in {where}")
+        self._landscape = self._read_landscape()
+        slices = self.cluster.list(path("endpointslices", self.namespace), self._slice_query)
+        return view_services(self._services, slices, self._landscape, self.service)
+
+    def watch(self) -> Iterator[list[ServiceView]]:
+        """The views again after every change. Call `once` first."""
+        changed, stop = threading.Event(), threading.Event()
+        services: Cache[Object] = Cache(self.cluster, "services", dict, namespace=self.namespace, metadata=False)
+        slices: Cache[Object] = Cache(
+            self.cluster,
+            "endpointslices",
+            dict,
+            self._slice_query,
+            namespace=self.namespace,
+            metadata=False,
+            choose=newer_slice,
+        )
+        for each in services, slices:
+            each.on_change = lambda *_: changed.set()
+            each.watch.start(stop)
+        refreshed, reported = time.monotonic(), ""
+        try:
+            while True:
+                time.sleep(SETTLE_SECONDS)
+                if (problem := services.watch.problem or slices.watch.problem) and not reported:
+                    self.say(f"warning: the view may be out of date; retrying: {problem}")
+                reported = problem
+                if time.monotonic() - refreshed > LANDSCAPE_SECONDS and not problem:
+                    refreshed = time.monotonic()
+                    self._refresh_landscape()
+                    changed.set()
+                if changed.is_set() and services.watch.synced.is_set() and slices.watch.synced.is_set():
+                    changed.clear()
+                    yield view_services(
+                        list(services.items.values()), list(slices.items.values()), self._landscape, self.service
+                    )
+        finally:
+            stop.set()
+
+    def per_zone_services(self, view: ServiceView) -> list[Object]:
+        """Call `once` first."""
+        service, namespace = view.service, view.service["metadata"]["namespace"]
+        obstacle = why_not_splittable(service)
+        pods = [] if obstacle else list(self._pod_zones(namespace, service["spec"]["selector"]))
+        zones = {*self._landscape.node_zones.values(), *(each.zone for each in view.endpoints), *pods} - {""}
+        if obstacle or not zones:
+            message = f"{view.title} cannot be split: {obstacle or 'no node, endpoint or pod has a zone'}"
+            if self.service:
+                raise UserError(message)
+            self.say(f"note: {message}")
+            return []
+        if lacking := pods.count(""):
+            self.say(
+                f"warning: {view.title}: {lacking} of {len(pods)} pods lack the label {ZONE}, "
+                f"so no per-zone Service selects them. Has the namespace opted in?"
+            )
+        if empty := sorted(zones - {endpoint.zone for endpoint in view.ready}):
+            self.say(
+                f"warning: {view.title}: no ready endpoint in {', '.join(empty)}, and these Services have no fallback"
+            )
+        neighbours = [each for each in self._services if each["metadata"]["namespace"] == namespace]
+        return zone_services(service, zones, neighbours)
+
+    def _pod_zones(self, namespace: str, selector: dict[str, str]) -> Iterator[str]:
+        query = {"labelSelector": ",".join(map("=".join, selector.items())), "fieldSelector": "spec.nodeName!="}
+        return (
+            labels_of(pod).get(ZONE, "") for pod in self.cluster.list(path("pods", namespace), query, metadata=True)
+        )
+
+    def _refresh_landscape(self) -> None:
+        try:
+            self._landscape = self._read_landscape()
+        except UserError as error:
+            self._say_once(f"warning: nodes and clients may be out of date: {error}")
+
+    def _read_landscape(self) -> Landscape:
+        try:
+            nodes = self.cluster.list(path("nodes"), metadata=True)
+            zones = {node["metadata"]["name"]: labels_of(node).get(ZONE, "") for node in nodes}
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            zones = {}
+            self._say_once("note: you may not list nodes, so only --clients with labelled pods can give an estimate")
+        return Landscape(self.cluster.minor_version(), zones, self._read_clients(zones), cache(self._read_workers))
+
+    def _read_clients(self, zones: dict[str, str]) -> Clients:
+        if not self.clients:
+            return Counter(Place(zone, node) for node, zone in zones.items())
+        namespace = self.clients_namespace or self.namespace
+        pods = self.cluster.list(path("pods", namespace), {"labelSelector": self.clients})
+        placed = ((pod["spec"].get("nodeName"), labels_of(pod).get(ZONE, "")) for pod in pods if not is_finished(pod))
+        if not (clients := Counter(Place(zones.get(node, label), node) for node, label in placed if node)):
+            where = f"the namespace {namespace} (see --clients-namespace)" if namespace else "any namespace"
+            raise UserError(f"--clients {self.clients} matches no scheduled pod in {where}")
+        return clients
+
+    def _read_workers(self) -> list[Worker] | None:
+        try:
+            return ready_workers(self.cluster.list(path("nodes")))
+        except ClusterError:
+            return None

@@ -1,0 +1,139 @@
+"""One Service by zone, with estimates and advice."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from webhook.policy.names import ZONE
+from webhook.policy.objects import Object, dig, labels_of
+from webhook.zones.auto_hints import Worker, uses_auto, why_no_hints
+from webhook.zones.emit import ZONE_OF
+from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices
+from webhook.zones.estimate import Clients, Estimate, estimate, is_headless, is_node_local, with_own_zone_hints
+
+NOTABLE_OVERLOAD = 1.5
+
+
+@dataclass
+class Landscape:
+    """The cluster around the Services."""
+
+    minor_version: int
+    node_zones: dict[str, str]
+    clients: Clients
+    workers: Callable[[], list[Worker] | None]  # whole nodes are heavy, and only Auto needs them
+
+
+@dataclass
+class ServiceView:
+    service: Object
+    endpoints: list[Endpoint]
+    today: Estimate
+    preferring_zone: Estimate
+    advice: list[str]
+
+    @property
+    def title(self) -> str:
+        return f"{self.service['metadata']['namespace']}/{self.service['metadata']['name']}"
+
+    @property
+    def ready(self) -> list[Endpoint]:
+        return [endpoint for endpoint in self.endpoints if endpoint.ready]
+
+
+def view_services(
+    services: list[Object], slices: Iterable[Object], landscape: Landscape, only: str | None
+) -> list[ServiceView]:
+    slices_of, emitted = defaultdict(list), defaultdict(set)
+    for each in slices:
+        slices_of[each["metadata"]["namespace"], labels_of(each).get(SERVICE_NAME)].append(each)
+    for service in services:
+        emitted[service["metadata"]["namespace"], labels_of(service).get(ZONE_OF)].add(labels_of(service).get(ZONE, ""))
+    views = []
+    for service in sorted(services, key=lambda each: (each["metadata"]["namespace"], each["metadata"]["name"])):
+        key = service["metadata"]["namespace"], service["metadata"]["name"]
+        if only in (None, key[1]):
+            endpoints = merge_slices(service, slices_of[key])
+            today = estimate(service, endpoints, landscape.clients)
+            view = ServiceView(
+                service, endpoints, today, estimate(service, with_own_zone_hints(endpoints), landscape.clients), []
+            )
+            view.advice = [
+                *_about_endpoints(view, emitted[key]),
+                *(_about_routing(view, landscape) if view.ready else ()),
+            ]
+            views.append(view)
+    return views
+
+
+def _about_endpoints(view: ServiceView, emitted_zones: set[str]) -> Iterator[str]:
+    spec = view.service["spec"]
+    if spec.get("type") == "ExternalName":
+        yield f"It is an ExternalName for {spec.get('externalName')}: DNS only, with no endpoints or zones."
+        return
+    if not spec.get("selector"):
+        yield "It has no selector, so its endpoints, zones and hints are whatever its slices' author writes."
+    if not view.endpoints:
+        yield "It has no endpoints" + (": no pod with an IP matches its selector." if spec.get("selector") else ".")
+    elif not view.ready:
+        yield "No endpoint is ready, so there is no traffic to estimate."
+    if unknown := sum(not endpoint.zone for endpoint in view.endpoints):
+        yield f"Endpoints with no zone: {unknown}. The share leaves them out. Their nodes need the label {ZONE}."
+    missing = sorted({endpoint.zone for endpoint in view.endpoints} - emitted_zones - {""})
+    if emitted_zones and missing:
+        yield f"Its per-zone Services miss {', '.join(missing)}, where it has pods. Run --emit-services again."
+
+
+def _about_routing(view: ServiceView, landscape: Landscape) -> Iterator[str]:
+    service, ready = view.service, view.ready
+    if ZONE in (dig(service, "spec", "selector") or ()):
+        yield "It is pinned to one zone and has no fallback. The share assumes that clients in every zone call it."
+        return
+    client_zones = {place.zone for place in landscape.clients} - {""}
+    if not client_zones:
+        yield "No client's zone is known, so there is no estimate."
+    elif empty := sorted(client_zones - {endpoint.zone for endpoint in ready}):
+        yield f"Clients in {', '.join(empty)} have no ready endpoint in their zone. Add or spread replicas."
+    if is_node_local(service):
+        yield "internalTrafficPolicy is Local: traffic stays on its node, and is dropped where there is no endpoint."
+    elif is_headless(service):
+        yield "It is headless: clients choose from DNS, so hints do nothing. Per-zone Services fit: --emit-services."
+    elif not all(endpoint.zone_hints for endpoint in ready):
+        yield _why_hints_are_absent(view, landscape)
+        if dig(service, "spec", "selector") and view.today.cross_zone:
+            yield _what_fits(view, landscape.minor_version)
+
+
+def _why_hints_are_absent(view: ServiceView, landscape: Landscape) -> str:
+    if any(endpoint.zone_hints for endpoint in view.ready):
+        return "Some ready endpoints have no hint, so kube-proxy ignores all the hints."
+    distribution = dig(view.service, "spec", "trafficDistribution")
+    if uses_auto(view.service):
+        workers = landscape.workers()
+        cause = "the nodes could not be read to see why" if workers is None else why_no_hints(workers, view.endpoints)
+        overridden = " The annotation wins over trafficDistribution." if distribution else ""
+        return f"No hints under topology-mode Auto: {cause or 'the controller has not caught up yet'}.{overridden}"
+    if distribution:
+        cause = (
+            "the controller has not caught up" if any(each.zone for each in view.ready) else "no endpoint has a zone"
+        )
+        return f"No hints although trafficDistribution is set: {cause}."
+    return "No hints: the Service has neither trafficDistribution nor topology-mode Auto."
+
+
+def _what_fits(view: ServiceView, minor: int) -> str:
+    if minor < 31:
+        return (
+            f"Kubernetes 1.{minor} has trafficDistribution off by default, so per-zone Services fit: --emit-services."
+        )
+    overload = (view.preferring_zone.busiest or 0) * len(view.ready)
+    return (
+        f"Native routing fits Kubernetes 1.{minor}: set trafficDistribution: "
+        + ("PreferSameZone" if minor >= 35 else "PreferClose")
+        + (" and remove the annotation" if uses_auto(view.service) else "")
+        + (
+            f". It has no overload guard, and one endpoint would get {overload:.1f} times its share"
+            * (overload >= NOTABLE_OVERLOAD)
+        )
+        + ". For strict pinning, use --emit-services."
+    )
