@@ -1,0 +1,83 @@
+import pytest
+
+from tests.objects import admitted, make_pod, make_setting, make_workload
+from webhook.audit.finding import AuditedPod
+from webhook.audit.rules import check_object, check_pod
+from webhook.errors import UserError
+from webhook.policy import names
+from webhook.policy.config import Config
+from webhook.policy.selectors import parse_selector
+
+ZONE_FIELD = {"fieldRef": {"fieldPath": f"metadata.labels['{names.ZONE}']"}}
+
+
+def reasons(pod, facts=None):
+    return [remark.reason for remark in check_pod(AuditedPod(pod, make_setting(), facts))]
+
+
+@pytest.mark.parametrize(
+    ("script", "leftover"),
+    [
+        ("cp /bin/grpc_health_probe /tools/", True),
+        ("set -e\ncurl -L $URL \\\n -o /t/grpc_health_probe\nchmod +x /t/*", True),
+        ("cp /bin/grpc_health_probe /tools/ && cp /bin/server /tools/", False),
+        ("cp /bin/grpc_health_probe /tools/; echo a > /tools/config", False),
+        ("until grpc_health_probe -addr=db:1; do sleep 1; done", False),
+    ],
+)
+def test_leftovers(script, leftover):
+    spec = {"initContainers": [{"name": "init", "command": ["sh", "-c", script]}]}
+    assert ("unused-download" in reasons(make_pod(command=None, spec=spec))) == leftover
+    assert "unused-download" not in reasons(make_pod(spec=spec)) + reasons(admitted(make_pod(spec=spec)))
+
+
+@pytest.mark.parametrize(
+    ("container", "want"),
+    [
+        ({"command": ["sh", "-c", "echo ${K8S_NODE_ROLE}"]}, ["env-reference"]),
+        ({"env": [{"name": "RACK", "valueFrom": ZONE_FIELD}]}, ["env-reference"]),
+        ({"args": ["$(K8S_NODE_ZONE)"], "env": [{"name": "K8S_NODE_ZONE", "value": "mine"}]}, []),
+        ({"args": ["$(K8S_NODE_ZONES)"]}, []),
+    ],
+)
+def test_references_are_found_alike_in_a_template_and_its_pod(container, want):
+    pod = make_pod(command=None, container=container)
+    assert reasons(pod) == reasons(admitted(pod)) == want
+
+
+def test_a_running_pod_that_the_webhook_never_saw():
+    pod = make_pod(command=None, spec={"nodeName": "n"})
+    pod["status"] = {
+        "containerStatuses": [{"name": "app", "state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}}]
+    }
+    assert reasons(pod, {}) == ["env-absent"]
+
+
+@pytest.mark.parametrize(
+    ("key", "operator", "metadata", "conflict"),
+    [
+        (names.ZONE, "NotIn", {}, True),
+        (names.LABELLED, "DoesNotExist", {}, True),
+        (names.ZONE, "NotIn", {"labels": {names.ZONE: "mine"}}, False),
+        (names.ZONE, "DoesNotExist", {"annotations": {names.TOPOLOGY: "skip"}}, False),
+        ("canary", "DoesNotExist", {}, False),
+    ],
+)
+def test_selector_conflicts(key, operator, metadata, conflict):
+    workload = make_workload(
+        pod=make_pod(**metadata), selector={"matchExpressions": [{"key": key, "operator": operator}]}
+    )
+    assert bool(list(check_object(workload, Config()))) == conflict
+
+
+@pytest.mark.parametrize(
+    ("selector", "want"),
+    [("a=1,b", True), ("a==2", False), ("c!=1", True), ("!a", False), ("a in (2, 1),c notin (x)", True), ("b=", True)],
+)
+def test_label_selectors(selector, want):
+    assert parse_selector(selector)({"a": "1", "b": ""}) is want
+
+
+def test_a_bad_selector_is_refused():
+    with pytest.raises(UserError, match="not a label selector"):
+        parse_selector("a in 1")

@@ -1,0 +1,137 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from scripts.render_manifests import helm
+from tests.files.samples import AFTER, BEFORE
+from tests.support import ROOT, podwright
+from webhook.sandbox.binaries import control_plane_binaries
+
+BIN = Path(sys.executable).parent
+
+
+def run(*command, home, check=True, **options):
+    environment = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(home), "KUBECONFIG": "/dev/null"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=check, **options)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_write_keeps_encoding_line_ends_mode_and_links(tmp_path, codec):
+    before, after = (f"# café \u2013 1\n{text}".replace("\n", "\r\n").encode(codec) for text in (BEFORE, AFTER))
+    (file := tmp_path / "real.txt").write_bytes(before)
+    file.chmod(0o640)
+    (link := tmp_path / "app.yaml").symlink_to(file)
+    assert podwright("migrate", "-f", "-", stdin=before).stdout == after
+    assert podwright("migrate", "--write", "-f", tmp_path).returncode == 0
+    assert (file.read_bytes(), file.stat().st_mode & 0o777, link.is_symlink()) == (after, 0o640, True)
+    assert sorted(tmp_path.iterdir()) == [link, file]
+
+
+def test_the_diff_applies_and_check_reports_it(tmp_path):
+    write(tmp_path, {"app.yaml": BEFORE.rstrip()})
+    result = podwright("migrate", "--check", "-f=app.yaml", cwd=tmp_path)
+    assert result.returncode == 1 and "app:1" in result.stderr and "mesh injected by namespace" in result.stderr
+    run("git", "apply", home=tmp_path, cwd=tmp_path, input=result.stdout)
+    assert (tmp_path / "app.yaml").read_text() == AFTER.rstrip()
+    assert podwright("migrate", "--check", "-f", tmp_path).returncode == 0
+
+
+def test_one_broken_file_does_not_stop_the_others(tmp_path):
+    write(tmp_path, {"a.yaml": "a: 1\n b: 2", "b.yaml": BEFORE})
+    result = podwright("migrate", "--write", "-f", ".", "-f", "absent.yaml", cwd=tmp_path)
+    assert (
+        result.returncode == 2
+        and "a.yaml:2: not valid YAML" in result.stderr
+        and "absent.yaml: No such" in result.stderr
+    )
+    assert (tmp_path / "b.yaml").read_text() == AFTER
+
+
+def test_the_filter_loses_nothing_of_a_broken_stream():
+    result = podwright("migrate", "-f", "-", stdin=BEFORE + "---\n[")
+    assert (result.returncode, result.stdout) == (2, BEFORE + "---\n[")
+
+
+def test_a_namespace_in_the_files_counts():
+    stream = "kind: Namespace\nmetadata: {name: default, labels: {istio-injection: enabled}}\n---\n" + BEFORE
+    result = podwright("migrate", "-f", "-", stdin=stream)
+    assert result.stdout == stream and "service-mesh" in result.stderr
+
+
+def test_terminal_escapes_in_a_file_stay_text():
+    hostile = BEFORE.replace("name: app}", 'name: "\\e[2J"}').replace('51"]', '51", -tls]')
+    for command in "migrate", "preview", "audit":
+        result = podwright(command, "-f", "-", stdin=hostile)
+        assert "\\x1b[2J" in result.stdout + result.stderr and "\x1b" not in result.stdout + result.stderr
+
+
+JSON_PATCH = [{"op": "add", "path": "/spec/containers/0/readinessProbe/exec/command/-", "value": "-tls"}]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [{"path": "patch.yaml"}, {"patch": BEFORE}, {"patch": json.dumps(JSON_PATCH), "target": {"kind": "Pod"}}],
+    ids=["file", "inline", "json"],
+)
+@pytest.mark.parametrize("folder", ["", "base", "overlays/prod"])
+def test_kustomize_never_ends_up_with_two_handlers(tmp_path, patch, folder):
+    overlay = json.dumps({"resources": ["../../base"], "patches": [patch]})
+    files = {"base/kustomization.yaml": "resources: [app.yaml, other.yaml]", "base/app.yaml": BEFORE}
+    files |= {"base/other.yaml": BEFORE.replace("Pod", "PodTemplate").replace("\nspec:", "\ntemplate:\n spec:")}
+    files |= {"overlays/prod/kustomization.yaml": overlay, ".git/HEAD": ""}
+    write(tmp_path, files | ({"overlays/prod/patch.yaml": BEFORE} if "path" in patch else {}))
+    assert podwright("migrate", "--write", "-f", tmp_path / folder).returncode == 0
+    built = run(control_plane_binaries() / "kubectl", "kustomize", tmp_path / "overlays/prod", home=tmp_path).stdout
+    pod, other = sorted(yaml.safe_load_all(built), key=lambda obj: obj["kind"])
+    assert list(pod["spec"]["containers"][0]["readinessProbe"]) == ["exec"]
+    assert ("grpc" in other["template"]["spec"]["containers"][0]["readinessProbe"]) == (folder != "overlays/prod")
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_real_helm_runs_the_filter(tmp_path, major):
+    template = BEFORE.replace("app:1", "app:{{ .Chart.Version }}")
+    write(
+        tmp_path,
+        {"chart/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}", "chart/templates/app.yaml": template},
+    )
+    if major == 4:
+        run(helm(), "plugin", "install", ROOT / "integrations/helm", home=tmp_path)
+    renderer = "podwright" if major == 4 else "podwright-post-renderer"
+    rendered = run(helm(major), "template", tmp_path / "chart", "--post-renderer", renderer, home=tmp_path).stdout
+    assert yaml.safe_load(rendered)["spec"]["containers"][0]["readinessProbe"] == {"grpc": {"port": 50051}}
+    advice = podwright(
+        "migrate", "-f", "-", stdin=run(helm(major), "template", tmp_path / "chart", home=tmp_path).stdout
+    )
+    assert "shop/templates/app.yaml: Pod/app" in advice.stderr and "    grpc:\n      port: 50051\n" in advice.stderr
+
+
+def test_real_kubectl_finds_the_plugin(tmp_path):
+    arguments = "podwright", "preview", "-f", "-", "--node-labels", "topology.kubernetes.io/zone=a"
+    assert (
+        "K8S_NODE_ZONE=a" in run(control_plane_binaries() / "kubectl", *arguments, home=tmp_path, input=BEFORE).stdout
+    )
+
+
+def test_real_pre_commit_runs_the_hook(tmp_path):
+    [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    config = {"repos": [{"repo": "local", "hooks": [hook | {"language": "system"}]}]}  # the installed podwright
+    write(tmp_path, {".pre-commit-config.yaml": json.dumps(config), "app.yaml": BEFORE})
+    for arguments in ["init"], ["add", "."]:
+        run(shutil.which("git"), *arguments, home=tmp_path, cwd=tmp_path)
+    codes = [
+        run(BIN / "pre-commit", "run", "--all-files", home=tmp_path / ".git", cwd=tmp_path, check=False).returncode
+        for _ in range(2)
+    ]
+    assert codes == [1, 0] and (tmp_path / "app.yaml").read_text() == AFTER

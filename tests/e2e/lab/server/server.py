@@ -1,0 +1,23 @@
+"""A gRPC health server. Env sets its behaviour under names that give the static rules nothing to see."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+time.sleep(int(os.environ.get("SLOW", "0")))
+service = health.HealthServicer()
+server = grpc.server(ThreadPoolExecutor(2))
+health_pb2_grpc.add_HealthServicer_to_server(service, server)
+server.add_insecure_port("127.0.0.1:50051" if os.environ.get("PRIVATE") else "0.0.0.0:50051")
+status = health_pb2.HealthCheckResponse
+service.set("", status.NOT_SERVING)
+server.start()
+while True:
+    service.set("", status.NOT_SERVING if os.environ.get("SICK") or Path("/tmp/sick").exists() else status.SERVING)
+    time.sleep(0.5)

@@ -1,0 +1,92 @@
+import json
+
+import jsonschema
+import pytest
+
+from scripts.render_manifests import template
+from tests.objects import PLAIN, make_pod, make_workload
+from tests.support import Space, podwright
+from webhook.audit.finding import Finding, Owner, Remark, Report
+from webhook.audit.rules import grpc_probe
+from webhook.reports.publish import publish, served_kinds
+from webhook.sandbox.install import LocalInstall
+from webhook.sandbox.process import wait_for
+
+KINDS = "policyreports,reports,clusterpolicyreports,clusterreports"
+
+
+@pytest.fixture(scope="module")
+def plane(plane, public):
+    for file in (public / "schemas").glob("*.yaml"):
+        plane.kubectl("create", "-f", file)
+    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    plane.add_node("zoneless", {})
+    return plane
+
+
+def versions(plane):
+    items = json.loads(plane.kubectl("get", KINDS, "-A", "-o", "json").stdout)["items"]
+    return {
+        (each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]): each["metadata"]["resourceVersion"]
+        for each in items
+    }
+
+
+def test_sarif_validates(public, tmp_path):
+    (broken := tmp_path / "broken file.yaml").write_text("[")
+    report = json.loads(podwright("audit", "-f", public / "manifests", "-f", broken, "-o", "sarif").stdout)
+    jsonschema.validate(report, json.loads((public / "schemas/sarif-schema-2.1.0.json").read_text()))
+    results = report["runs"][0]["results"]
+    assert results and all(each["locations"][0]["physicalLocation"]["region"]["startLine"] for each in results)
+
+
+def test_both_kinds_validate_and_publishing_keeps_them_current(plane):
+    space, other = Space(plane, {}), Space(plane, {})
+    other.create(make_workload(replicas=0))
+    space.create(make_workload(replicas=0))
+    space.create(make_workload("kept", make_pod(command=[*PLAIN, "-gzip"]), replicas=0))
+    for output in "policyreport", "openreports":
+        text = podwright("audit", "-A", "-o", output, kubeconfig=plane.kubeconfig).stdout
+        assert (
+            plane.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", stdin=text).stdout.count("\n")
+            == 3
+        )
+    space.apply({"apiVersion": "wgpolicyk8s.io/v1alpha2", "kind": "PolicyReport", "metadata": {"name": "theirs"}})
+
+    def run(*scope):
+        return podwright("audit", *scope, "--publish", kubeconfig=plane.kubeconfig).stderr
+
+    assert "6 created" in run("-A")
+    header, *rows = (line.split() for line in plane.kubectl("get", "policyreport", "-A").stdout.splitlines())
+    assert header[2:7] == ["PASS", "FAIL", "WARN", "ERROR", "SKIP"]
+    assert [space.name, "podwright", "0", "1", "1", "0", "0"] in [row[:7] for row in rows]
+    before = versions(plane)
+    assert "6 unchanged" in run("-A") and versions(plane) == before
+    space.kubectl("delete", "deployment", "kept")
+    assert "Reports: 2 updated." in run("-n", space.name)
+    space.kubectl("delete", "deployment", "app")
+    assert "2 deleted, 4 unchanged" in run("-A")
+    assert ("PolicyReport", space.name, "theirs") in versions(plane)
+
+
+def test_a_report_past_the_object_limit_is_stored_in_parts(plane):
+    space = Space(plane, {})
+    remark = Remark(grpc_probe.RULE, "fail", "migratable", "x" * 200)
+    report = Report([Finding(Owner(space.name, "Pod", f"p{n}"), remark) for n in range(5000)])
+    publication = publish(plane.cluster, report, served_kinds(plane.cluster), space.name)
+    assert not publication.refusals and publication.actions["created"] >= 6
+
+
+def test_the_leader_publishes_on_a_schedule(plane):
+    space = Space(plane, {})
+    space.create(make_workload(replicas=0))
+    LocalInstall(
+        plane, "reports: {publishEveryMinutes: 1}", template("--set=config.reports.publishEveryMinutes=1").stdout
+    )
+    assert wait_for(
+        "the reports",
+        lambda: (
+            {("PolicyReport", space.name, "podwright"), ("Report", space.name, "podwright")} <= versions(plane).keys()
+        ),
+    )
+    assert '"error": 0' in space.kubectl("get", "policyreport", "podwright", "-o", "json").stdout
