@@ -26,14 +26,16 @@ def check(audited: AuditedPod) -> Iterator[Remark]:
 def _exec_probe(verdict: Verdict) -> Remark:
     command = " ".join(verdict.probe["exec"]["command"])
     command = f"`{command[:200]}{'...' * (len(command) > 200)}`"
+    proof = "; a running pod proved the port" if verdict.evidence and verdict.evidence.result == "proved" else ""
     result: Result
     if verdict.objections:
         result = "warn" if REASONS[verdict.reason].kind in ("unproven", "evidence") else "skip"
         message, fix, execs = f"{command} is kept: {verdict.explanation}", verdict.fix, 0.0
     else:
-        proof = ", as a running pod proved" if verdict.evidence else ""
-        result, message = "fail", f"{command} can be a native probe on port {verdict.call.port}{proof}"
+        result, message = "fail", f"{command} can be a native probe on port {verdict.call.port}"
         fix = "run podwright migrate --write on the manifest"
         execs = 0 if verdict.kind == "startupProbe" else 60 / max(verdict.probe.get("periodSeconds") or 10, 1)
     evidence = verdict.evidence.result if verdict.evidence else ""
-    return Remark(RULE, result, verdict.reason, message, fix, verdict.name, verdict.kind, verdict.path, execs, evidence)
+    return Remark(
+        RULE, result, verdict.reason, message + proof, fix, verdict.name, verdict.kind, verdict.path, execs, evidence
+    )
