@@ -199,6 +199,8 @@ spec:
             - --metrics-port=8080
             - --drain-seconds=10
             - --self-managed-tls
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           ports:
             - {name: webhook, containerPort: 10250}
             - {name: metrics, containerPort: 8080}

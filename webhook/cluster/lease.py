@@ -1,6 +1,7 @@
 """Leader election on a Lease. The client's own has no request timeouts and never releases."""
 
 import logging
+import os
 import socket
 import threading
 import time
@@ -25,7 +26,8 @@ PAUSE = 2
 class Lease:
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster, self._namespace = cluster, namespace
-        self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+        # On the host network, the host name is the node's.
+        self._identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{uuid.uuid4().hex[:8]}"
         self._seen: Object = {}
         self._seen_at = 0.0
 

@@ -58,6 +58,8 @@ spec:
             {{- if .Values.tls.clientCA.configMapName }}
             - --client-ca=/etc/podwright/client-ca/ca.crt
             {{- end }}
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           ports:
             - {name: webhook, containerPort: {{ $ports.webhook }}}
             - {name: metrics, containerPort: {{ $ports.metrics }}}
