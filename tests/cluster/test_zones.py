@@ -10,6 +10,7 @@ from tests.objects import make_pod, make_service, make_workload, zone_of
 from tests.support import Space, is_labelled
 from webhook.cluster.paths import path
 from webhook.policy.names import ZONE
+from webhook.sandbox.demo import ZONES
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import Process, podwright_command, wait_for
 
@@ -62,8 +63,7 @@ def test_emitted_services_hold_exactly_each_zones_pods(space):
         pods = space.wait_for_pods(replicas, is_labelled)
         for pod in pods:
             space.plane.mark_running(pod, pod["status"].get("podIP") or next(ADDRESSES))
-        want = {zone: {pod["metadata"]["name"] for pod in pods if zone_of(pod) == zone} for zone in map(zone_of, pods)}
-        assert len(want) == 3
+        want = {zone: {pod["metadata"]["name"] for pod in pods if zone_of(pod) == zone} for zone in ZONES}
 
         def held(zone):
             return {

@@ -41,7 +41,7 @@ def dry_run(space, template):
     }
     volumes = spec.get("volumes") or []
     spec["volumes"] = volumes + [
-        {"name": name, "emptyDir": {}} for name in mounted - {each["name"] for each in volumes}
+        {"name": name, "emptyDir": {}} for name in mounted - {each.get("name") for each in volumes}
     ]
     try:
         return space.create({"kind": "Pod", "metadata": {"name": "app", **metadata}, "spec": spec}, dryRun="All")
@@ -64,8 +64,10 @@ def test_the_webhook_rejects_nothing_and_agrees_with_audit_and_migrate(public, m
         assert (admitted is None) == (dry_run(untouched, template) is None), resource.file
         tally["templates accepted" if admitted else "templates invalid without podwright"] += 1
         if not admitted:  # a fragment, such as one with no image: complete it, so that its probes are compared too
-            containers = [{**each, "image": "app"} for each in template["spec"]["containers"]]
-            admitted = dry_run(space, {**template, "spec": {**template["spec"], "containers": containers}})
+            containers = [{**each, "image": "app", "volumeMounts": []} for each in template["spec"]["containers"]]
+            admitted = dry_run(
+                space, {**template, "spec": {**template["spec"], "containers": containers, "volumes": []}}
+            )
         for where, _ in long_running_containers(template):
             for kind in PROBE_KINDS:
                 if "exec" in (dig(template, *where, kind) or {}) and (

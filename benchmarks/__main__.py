@@ -1,0 +1,18 @@
+"""`make bench`, or some parts of it: `make bench ARGS="peer files"`."""
+
+import os
+import sys
+
+from benchmarks import files, scale, scheduling
+from benchmarks.measure import hardware
+
+PARTS = {"peer": scale.against_peer, "scheduling": scheduling.run, "scale": scale.run, "files": files.run}
+
+if unknown := set(sys.argv[1:]) - PARTS.keys():
+    sys.exit(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
+if len(os.sched_getaffinity(0)) < 2:
+    sys.exit("the benchmarks need two cores")
+print(hardware(), flush=True)
+for name in sys.argv[1:] or PARTS:
+    for line in PARTS[name]():
+        print(line, flush=True)

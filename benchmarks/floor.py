@@ -1,0 +1,37 @@
+"""uvicorn answering a constant: the most that a Python webhook could do. On /capture it saves each review."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from starlette.types import Receive, Scope, Send
+
+from webhook.admission.review import NO_CHANGE, read_request, write_response
+from webhook.admission.server import Server, listen
+from webhook.tls.context import CertificateDirectory, ReloadingContext
+
+CONSTANT = write_response("constant", NO_CHANGE)
+
+
+async def app(scope: Scope, receive: Receive, send: Send) -> None:
+    body, answer, more = b"", CONSTANT, True
+    while more:
+        message = await receive()
+        body, more = body + message.get("body", b""), message.get("more_body", False)
+    if scope["path"] == "/capture":
+        request = read_request(body)
+        answer = write_response(request["uid"], NO_CHANGE)
+        with (folder / f"{request['kind']['kind']}.jsonl").open("ab") as file:
+            file.write(body.strip() + b"\n")
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": answer})
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    tls = ReloadingContext(CertificateDirectory(folder))
+    tls.refresh()
+    server = Server(app, tls.listening)
+    with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
+        runner.run(server.serve([listen("127.0.0.1", int(sys.argv[2]))]))
