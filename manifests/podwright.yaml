@@ -330,10 +330,11 @@ webhooks:
     matchConditions:
       - name: not-a-controller
         expression: "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username != 'system:kube-controller-manager'"
-      - name: has-an-exec-probe-or-our-annotation
+      - name: may-deserve-a-warning
         expression: >-
+          object.spec.?selector.?matchExpressions.hasValue() ||
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(t,
-          t.?metadata.?annotations.orValue({}).exists(key, key.startsWith('podwright.dev/')) ||
+          [object, t].exists(each, each.?metadata.?annotations.orValue({}).exists(key, key.startsWith('podwright.dev/'))) ||
           (t.spec.containers + t.spec.?initContainers.orValue([])).exists(c,
           [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue())))
 ---

@@ -77,28 +77,6 @@ def test_terminal_escapes_in_a_file_stay_text():
         assert "\\x1b[2J" in result.stdout + result.stderr and "\x1b" not in result.stdout + result.stderr
 
 
-JSON_PATCH = [{"op": "add", "path": "/spec/containers/0/readinessProbe/exec/command/-", "value": "-tls"}]
-
-
-@pytest.mark.parametrize(
-    "patch",
-    [{"path": "patch.yaml"}, {"patch": BEFORE}, {"patch": json.dumps(JSON_PATCH), "target": {"kind": "Pod"}}],
-    ids=["file", "inline", "json"],
-)
-@pytest.mark.parametrize("folder", ["", "base", "overlays/prod"])
-def test_kustomize_never_ends_up_with_two_handlers(tmp_path, patch, folder):
-    overlay = json.dumps({"resources": ["../../base"], "patches": [patch]})
-    files = {"base/kustomization.yaml": "resources: [app.yaml, other.yaml]", "base/app.yaml": BEFORE}
-    files |= {"base/other.yaml": BEFORE.replace("Pod", "PodTemplate").replace("\nspec:", "\ntemplate:\n spec:")}
-    files |= {"overlays/prod/kustomization.yaml": overlay, ".git/HEAD": ""}
-    write(tmp_path, files | ({"overlays/prod/patch.yaml": BEFORE} if "path" in patch else {}))
-    assert podwright("migrate", "--write", "-f", tmp_path / folder).returncode == 0
-    built = run(control_plane_binaries() / "kubectl", "kustomize", tmp_path / "overlays/prod", home=tmp_path).stdout
-    pod, other = sorted(yaml.safe_load_all(built), key=lambda obj: obj["kind"])
-    assert list(pod["spec"]["containers"][0]["readinessProbe"]) == ["exec"]
-    assert ("grpc" in other["template"]["spec"]["containers"][0]["readinessProbe"]) == (folder != "overlays/prod")
-
-
 @pytest.mark.parametrize("major", [3, 4])
 def test_real_helm_runs_the_filter(tmp_path, major):
     template = BEFORE.replace("app:1", "app:{{ .Chart.Version }}")

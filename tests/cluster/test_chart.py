@@ -34,7 +34,17 @@ def test_every_option_renders_what_the_api_server_accepts(install):
     assert "networkpolicy" in install.plane.kubectl("apply", "--dry-run=server", "-f", "-", stdin=built_in).stdout
 
 
-@pytest.mark.parametrize("value", ["replica=1", "config.probes.mode=off", "config.facts.a.env=1x", "tls.mode=secret"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "replica=1",
+        "config.probes.mode=off",
+        "config.facts.a.env=1x",
+        "tls.mode=secret",
+        "config.facts.a.env=K8S_NODE_ZONE",
+        "config.facts.a.from=b,config.facts.a.present=c",
+    ],
+)
 def test_a_bad_value_is_refused(value):
     assert template("--set", value).returncode != 0
 

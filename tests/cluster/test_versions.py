@@ -191,9 +191,17 @@ def test_workloads_get_warnings_and_no_patch(space, kind):
         job["template"]["spec"]["restartPolicy"] = "Never"
         spec = job if kind == "Job" else {"schedule": "@daily", "jobTemplate": {"spec": job}}
         workload |= {"apiVersion": "batch/v1", "spec": spec}
+    workload["metadata"]["annotations"] = {names.PROBES: "keep"}
     result = space.apply(workload, "--dry-run=server", "-o", "json")
+    assert "put it on the pod template" in result.stderr
     assert "kept (request-options)" in result.stderr and "treated as skip" in result.stderr
     assert "K8S_NODE_ZONE" not in result.stdout
+
+
+def test_a_selector_that_our_label_would_break_gets_a_warning(space):
+    workload = make_workload(pod=make_pod(command=None))
+    workload["spec"]["selector"]["matchExpressions"] = [{"key": ZONE, "operator": "DoesNotExist"}]
+    assert "replaced without end" in space.apply(workload, "--dry-run=server").stderr
 
 
 def test_a_dry_run_bind_changes_nothing(install, space):

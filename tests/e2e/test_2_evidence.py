@@ -82,7 +82,7 @@ def test_declared_reports_a_new_loopback_server_and_keep_repairs_it(release, spa
     deploy(space, server_pod(PRIVATE="1"))
     wait_for("the Event", lambda: "RewrittenProbeNeverPassed" in space.kubectl("get", "events").stdout)
     assert release.metric("podwright_stalled_probes_total") == before + 1
-    assert "never-passed" in reasons(space)
+    assert reasons(space) & {"never-passed", "admission-rewrite"} == {"never-passed"}
     assert release.evidence(space) == []
     deploy(space, server_pod(PRIVATE="1", annotations={names.PROBES: "keep"}))
     assert handler(space.wait_for_pods(1, is_ready)[0]) == "exec"

@@ -31,7 +31,7 @@ def set_ca_bundle(release, bundle):
 
 
 def test_doctor_passes_and_a_blanked_ca_bundle_is_repaired(release, space):
-    assert [line.split()[0] for line in release.doctor().stdout.splitlines()] == ["ok"] * 9
+    assert [line.split()[0] for line in release.doctor().stdout.splitlines()] == ["ok"] * 10
     set_ca_bundle(release, b"")
     assert healthy(release)
 

@@ -151,7 +151,10 @@ def test_several_documents_and_a_custom_resource():
 
 
 def test_an_image_is_freed_only_when_nothing_needs_the_binary():
-    assert freed_images([migrate(BEFORE)]) == ["app:1"]
+    assert freed_images([migrate(BEFORE + "    lifecycle: {preStop: {exec: {command: [sh, -c, sleep 5]}}}")]) == [
+        "app:1"
+    ]
+    assert freed_images([migrate(BEFORE + "    livenessProbe: {exec: {command: [/scripts/live.sh]}}")]) == []
     assert freed_images([migrate(BEFORE + f"    lifecycle: {{preStop: {{exec: {{command: {COMMAND}}}}}}}\n")]) == []
     assert freed_images([migrate(BEFORE), migrate(BEFORE.replace('51"]', '51", -tls]'))]) == []
 

@@ -12,7 +12,7 @@ from webhook.policy.probes.verdict import judge_probes
 
 NOW = 1_900_000_000
 STORED_V1 = (
-    '{"version":1,"observations":[["shop","app:1",50051,"210e130878aabaf46f1fe727","proved",1900000000,1900000000]]}'
+    '{"version":1,"observations":[["shop","app:1",50051,"be8a1bbaee025d5501a33340","proved",1900000000,1900000000]]}'
 )
 
 
@@ -53,6 +53,8 @@ def test_proof_lifts_three_reasons_for_exactly_that_server():
     assert reason(evidence, server, namespace="other") == "loopback-bind"
     for change in {"image": "app:2"}, {"command": ["a"]}, {"env": [{"name": "A"}]}, {"envFrom": [{"prefix": "a"}]}:
         assert reason(evidence, server | change) == "loopback-bind"
+    volumes = [{"name": "v", "configMap": {"name": "other"}}]
+    assert reason(evidence, server | {"volumeMounts": [{"name": "v"}]}, spec={"volumes": volumes}) == "loopback-bind"
 
 
 def test_unreachable_carries_over_until_disproved():

@@ -89,6 +89,7 @@ def test_scripts(script, want):
         ([*PLAIN, "-user-agent=x"], "request-options"),
         (["grpc_health_probe", "-addr=localhost"], "invalid-arguments"),
         (["grpc_health_probe", "-addr=:\uff15\uff10"], "invalid-arguments"),
+        (["grpc_health_probe", "-addr=127.0.0.2:50051"], "loopback-bind"),
         (["grpc_health_probe", "-addr=10.0.0.1:50051"], "other-host"),
     ],
 )
@@ -103,6 +104,9 @@ def test_commands(command, want):
         ({"args": ["[::1]:$(P)"], "env": [{"name": "P", "value": "50051"}]}, "loopback-bind"),
         ({"args": ["--host", "127.0.0.1", "--port", "50051"]}, "loopback-bind"),
         ({"env": [{"name": "BIND_ADDRESS", "value": "127.0.0.1"}]}, "loopback-bind"),
+        ({"env": [{"name": "QUARKUS_GRPC_SERVER_HOST", "value": "localhost"}]}, "loopback-bind"),
+        ({"env": [{"name": "JAVA_OPTS", "value": "-Xmx1g -Dgrpc.server.address=127.0.0.1"}]}, "loopback-bind"),
+        ({"args": ["--metrics-bind-address=127.0.0.1"]}, NATIVE),
         ({"env": [{"name": "REDIS_HOST", "value": "localhost"}]}, NATIVE),
         ({"args": ["--metrics=127.0.0.1:500510"]}, NATIVE),
         ({"ports": [{"containerPort": 50051, "protocol": "UDP"}]}, "port-undeclared"),

@@ -14,7 +14,8 @@ from webhook.policy.patch import Patch
 from webhook.policy.pod import admit_pod, apply_plan
 from webhook.policy.probes.rewrite import repair_reapplied
 from webhook.policy.probes.verdict import judge_probes
-from webhook.policy.scope import is_mirror, skips_topology
+from webhook.policy.scope import is_mirror, misplaced_settings, skips_topology
+from webhook.policy.selectors import selector_warnings
 from webhook.policy.templates import pod_templates
 from webhook.policy.topology import Plan
 from webhook.telemetry.metrics import ERRORS, FACTS, LATENCY, PROBES, REVIEWS, counter
@@ -112,7 +113,7 @@ class Reviewer:
         return Answer(operations, audit={"reapplied": "rewrite restored"} if operations else None)
 
     async def _workload(self, request: Object, namespace: Object, _deadline: float) -> Answer:
-        warnings = []
+        warnings = selector_warnings(request["object"], self._view.config) + misplaced_settings(request["object"])
         for _, template in pod_templates(request["object"]):
             warnings += notes.warnings_for(template, namespace, judge_probes(template, self._view.setting(namespace)))
         return Answer(warnings=warnings)

@@ -27,6 +27,12 @@ class AuditedPod:
     facts: Strings | None = None  # of its node, for a live pod whose topology podwright should deliver
     now: float = 0
 
+    @property
+    def migrate_advice(self) -> str:
+        """A cluster may know more than the file, in either direction."""
+        flags = "--verified " if self.setting.evidence.namespaces else ""
+        return f"run podwright migrate {flags}--write on the manifest"
+
 
 class Remark(NamedTuple):
     rule: Rule

@@ -54,6 +54,8 @@ def audit(
             report = ClusterAudit(cluster, install, scope, selector, show).run()
         say(*(f"note: {note}" for note in install.notes))
         failed = publish and not _publish(cluster, report, scope)
+    if selector and not report.findings:
+        say(f"note: no findings for -l {selector}; check that it matches something")
     emit(_render(report, output))
     results = {finding.remark.result for finding in report.findings}
     raise Exit(2 if failed or "error" in results else int(bool(results & _FAILING[fail_on])))

@@ -17,6 +17,7 @@ from webhook.diagnosis.permissions import missing_permissions
 from webhook.files.text import FileError
 from webhook.policy import names
 from webhook.policy.objects import Object, dig, labels_of, seconds
+from webhook.policy.scope import setting_warnings
 from webhook.tls.issue import service_host
 from webhook.tls.secret import SECRET
 
@@ -34,10 +35,22 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
 
 
+def _has_misspelt_label(namespace: Object) -> bool:
+    return labels_of(namespace).get(names.ENABLED, "true") not in ("true", "false") or bool(
+        setting_warnings({}, namespace)
+    )
+
+
 class Doctor:
     def __init__(self, cluster: Cluster, namespace: str | None) -> None:
         self._cluster, self._asked = cluster, namespace
-        self._configuration = webhook_configuration(cluster)
+        self._refusal: ApiError | None = None
+        try:
+            self._configuration = webhook_configuration(cluster)
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            self._configuration, self._refusal = {}, error
         self._own = install_namespace(self._configuration)
         self._install = Install(namespace=self._own)
         self._url = dig(self._configuration, "webhooks", 0, "clientConfig", "url")
@@ -48,6 +61,7 @@ class Doctor:
             yield "webhook", Outcome("fail", "there is no MutatingWebhookConfiguration podwright", "install podwright")
             return
         for name, check in (
+            ("webhook", self._webhooks),
             ("config", self._config),
             ("replicas", self._replicas),
             ("caBundle", self._ca_bundle),
@@ -72,10 +86,27 @@ class Doctor:
         return next((dig(volume, "secret", "secretName") for volume in volumes if volume["name"] == "tls"), SECRET)
 
     @cached_property
+    def _active_namespaces(self) -> list[Object]:
+        query = {"fieldSelector": "status.phase=Active"}
+        return list(self._cluster.list(path("namespaces"), query, metadata=True))
+
+    @property
     def _enabled(self) -> list[str]:
-        namespaces = self._cluster.list(path("namespaces"), metadata=True)
-        active = (namespace for namespace in namespaces if "deletionTimestamp" not in namespace["metadata"])
-        return [namespace["metadata"]["name"] for namespace in active if self._install.in_scope(namespace)]
+        return [each["metadata"]["name"] for each in self._active_namespaces if self._install.in_scope(each)]
+
+    def _webhook_entries(self) -> list[Object]:
+        if self._refusal:
+            raise self._refusal
+        return dig(self._configuration, "webhooks") or []
+
+    def _webhooks(self) -> Outcome:
+        rules = [rule for webhook in self._webhook_entries() for rule in webhook.get("rules") or ()]
+        covered = {
+            f"{verb} {resource}" for rule in rules for verb in rule["operations"] for resource in rule["resources"]
+        }
+        if missing := sorted({"CREATE pods", "CREATE pods/binding", "CREATE bindings", "UPDATE pods"} - covered):
+            return Outcome("fail", f"no rule for {_some(missing)}", _REINSTALL)
+        return Outcome("ok", "it has rules for pods and their bindings")
 
     def _config(self) -> Outcome:
         try:
@@ -125,8 +156,7 @@ class Doctor:
         now, expiry = datetime.now(UTC), chain[0].not_valid_after_utc
         if expiry < now:
             return Outcome("fail", f"the certificate in {source} expired on {expiry:%F}", "renew it")
-        webhooks: list[Object] = dig(self._configuration, "webhooks") or []
-        for webhook in webhooks:
+        for webhook in self._webhook_entries():
             if not (bundle := trust.certificates(b64decode(webhook["clientConfig"].get("caBundle") or ""))):
                 return Outcome("fail", f"caBundle of {webhook['name']} is empty or not PEM", fix)
             expiry = min(expiry, max(ca.not_valid_after_utc for ca in bundle))
@@ -168,6 +198,9 @@ class Doctor:
         fix = f"kubectl label namespace {self._asked or 'NAME'} {names.ENABLED}=true"
         if self._asked and self._asked not in self._enabled:
             return Outcome("fail", f"{self._asked} does not exist or is not in scope", fix)
+        if misspelt := [each["metadata"]["name"] for each in self._active_namespaces if _has_misspelt_label(each)]:
+            fix = f"{names.ENABLED} takes true or false, and {names.PROBES} takes keep, verified or declared"
+            return Outcome("warn", f"a podwright label has an unknown value on {_some(misspelt)}", fix)
         if not self._enabled:
             return Outcome("warn", "no namespace has opted in", fix)
         return Outcome("ok", f"in scope: {_some(self._enabled)}")
@@ -175,7 +208,7 @@ class Doctor:
     def _dry_run(self) -> Outcome:
         fix = "mend the failures above; if there are none, let the control plane reach the pods' webhook port"
         outcome = Outcome("skip", "it needs a namespace in scope, so nothing was checked end to end")
-        for namespace in [name for name in self._enabled if self._asked in (None, name)][:5]:
+        for namespace in [self._asked] if self._asked else self._enabled[:5]:
             try:
                 if webhook_answers(self._cluster, namespace):
                     return Outcome("ok", f"the webhook changed a test pod in {namespace}")

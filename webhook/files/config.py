@@ -58,6 +58,10 @@ def _explain(problem: Any) -> str:
         return f"unknown key; did you mean {close[0]}?" if close else f"unknown key; use {', '.join(known)}"
     if problem["type"] == "string_type" and isinstance(problem["input"], int | float):
         return "must be a string, so put it in quotes"
+    if isinstance(problem["input"], str) and (
+        problem["type"] in ("bool_type", "int_type") or problem["loc"] == ("version",)
+    ):
+        return f"{str(problem['msg']).replace('Input should', 'must')}, without quotes"
     if problem["type"] in ("model_type", "dict_type"):
         return "must be a mapping of keys to values"
     return str(problem["msg"]).removeprefix("Value error, ").replace("Input should", "must")

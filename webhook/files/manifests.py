@@ -12,11 +12,13 @@ from webhook.files import shape
 from webhook.files.nodes import Document, parse
 from webhook.files.text import Encoding, FileError, decode, read_bytes, read_stream
 from webhook.policy import objects
-from webhook.policy.objects import Object, annotations_of, dig
+from webhook.policy.objects import Object, annotations_of, containers_of, dig
 from webhook.policy.probes.command import MENTION
+from webhook.policy.scope import misplaced_settings
 from webhook.policy.templates import is_built_in_workload, pod_templates
 
 STDIN = "-"
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _HELM_ACTION = re.compile(r"\{\{-?\s*(?:\$?\.(?:Values|Release|Chart|Capabilities|Files)\b|(?:include|toYaml|tpl) )")
 _HELM_SOURCE = re.compile(r"^# Source: (.*\S)", re.MULTILINE)
@@ -30,6 +32,7 @@ class Resource:
     data: Object
     helm_source: str = ""
     templates: list[tuple[objects.Path, Object]] = field(default_factory=list)
+    kustomize_namespace: str = ""
 
     @property
     def name(self) -> str:
@@ -40,7 +43,7 @@ class Resource:
         return f"{self.data['kind']}/{self.name}"
 
     def namespace(self, default: str) -> str:
-        return str(dig(self.data, "metadata", "namespace") or default)
+        return self.kustomize_namespace or str(dig(self.data, "metadata", "namespace") or default)
 
     def line(self, path: objects.Path = ()) -> int:
         return self.document.root.follow(self.path + path)[1]
@@ -72,7 +75,13 @@ class Inputs:
     def notes(self) -> list[str]:
         empty = not self.errors and next(self.resources(), None) is None
         nothing = ["no Kubernetes manifests found; folders are searched for .yaml, .yml and .json"] if empty else []
-        return [*self.skipped, *(f"error: {error}" for error in self.errors), *nothing]
+        misplaced = [
+            f"{each.file}:{each.line(('metadata', 'annotations'))}: warning: {warning}"
+            for each in self.resources()
+            if each.templates
+            for warning in misplaced_settings(each.data)
+        ]
+        return [*misplaced, *self.skipped, *(f"error: {error}" for error in self.errors), *nothing]
 
 
 class _Unrendered(Exception):
@@ -103,7 +112,22 @@ def read_inputs(paths: list[str]) -> Inputs:
                 inputs.skipped.append(
                     f"{name}: skipped, since it mentions the probe tool but holds no Kubernetes object"
                 )
+    _apply_kustomize_namespaces(inputs.manifests)
     return inputs
+
+
+def _apply_kustomize_namespaces(manifests: list[Manifest]) -> None:
+    """A kustomization among the inputs puts the files below it into its namespace, whose labels may ask for a mesh."""
+    namespaces = {
+        each.file.parent: namespace
+        for each in manifests
+        if each.file and each.file.name in KUSTOMIZATIONS and each.documents
+        if isinstance(namespace := dig(each.documents[0].data, "namespace"), str)
+    }
+    for manifest in manifests if namespaces else ():
+        above = [namespaces[up] for up in (manifest.file.parents if manifest.file else ()) if up in namespaces]
+        for resource in manifest.resources if above else ():
+            resource.kustomize_namespace = above[-1]
 
 
 def _expand(path: str, errors: list[FileError]) -> Iterator[Path | None]:
@@ -127,6 +151,7 @@ def read_manifest(name: str, file: Path | None, data: bytes) -> Manifest:
     try:
         manifest.documents = parse(name, text)
         for document in manifest.documents:
+            _refuse_merged_objects(name, document)
             source = _HELM_SOURCE.search(text, document.start, document.root.start)
             for path, obj in _objects(document.data, ()):
                 manifest.resources.append(_checked(Resource(name, document, path, obj, source[1] if source else "")))
@@ -137,6 +162,15 @@ def read_manifest(name: str, file: Path | None, data: bytes) -> Manifest:
             raise _Unrendered from error
         raise
     return manifest
+
+
+def _refuse_merged_objects(name: str, document: Document) -> None:
+    """Duplicate keys are legal, but here the last one winning would drop a whole object."""
+    kinds, metadata = (
+        [entry for entry in document.root.entries if entry[0].value == key] for key in ("kind", "metadata")
+    )
+    if len(kinds) > 1 and len({repr(value.value) for _, value in kinds + metadata}) > 2:
+        raise FileError(name, kinds[1][0].line, "a second object starts within the document; is a --- missing?")
 
 
 def _is_chart_template(file: Path) -> bool:
@@ -171,8 +205,9 @@ def _checked(resource: Resource) -> Resource:
         if built_in or MENTION.search(str(template)) or not any(shape.mistakes(template, shape.POD, path)):
             refuse(template, shape.POD, path)
             resource.templates.append((path, template))
-    if built_in and not resource.templates and MENTION.search(str(resource.data.get("spec"))):
-        raise FileError(resource.file, resource.line(), f"{resource.title} has no pod spec where its kind needs one")
+    has_containers = any(next(containers_of(template), None) for _, template in resource.templates)
+    if built_in and not has_containers and MENTION.search(str(resource.data.get("spec"))):
+        raise FileError(resource.file, resource.line(), f"{resource.title} has no containers where its kind needs them")
     if resource.templates and not resource.helm_source and not any(shape.mistakes(resource.data, shape.METADATA, ())):
         resource.helm_source = annotations_of(resource.data).get("postrenderer.helm.sh/postrender-filename", "")
     return resource

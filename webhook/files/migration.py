@@ -11,7 +11,7 @@ from webhook.files.nodes import Document, parse
 from webhook.files.splice import Splice, apply_splices
 from webhook.files.text import FileError
 from webhook.policy.objects import containers_of
-from webhook.policy.probes.command import uses_of_tool
+from webhook.policy.probes.uses import possible_uses_of_tool
 from webhook.policy.probes.verdict import Setting, Verdict, judge_probes
 
 _SHARED = "it is shared through an anchor, and the change is not right for every use"
@@ -81,9 +81,7 @@ class Migrator:
     def _obstacle(self, manifest: Manifest, resource: Resource, verdict: Verdict) -> str:
         if self._proved_only and not verdict.evidence:
             return "the cluster has not proved it"
-        if manifest.file and (
-            found := self._kustomizations.obstacle(manifest.file, resource, verdict.name, verdict.kind)
-        ):
+        if manifest.file and (found := self._kustomizations.obstacle(manifest.file, resource, verdict)):
             return found
         return "" if verdict.container.get("image") else _FRAGMENT
 
@@ -95,7 +93,7 @@ def freed_images(migrations: list[Migration]) -> list[str]:
     needed, patched = set(), set()
     for resource in (resource for migration in migrations for resource in migration.manifest.resources):
         for container in (container for _, template in resource.templates for _, container in containers_of(template)):
-            if any((id(container), use) not in gone for use in uses_of_tool(container)):
+            if any((id(container), use) not in gone for use in possible_uses_of_tool(container)):
                 needed.add(container.get("image"))
                 if not container.get("image"):
                     patched.add(container.get("name"))

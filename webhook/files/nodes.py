@@ -139,6 +139,8 @@ class _Composer:
         cause = f"not valid YAML or JSON: {error.problem}"
         if mark and self._text[mark.index : mark.index + 1] == "\t":
             cause = "not valid YAML: a tab is used as indentation"
+        elif mark and "\xa0" in "".join(self._text[: mark.index].split("\n")[-2:]):
+            cause += "; there is a non-breaking space on or just above this line"
         elif "nesting depth" in cause:  # the scanner reads ahead, and can meet its own limit first
             cause = _TOO_DEEP
         elif context and mark and context.line != mark.line:

@@ -7,7 +7,8 @@ from webhook.policy.objects import PROBE_KINDS, Path
 
 _ANY_KEY = "*"
 _STRINGS = {_ANY_KEY: str}
-_EXEC = {"exec": {"command": [str]}}
+_NOTHING_ELSE = object()
+_EXEC = {"exec": {"command": [str], _ANY_KEY: _NOTHING_ELSE}}  # an edit would drop whatever else is there
 _PROBE = _EXEC | {"grpc": {}, "timeoutSeconds": int, "periodSeconds": int}
 _CONTAINER = {
     "name": str,
@@ -16,13 +17,20 @@ _CONTAINER = {
     "args": [str],
     "env": [{"name": str, "value": str, "valueFrom": {"fieldRef": {"fieldPath": str}, _ANY_KEY: {}}}],
     "envFrom": [{}],
+    "volumeMounts": [{"name": str}],
     "ports": [{"containerPort": int}],
     "lifecycle": {"postStart": _EXEC, "preStop": _EXEC},
     **dict.fromkeys(PROBE_KINDS, _PROBE),
 }
 METADATA = {"metadata": {"labels": _STRINGS, "annotations": _STRINGS, "ownerReferences": [{}]}}
 POD = METADATA | {
-    "spec": {"containers": [_CONTAINER], "initContainers": [_CONTAINER], "hostNetwork": bool, "nodeName": str}
+    "spec": {
+        "containers": [_CONTAINER],
+        "initContainers": [_CONTAINER],
+        "hostNetwork": bool,
+        "nodeName": str,
+        "volumes": [{"name": str}],
+    }
 }
 _NAMES = {str: "a string", int: "a whole number", bool: "true or false", list: "a list", dict: "a mapping"}
 
@@ -31,6 +39,7 @@ def mistakes(value: Any, shape: Any, path: Path) -> Iterator[tuple[Path, str]]:
     wanted: Any = shape if isinstance(shape, type) else type(shape)
     if type(value) != wanted:  # noqa: E721 - a bool must not pass for a number
         hint = ", so put it in quotes" if wanted is str and isinstance(value, int | float) else ""
+        hint = hint or "; substitute the variables first" * (isinstance(value, str) and "$" in value)
         field = f"an item of {path[-2]}" if isinstance(path[-1], int) else path[-1]
         yield path, f"{field} must be {_NAMES[wanted]}{hint}"
     elif wanted is list:
@@ -39,7 +48,9 @@ def mistakes(value: Any, shape: Any, path: Path) -> Iterator[tuple[Path, str]]:
     elif wanted is dict:
         for key, item in value.items():
             inner = shape.get(key, shape.get(_ANY_KEY))
-            if inner is not None and item is not None:
+            if inner is _NOTHING_ELSE:
+                yield (*path, key), f"{key} does not belong under {path[-1]}; check its indentation"
+            elif inner is not None and item is not None:
                 yield from mistakes(item, inner, (*path, key))
             elif inner is str and key not in shape:
                 value[key] = ""  # as the API server reads a label without a value

@@ -4,7 +4,7 @@ from typing import cast
 
 from webhook.policy import names
 from webhook.policy.config import Config, ProbeMode
-from webhook.policy.objects import Object, annotations_of, labels_of
+from webhook.policy.objects import Object, annotations_of, dig, labels_of
 
 _SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 _MODES = ("keep", "verified", "declared")
@@ -41,6 +41,17 @@ def setting_warnings(pod: Object, namespace: Object) -> list[str]:
         warnings.append(f"annotation {names.TOPOLOGY} must be skip; its value is treated as skip")
     if annotations.get(names.PROBES, "keep") not in ("keep", "migrate"):
         warnings.append(f"annotation {names.PROBES} must be keep or migrate; its value is treated as keep")
+    if annotations.get(names.PROBES) == "keep" and names.PROBE_RECORD in annotations:
+        warnings.append(f"keep cannot undo the rewrite that this copy came with; see {names.PROBE_RECORD}")
     if labels_of(namespace).get(names.PROBES, "keep") not in _MODES:
         warnings.append(f"namespace label {names.PROBES} must be keep, verified or declared; it is treated as keep")
     return warnings
+
+
+def misplaced_settings(workload: Object) -> list[str]:
+    """Pods do not inherit a workload's own annotations, so an opt-out there does nothing."""
+    return [
+        f"annotation {key} has no effect here; put it on the pod template"
+        for key in (names.TOPOLOGY, names.PROBES)
+        if workload.get("kind") != "Pod" and dig(workload, "metadata", "annotations", key) is not None
+    ]

@@ -101,8 +101,8 @@ def plan_topology(pod: Object, node: str, facts: Strings | None, config: Config,
         wanted[names.LABELLED] = "true"
     new_record = Record(node, controller_of(pod).get("uid", ""), wanted, sorted(facts))
     if now is not None:
-        earlier = {key: time for key, time in record.arrived.items() if key in facts}
-        new_record.arrived = earlier | {key: now for key, value in facts.items() if annotations.get(key) != value}
+        earlier = {key: time for key, time in record.arrived.items() if key in config.facts}
+        new_record.arrived = earlier | {key: now for key in config.facts if annotations.get(key) != facts.get(key)}
     full = {**cleared, **facts, names.TOPOLOGY_RECORD: new_record.dump()}
     if annotations_fit(annotations, full):
         return Plan(_unmet({**dict.fromkeys(owned), **wanted}, labels), _unmet(full, annotations))

@@ -23,6 +23,7 @@ class Node(NamedTuple):
 
 @dataclass
 class Preview:
+    workload: Object
     title: str
     setting: Setting
     before: Object
@@ -42,7 +43,7 @@ def preview_pod(workload: Object, template: Object, setting: Setting, node: Node
     metadata |= {field: given[field] for field in ("labels", "annotations") if given.get(field)}
     before = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
     if is_mirror(before):
-        return Preview(title, setting, before, before, [], [], node)
+        return Preview(workload, title, setting, before, before, [], [], node)
 
     owners = given.get("ownerReferences") if bare else _FUTURE_OWNER
     facts = setting.config.facts_of(node.labels) if node else None
@@ -59,4 +60,6 @@ def preview_pod(workload: Object, template: Object, setting: Setting, node: Node
     # Through JSON, since values that YAML aliases share must not change together.
     after = jsonpatch.apply_patch(orjson.loads(orjson.dumps(before)), patch.operations, in_place=True)
     too_large = plan.too_large or admission.probes.too_large
-    return Preview(title, setting, before, after, patch.operations, admission.probes.verdicts, node, too_large)
+    return Preview(
+        workload, title, setting, before, after, patch.operations, admission.probes.verdicts, node, too_large
+    )

@@ -22,6 +22,8 @@ def outcome_lines(outcome: Outcome) -> Iterator[str]:
         yield from (f"      {key}: {scalar_text(value)}" for key, value in verdict.handler.items())
         if outcome.change.timeout:
             yield f"    timeoutSeconds: {outcome.change.timeout}"
+    if verdict.uses_variables:
+        yield f"{subject}: a native probe takes no variables, so it gets their present values"
     if verdict.raised_timeout and not outcome.change.timeout:
         yield f"{subject}: its flags allowed {verdict.raised_timeout} s, more than timeoutSeconds; see --raise-timeout"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook.policy.objects import containers_of
 from webhook.policy.pod import visible_env
 from webhook.policy.scope import setting_warnings, skips_topology
+from webhook.policy.selectors import selector_warnings
 from webhook.preview.simulate import Preview
 
 
@@ -24,7 +25,8 @@ def preview_lines(preview: Preview) -> Iterator[str]:
             yield f"  {verdict.name}: {verdict.kind} kept ({verdict.reason}): {verdict.explanation}. Fix: {verdict.fix}"
         elif not preview.too_large:
             yield f"  {verdict.name}: {verdict.kind} becomes native{proof}"
-    yield from (f"  warning: {warning}" for warning in setting_warnings(preview.before, preview.setting.namespace))
+    warnings = selector_warnings(preview.workload, preview.setting.config)
+    yield from (f"  warning: {each}" for each in warnings + setting_warnings(preview.before, preview.setting.namespace))
     if preview.too_large:
         yield "  warning: its annotations are too close to 256 KiB, so some changes are left out"
     if skips_topology(preview.before):

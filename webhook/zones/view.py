@@ -89,6 +89,11 @@ def _about_routing(view: ServiceView, landscape: Landscape) -> Iterator[str]:
     if ZONE in (dig(service, "spec", "selector") or ()):
         yield "It is pinned to one zone and has no fallback. The share assumes that clients in every zone call it."
         return
+    if moved := sorted({each.node for each in ready if landscape.node_zones.get(each.node, each.zone) != each.zone}):
+        yield (
+            f"The slices still have the old zone of {', '.join(moved)}. They follow when the Service's pods "
+            "next change."
+        )
     client_zones = {place.zone for place in landscape.clients} - {""}
     if not client_zones:
         yield "No client's zone is known, so there is no estimate."

@@ -7,6 +7,7 @@ from webhook.audit.finding import AuditedPod, Remark, Rule
 from webhook.policy.config import Config
 from webhook.policy.objects import PROBE_KINDS, Object, containers_of, dig
 from webhook.policy.probes.record import rewritten_probes
+from webhook.policy.probes.timing import is_stalled
 
 RULE = Rule("depends-on-podwright", "low", "What would change or break if podwright were uninstalled.")
 
@@ -18,7 +19,9 @@ _BEFORE_UNINSTALL = "before an uninstall, "
 def check(audited: AuditedPod) -> Iterator[Remark]:
     pod, config = audited.pod, audited.setting.config
     for found in rewritten_probes(pod):
-        message, fix = "the probe is native only through admission", "run podwright migrate --write on the manifest"
+        if audited.now and is_stalled(pod, found, audited.now):
+            continue  # it must not become permanent, and stalled-probe says what to do
+        message, fix = "the probe is native only through admission", audited.migrate_advice
         yield Remark(RULE, "warn", "admission-rewrite", message, fix, found.container["name"], found.kind, found.path)
     fix = _BEFORE_UNINSTALL + "get the value another way"
     for path, container in containers_of(pod):

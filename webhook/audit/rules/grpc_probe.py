@@ -10,7 +10,7 @@ RULE = Rule("grpc-probe", "medium", "gRPC health checks should use the native pr
 
 
 def check(audited: AuditedPod) -> Iterator[Remark]:
-    yield from map(_exec_probe, judge_probes(audited.pod, audited.setting))
+    yield from (_exec_probe(verdict, audited) for verdict in judge_probes(audited.pod, audited.setting))
     rewritten = {found.path for found in rewritten_probes(audited.pod)}
     for path, container in long_running_containers(audited.pod):
         for kind in PROBE_KINDS:
@@ -23,7 +23,7 @@ def check(audited: AuditedPod) -> Iterator[Remark]:
                 yield Remark(RULE, "pass", reason, message, "", container.get("name") or "", kind, (*path, kind))
 
 
-def _exec_probe(verdict: Verdict) -> Remark:
+def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Remark:
     command = " ".join(verdict.probe["exec"]["command"])
     command = f"`{command[:200]}{'...' * (len(command) > 200)}`"
     proof = "; a running pod proved the port" if verdict.evidence and verdict.evidence.result == "proved" else ""
@@ -33,7 +33,7 @@ def _exec_probe(verdict: Verdict) -> Remark:
         message, fix, execs = f"{command} is kept: {verdict.explanation}", verdict.fix, 0.0
     else:
         result, message = "fail", f"{command} can be a native probe on port {verdict.call.port}"
-        fix = "run podwright migrate --write on the manifest"
+        fix = audited.migrate_advice
         execs = 0 if verdict.kind == "startupProbe" else 60 / max(verdict.probe.get("periodSeconds") or 10, 1)
     evidence = verdict.evidence.result if verdict.evidence else ""
     return Remark(

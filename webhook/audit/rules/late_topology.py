@@ -21,7 +21,7 @@ def check(audited: AuditedPod) -> Iterator[Remark]:
         defined = {entry["name"] for entry in container.get("env") or ()}
         if absent := [entry["name"] for entry in audited.setting.config.env if entry["name"] not in defined]:
             message = f"the pod was created without podwright, so it has no {', '.join(absent)}"
-            yield Remark(RULE, "warn", "env-absent", message, "replace the pod: kubectl rollout restart", name)
+            yield Remark(RULE, "warn", "env-absent", message, "replace the pod", name)
         late = [
             variable
             for variable, key in annotation_variables(container).items()
@@ -29,4 +29,4 @@ def check(audited: AuditedPod) -> Iterator[Remark]:
         ]
         if late:
             message = f"it started before {', '.join(late)} arrived or changed, so it sees an empty or old value"
-            yield Remark(RULE, "warn", "started-early", message, "restart it: kubectl rollout restart", name)
+            yield Remark(RULE, "warn", "started-early", message, "restart it, or replace the pod", name)

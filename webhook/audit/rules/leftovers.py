@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from webhook.audit.finding import AuditedPod, Remark, Rule
 from webhook.policy.objects import Object, containers_of
 from webhook.policy.probes import shell
-from webhook.policy.probes.command import MENTION, uses_of_tool
+from webhook.policy.probes.command import MENTION
 from webhook.policy.probes.record import rewritten_probes
+from webhook.policy.probes.uses import possible_uses_of_tool
 
 RULE = Rule("leftover-binary", "low", "No init container should fetch a probe binary that nothing uses.")
 
@@ -20,7 +21,7 @@ def check(audited: AuditedPod) -> Iterator[Remark]:
     ]
     if not fetchers or rewritten_probes(audited.pod):  # a rewritten pod's source still needs it
         return
-    if not any(uses_of_tool(container) for path, container in containers if (path, container) not in fetchers):
+    if not any(possible_uses_of_tool(container) for path, container in containers if (path, container) not in fetchers):
         for path, container in fetchers:
             message = "it only fetches grpc_health_probe, which no probe or hook uses"
             yield Remark(RULE, "warn", "unused-download", message, "remove it", container.get("name") or "", path=path)

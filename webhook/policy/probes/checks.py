@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from webhook.policy.objects import Object, dig, is_ready, seconds
 from webhook.policy.probes.evidence import Subject, subject_of
-from webhook.policy.probes.listener import declaring_containers
 from webhook.policy.probes.mesh import mesh_of
 from webhook.policy.probes.reasons import REASONS
 from webhook.policy.probes.record import rewritten_probes
@@ -37,9 +36,7 @@ def checks_for(pod: Object, setting: Setting, now: float) -> list[Check]:
         return []
 
     def subject(container: Object, port: int) -> Subject:
-        return subject_of(
-            pod["metadata"]["namespace"], container, declaring_containers(pod, port), port, setting.config
-        )
+        return subject_of(pod["metadata"]["namespace"], pod, container, port, setting.config)
 
     checks: dict[Subject, Check] = {}
     for verdict in sorted(judge_probes(pod, setting), key=lambda verdict: _MOST_TELLING_LAST.index(verdict.kind)):

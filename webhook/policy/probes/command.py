@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from webhook.policy.objects import EMPTY, PROBE_KINDS, Object, Strings, dig
+from webhook.policy.objects import EMPTY, Object, Strings
 from webhook.policy.probes import shell
 from webhook.policy.probes.flags import InvalidArguments, parse_flags
 from webhook.policy.probes.reasons import Objection
@@ -86,6 +86,8 @@ def _read_arguments(argv: list[str]) -> Call:
         host, port = match[1] or match[2] or "", int(match[3])
         if UNKNOWN not in host and not _is_this_pod(host):
             objections.append(Objection("other-host", f"it dials {host!r}, not this pod"))
+        elif host.startswith("127.") and host != "127.0.0.1":
+            objections.append(Objection("loopback-bind", f"it dials {host!r}, which suggests a server bound there"))
     else:
         invalid = invalid or f"-addr needs a host and a port from 1 to 65535, not {address!r}"
 
@@ -115,11 +117,3 @@ def _is_this_pod(host: str) -> bool:
     except ValueError:
         return False
     return address.is_loopback or address.is_unspecified
-
-
-def uses_of_tool(container: Object) -> list[str]:
-    """The fields of a container whose commands mention the tool."""
-    commands = {kind: dig(container, kind, "exec", "command") for kind in PROBE_KINDS}
-    commands |= {hook: dig(container, "lifecycle", hook, "exec", "command") for hook in ("postStart", "preStop")}
-    commands["command"] = [*(container.get("command") or ()), *(container.get("args") or ())]
-    return [field for field, command in commands.items() if command and read_command(command, container)]

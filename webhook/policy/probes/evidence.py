@@ -10,6 +10,7 @@ import orjson
 
 from webhook.policy.config import Config
 from webhook.policy.objects import Object, dig
+from webhook.policy.probes.listener import declaring_containers
 
 Result = Literal["proved", "unreachable"]
 
@@ -25,7 +26,7 @@ class Subject(NamedTuple):
     namespace: str
     image: str
     port: int
-    settings: str  # a digest of command, args and env, which may hold secrets
+    settings: str  # a digest of command, args, env and mounted config, which may hold secrets
 
     @property
     def family(self) -> tuple[str, str, int]:
@@ -46,16 +47,22 @@ class Observation:
         return [*self.subject, self.result, self.found, self.seen]
 
 
-def subject_of(namespace: str, container: Object, declaring: list[Object], port: int, config: Config) -> Subject:
+def subject_of(namespace: str, pod: Object, container: Object, port: int, config: Config) -> Subject:
     """The server is the container that declares the port, or else the one that is probed."""
-    server = declaring[0] if declaring else container
+    server = next(iter(declaring_containers(pod, port)), container)
+    mounted = {mount.get("name") for mount in server.get("volumeMounts") or ()}
+    volumes = [volume for volume in pod["spec"].get("volumes") or () if volume.get("name") in mounted]
+    # One image often serves several workloads, each with a config file of its own.
+    files = sorted(
+        filter(None, (dig(each, "configMap", "name") or dig(each, "secret", "secretName") for each in volumes))
+    )
     ours = {(entry["name"], dig(entry, "valueFrom", "fieldRef", "fieldPath")) for entry in config.env}
     env = [
         [entry.get("name"), entry.get("value") or "", _without_defaults(entry.get("valueFrom") or {})]
         for entry in server.get("env") or ()
         if (entry.get("name"), dig(entry, "valueFrom", "fieldRef", "fieldPath")) not in ours
     ]
-    settings = [server.get("command") or [], server.get("args") or [], env, server.get("envFrom") or []]
+    settings = [server.get("command") or [], server.get("args") or [], env, server.get("envFrom") or [], files]
     digest = hashlib.sha256(orjson.dumps(settings, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]
     return Subject(namespace, server.get("image") or "", port, digest)
 

@@ -7,9 +7,10 @@ from webhook.policy.probes.variables import expand, process_variables
 
 _LOOPBACK = r"(?:127\.\d+\.\d+\.\d+|localhost|\[::1\])"
 _WITH_PORT = re.compile(rf"(?<![\w.-]){_LOOPBACK}:(\d+)", re.IGNORECASE)
-# --host 127.0.0.1 or BIND_ADDRESS=localhost, but not REDIS_HOST=localhost, which names another server.
+# --host 127.0.0.1 or APP_BIND_ADDR=localhost, but not REDIS_HOST=localhost, which names another server.
 _AS_OWN_HOST = re.compile(
-    r"(?:^|\s)-{0,2}(?:(?:grpc|server)[-_.])?(?:bind|listen|(?:(?:bind|listen)[-_.]?)?(?:host|address|addr|ip))"
+    r"(?<![\w.-])(?![\w.-]{0,60}(?:metrics|admin|debug|pprof))"
+    r"(?:-{0,2}(?:host|address|addr|ip)|[\w.-]{0,40}(?:grpc|server|bind|listen)[\w.-]{0,40})"
     rf"[= ]['\"]?(?:{_LOOPBACK}|::1)['\"]?(?!\S)",
     re.IGNORECASE,
 )

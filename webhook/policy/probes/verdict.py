@@ -55,6 +55,10 @@ class Verdict:
         return self.call.total_timeout if self.call.longest_timeout > (self.probe.get("timeoutSeconds") or 1) else None
 
     @property
+    def uses_variables(self) -> bool:
+        return any("$" in item for item in self.probe["exec"]["command"])
+
+    @property
     def fix(self) -> str:
         return REASONS[self.reason].fix
 
@@ -80,7 +84,7 @@ def judge_probes(pod: Object, setting: Setting) -> list[Verdict]:
             objections, evidence = doubts[call.port]
             objections = [*call.objections, *objections]
             if len(probe) > 1 and any(map(probe.get, OTHER_HANDLERS)):
-                objections.append(Objection("invalid-arguments", "the probe has a second handler"))
+                objections.append(Objection("invalid-arguments", "the probe has a second handler, so remove one"))
             if objections:
                 objections = in_order(_not_vouched_for(objections, pod))
             verdicts.append(Verdict((*path, kind), container, probe, call, objections, evidence))
@@ -105,7 +109,7 @@ def _doubts(pod: Object, container: Object, port: int, setting: Setting) -> tupl
         source = "the namespace" if names.PROBES in labels_of(setting.namespace) else "the config"
         found.append(Objection("opted-out", f"{source} says keep"))
     elif annotations_of(pod).get(names.PROBES, "migrate") != "migrate":
-        found.append(Objection("opted-out", "the pod says keep"))
+        found.append(Objection("opted-out", f"the pod's annotation says {annotations_of(pod)[names.PROBES]!r}"))
     if mesh := mesh_of(pod, setting.namespace):
         found.append(Objection("service-mesh", f"{mesh} may intercept the kubelet's call"))
     if pod["spec"].get("hostNetwork"):
@@ -117,7 +121,7 @@ def _doubts(pod: Object, container: Object, port: int, setting: Setting) -> tupl
     namespace = setting.namespace["metadata"]["name"]
     evidence = None
     if namespace in setting.evidence.namespaces:
-        evidence = setting.evidence.about(subject_of(namespace, container, declaring, port, setting.config))
+        evidence = setting.evidence.about(subject_of(namespace, pod, container, port, setting.config))
     if evidence and evidence.result == "proved":
         return found, evidence
     if evidence:

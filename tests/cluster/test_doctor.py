@@ -1,0 +1,37 @@
+"""What needs no kubelet. tests/e2e covers replicas, permissions and caBundle."""
+
+import json
+
+import pytest
+
+from tests.support import Space, podwright
+from webhook.policy import names
+from webhook.sandbox.install import LocalInstall
+
+
+@pytest.fixture(scope="module")
+def install(plane):
+    assert "install podwright" in podwright("doctor", kubeconfig=plane.kubeconfig).stdout
+    return LocalInstall(plane, "facts: {example.com/rack: {}}")
+
+
+def test_a_tenant_gets_the_dry_run_and_warnings_for_the_rest(space):
+    space.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", f"--serviceaccount={space.name}:default")
+    result = space.podwright("doctor", kubeconfig=space.plane.kubeconfig_for(space.name, "default"))
+    assert result.returncode == 0 and "not checked" in result.stdout and "changed a test pod" in result.stdout
+
+
+def test_each_cause_is_named(install):
+    plane, misspelt = install.plane, Space(install.plane, {names.ENABLED: "True"})
+    plane.add_node("zoneless", {})
+    remove_bindings = json.dumps([{"op": "remove", "path": "/webhooks/1"}])
+    plane.kubectl("patch", "mutatingwebhookconfiguration/podwright", "--type=json", "-p", remove_bindings)
+    result = podwright("doctor", kubeconfig=plane.kubeconfig)
+    assert result.returncode == 1
+    for cause in (
+        "CREATE pods/binding",
+        f"unknown value on {misspelt.name}",
+        "no zone on zoneless",
+        "given example.com/rack",
+    ):
+        assert cause in result.stdout
