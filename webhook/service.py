@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from webhook.admission.app import status_app, webhook_app
+from webhook.admission.app import WebhookApp, status_app
 from webhook.admission.handlers import Reviewer
 from webhook.admission.server import Server, listen, run_servers
 from webhook.cluster.client import Cluster
@@ -76,7 +76,7 @@ def serve(options: Options) -> None:
     _repeat("config", reload_config, stopped)
     leader = threading.Thread(target=lead, name="lease", daemon=True)
     leader.start()
-    webhook = Server(webhook_app(Reviewer(view)), tls.listening, options.drain_seconds)
+    webhook = Server(WebhookApp(Reviewer(view)), tls.listening, options.drain_seconds)
     gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
     log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})
     with asyncio.Runner(loop_factory=webhook.config.get_loop_factory()) as runner:

@@ -53,10 +53,18 @@ async def _read_body(scope: Scope, receive: Receive) -> bytes:
     raise TooLarge("the body is larger than 8 MiB")
 
 
-def webhook_app(reviewer: Reviewer) -> FastAPI:
-    app = FastAPI(openapi_url=None)
-    app.router.add_route(REVIEW_PATH, ReviewRoute(reviewer), methods=["POST"])  # type: ignore[arg-type]
-    return app
+class WebhookApp(FastAPI):
+    def __init__(self, reviewer: Reviewer) -> None:
+        super().__init__(openapi_url=None)
+        self._review = ReviewRoute(reviewer)
+        self.router.add_route(REVIEW_PATH, self._review, methods=["POST"])  # type: ignore[arg-type]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The route handles its own errors, and the middleware around it would cost a third of a review.
+        if scope.get("path") == REVIEW_PATH and scope.get("method") == "POST":
+            await self._review(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
 
 
 def status_app(not_ready: Callable[[], list[str]]) -> FastAPI:
