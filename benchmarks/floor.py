@@ -10,18 +10,18 @@ from webhook.admission.review import NO_CHANGE, read_request, write_response
 from webhook.admission.server import Server, listen
 from webhook.tls.context import CertificateDirectory, ReloadingContext
 
-CONSTANT = write_response("constant", NO_CHANGE)
+CONSTANT = write_response("%s", NO_CHANGE)
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:
-    body, answer, more = b"", CONSTANT, True
+    body, more = b"", True
     while more:
         message = await receive()
         body, more = body + message.get("body", b""), message.get("more_body", False)
+    start = body.index(b'"uid":"') + 7  # the API server insists on its own UID, which comes first
+    answer = CONSTANT % body[start : start + 36]
     if scope["path"] == "/capture":
-        request = read_request(body)
-        answer = write_response(request["uid"], NO_CHANGE)
-        with (folder / f"{request['kind']['kind']}.jsonl").open("ab") as file:
+        with (folder / f"{read_request(body)['kind']['kind']}.jsonl").open("ab") as file:
             file.write(body.strip().replace(b'"dryRun":true', b'"dryRun":false') + b"\n")  # so that metrics count
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
     await send({"type": "http.response.start", "status": 200, "headers": headers})

@@ -3,11 +3,13 @@
 import itertools
 import queue
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from benchmarks import fixtures
 from benchmarks.measure import cpu_seconds, interleave, ratio
@@ -21,7 +23,8 @@ from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
 PODS, NODES, STEADY_RATE = 1000, 100, 50
-SERVERS = {"1.34": [], "1.34 with Binding labels": ["--feature-gates=PodTopologyLabelsAdmission=true"]}
+GATE = "--feature-gates=PodTopologyLabelsAdmission=true"
+Side = Literal["podwright", "constant webhook", "no webhook"]
 _namespaces = (f"round-{index}" for index in itertools.count())
 
 
@@ -33,40 +36,52 @@ class Round(NamedTuple):
 
 
 def run() -> Iterator[str]:
-    for title, flags in SERVERS.items():
-        with ControlPlane(control_plane_binaries(DEFAULT_VERSION), [fixtures.UNTAINTED, *flags]) as plane:
-            fixtures.add_nodes(plane, NODES)
-            _round(plane, webhook=False)  # warms the control plane up
-            rounds = interleave(
-                {"with": partial(_round, plane, webhook=True), "without": partial(_round, plane, webhook=False)}
-            )
-            ours, bare = ([each.seconds for each in rounds[side]] for side in ("with", "without"))
-            missing = sum(each.without_zone for each in rounds["with"])
-            yield (
-                f"Create and bind {PODS:,} pods on {title}: {ratio(ours, bare)} no webhook; {missing} bound "
-                "without their zone"
-            )
-            for side, results in rounds.items():
-                cpu = ", ".join(
-                    f"{name} {statistics.median(each.cpu[name] for each in results):.1f}" for name in results[0].cpu
-                )
-                yield f"  {side}: {statistics.median(each.seconds for each in results):.1f} s; CPU seconds: {cpu}"
-            if not flags:
-                delays = _round(plane, webhook=True, rate=STEADY_RATE).label_delays
-                p99 = statistics.quantiles(delays, n=100)[98]
-                yield (
-                    f"Bind to label at {STEADY_RATE} pods a second: p99 {p99:.3f} s, median "
-                    f"{statistics.median(delays):.3f} s"
-                )
+    with _cluster() as plane:
+        yield from _compare("1.34, unthrottled", plane, "podwright", "constant webhook")
+        delays = _round(plane, "podwright", rate=STEADY_RATE).label_delays
+        p99, median = statistics.quantiles(delays, n=100)[98], statistics.median(delays)
+        yield f"Bind to label at {STEADY_RATE} pods a second: p99 {p99:.3f} s, median {median:.3f} s"
+        scheduler = plane.processes["kube-scheduler"]
+        scheduler.kill()
+        scheduler.command = [part for part in scheduler.command if not str(part).startswith("--kube-api-")]
+        scheduler.start()
+        yield from _compare("1.34, with the scheduler's default rate limit", plane, "podwright")
+    with _cluster(GATE) as plane:
+        yield from _compare("1.34 with Binding labels, unthrottled", plane, "podwright")
 
 
-def _round(plane: ControlPlane, *, webhook: bool, rate: int = 0) -> Round:
+@contextmanager
+def _cluster(*flags: str) -> Iterator[ControlPlane]:
+    with ControlPlane(control_plane_binaries(DEFAULT_VERSION), [fixtures.UNTAINTED, *flags]) as plane:
+        fixtures.add_nodes(plane, NODES)
+        _round(plane, "no webhook")  # warms the control plane up
+        yield plane
+
+
+def _compare(title: str, plane: ControlPlane, *sides: Side) -> Iterator[str]:
+    rounds = interleave({side: partial(_round, plane, side) for side in (*sides, "no webhook")})
+    times = {side: [each.seconds for each in results] for side, results in rounds.items()}
+    missing = sum(each.without_zone for each in rounds["podwright"])
+    yield f"Create and bind {PODS:,} pods on {title}: {missing} bound without their zone"
+    for side, results in rounds.items():
+        cpu = ", ".join(
+            f"{name} {statistics.median(each.cpu[name] for each in results):.1f}" for name in results[0].cpu
+        )
+        against = ratio(times[side], times["no webhook"])
+        yield f"  {side}: {against}, {statistics.median(times[side]):.1f} s; CPU seconds: {cpu}"
+
+
+def _round(plane: ControlPlane, side: Side, rate: int = 0) -> Round:
     cluster, namespace = plane.cluster, next(_namespaces)
     url, lease = path("pods", namespace), path("leases", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
     plane.add_namespace(namespace, {names.ENABLED: "true"})
-    install = LocalInstall(plane) if webhook else None
+    install = None if side == "no webhook" else LocalInstall(plane)
     if install:
         wait_for("a leader", lambda: cluster.find(lease))
+    if install and side == "constant webhook":
+        install.process.kill()
+        install.process.command = [sys.executable, "-m", "benchmarks.floor", install.directory, str(install.port)]
+        install.process.start()
     events: queue.Queue[tuple[float, Object]] = queue.Queue()
     version, stop = cluster.get(url)["metadata"]["resourceVersion"], threading.Event()
     Watch(
@@ -93,7 +108,7 @@ def _round(plane: ControlPlane, *, webhook: bool, rate: int = 0) -> Round:
     bound: dict[str, float] = {}
     labelled: dict[str, float] = {}
     without_zone = 0
-    while len(labelled if webhook else bound) < PODS:
+    while len(labelled if side == "podwright" else bound) < PODS:
         when, pod = events.get(timeout=60)
         if (name := pod["metadata"]["name"]) not in bound:
             bound[name] = when

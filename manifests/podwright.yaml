@@ -264,9 +264,7 @@ webhooks:
     reinvocationPolicy: IfNeeded # sidecars that are injected later get the env too
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
+    # No match condition for the rare mirror pod: any CEL here makes the API server convert every new pod.
   - name: bindings.podwright.dev
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -37,9 +37,7 @@ webhooks:
     reinvocationPolicy: IfNeeded # sidecars that are injected later get the env too
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
-    matchConditions:
-      - name: not-a-mirror-pod
-        expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
+    # No match condition for the rare mirror pod: any CEL here makes the API server convert every new pod.
   - name: bindings.podwright.dev
     {{- include "podwright.webhook" . | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
