@@ -101,3 +101,11 @@ def test_audit_annotations_and_metrics_say_what_was_done(install):
         "podwright.dev/node-role=worker",
     }
     assert metric(install, "podwright_probes_total", reason="migratable") == before + 1
+
+
+def test_a_pod_built_to_be_slow_is_let_through_unchanged(install):
+    pod = make_pod()
+    pod["spec"]["containers"] *= 20_000
+    response = json.loads(post(install, review(pod))[1])["response"]
+    assert response == {"uid": "1", "allowed": True}
+    assert "s of CPU" in install.process.log.read_text()

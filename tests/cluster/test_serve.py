@@ -32,6 +32,10 @@ def test_scope_all(install):
     assert [injected(name) for name in ("default", opted_out, "kube-system")] == [True, False, False]
 
 
+def test_preview_uses_the_installed_config(space):
+    assert "RACK=none" in space.podwright("preview", "-f", "-", "--node=worker-a", stdin=json.dumps(make_pod())).stdout
+
+
 def test_a_config_change_reaches_running_pods_and_a_bad_one_is_ignored(install, space):
     space.create(make_pod())
     assert labels_of(space.labelled())[RACK] == "none"

@@ -171,3 +171,12 @@ def test_sidecars_and_all_three_kinds_are_rewritten():
 def test_timeouts(flags, given, config, want):
     pod = make_pod(container={"readinessProbe": exec_probe(PLAIN + flags, timeoutSeconds=given)})
     assert first_container(admitted(pod, make_setting(config)))["readinessProbe"]["timeoutSeconds"] == want
+
+
+def test_variables_that_multiply_one_another_count_as_unknown():
+    env = [{"name": "V0", "value": "x"}] + [{"name": f"V{n + 1}", "value": f"$(V{n})" * 50} for n in range(30)]
+    command = ["sh", "-c", "grpc_health_probe -addr=:50051 -service=$V30"]
+    assert outcome(make_pod(command=command, container={"env": env})) == "unresolved-variable"
+    assert (
+        outcome(make_pod(command=[*PLAIN, "-service=" + "$(V0)" * 99], container={"env": env})) == "unresolved-variable"
+    )

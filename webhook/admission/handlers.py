@@ -3,8 +3,10 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from webhook.admission import notes
+from webhook.admission.cpu_limit import CpuLimit
 from webhook.admission.lookup import Lookups
 from webhook.admission.review import NO_CHANGE, Answer, write_response
 from webhook.cluster.view import ClusterView
@@ -30,7 +32,7 @@ Handler = Callable[[Object, Object, float], Awaitable[Answer]]
 class Reviewer:
     def __init__(self, view: ClusterView) -> None:
         self._view = view
-        self._lookups = Lookups()
+        self._lookups, self._cpu_limit = Lookups(), CpuLimit()
         self._routes: dict[tuple[str, str, str], tuple[str, Handler]] = {
             ("pods", "binding", "CREATE"): ("binding", self._binding),
             ("bindings", "", "CREATE"): ("binding", self._binding),
@@ -92,7 +94,7 @@ class Reviewer:
             return NO_CHANGE
         node = pod["spec"].get("nodeName")
         facts = await self._facts(node, deadline) if node else None
-        admission = admit_pod(pod, self._view.setting(namespace), facts)
+        admission = self._cpu_limit.run(partial(admit_pod, pod, self._view.setting(namespace), facts))
         probes = admission.probes
         verdicts = [verdict for verdict in probes.verdicts if verdict.objections or not probes.too_large]
         audit = notes.probe_audit(verdicts)
@@ -115,7 +117,8 @@ class Reviewer:
     async def _workload(self, request: Object, namespace: Object, _deadline: float) -> Answer:
         warnings = selector_warnings(request["object"], self._view.config) + misplaced_settings(request["object"])
         for _, template in pod_templates(request["object"]):
-            warnings += notes.warnings_for(template, namespace, judge_probes(template, self._view.setting(namespace)))
+            verdicts = self._cpu_limit.run(partial(judge_probes, template, self._view.setting(namespace)))
+            warnings += notes.warnings_for(template, namespace, verdicts)
         return Answer(warnings=warnings)
 
     async def _facts(self, node: str, deadline: float) -> Strings | None:

@@ -1,3 +1,4 @@
+import gc
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -38,6 +39,7 @@ def migrate(
     if write and check:
         raise UserError("--write and --check exclude each other")
 
+    gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     inputs = read_inputs(names)
     around = Surroundings(inputs, namespace, config, kubeconfig, context, online=verified, proof_needed=verified)
     migrator, migrations = Migrator(around.setting_for, raise_timeout=raise_timeout, proved_only=verified), []

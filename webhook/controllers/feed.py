@@ -1,9 +1,11 @@
 """Streaming bound pods to the controllers, without keeping any."""
 
+import logging
 import threading
 from collections.abc import Callable
 from functools import partial
 
+from webhook.cluster.cache import key_of
 from webhook.cluster.paths import path
 from webhook.cluster.view import ClusterView
 from webhook.cluster.watch import Watch
@@ -11,6 +13,9 @@ from webhook.controllers.queue import WorkQueue
 from webhook.policy import names
 from webhook.policy.objects import Object, Strings
 from webhook.policy.scope import is_mirror
+from webhook.telemetry.metrics import ERRORS
+
+log = logging.getLogger(__name__)
 
 Consumer = Callable[[Object, Object], None]  # the pod and its namespace
 
@@ -50,7 +55,11 @@ class PodFeed:
             while self._backlog() >= most_waiting and not self._stop.wait(0.01):
                 pass
             for consumer in self._consumers:
-                consumer(pod, namespace)
+                try:
+                    consumer(pod, namespace)
+                except Exception:  # one odd pod must not end the sweep for those after it
+                    ERRORS.labels("sweep").inc()
+                    log.exception("pod skipped", extra={"key": key_of(pod)})
 
     def _sweep_all(self) -> float:
         for name, namespace in list(self._view.namespaces.items.items()):

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -31,8 +31,8 @@ class Node:
     line: int
     column: int
     flow: bool = False
-    entries: list[tuple["Node", "Node"]] = field(default_factory=list)  # of a mapping, as written
-    items: list["Node"] = field(default_factory=list)  # of a sequence
+    entries: Sequence[tuple["Node", "Node"]] = ()  # of a mapping, as written
+    items: Sequence["Node"] = ()  # of a sequence
     target: "Node | None" = None  # of an alias
     merges: bool = False  # the key `<<`
     size: int = 1  # how many values it expands to

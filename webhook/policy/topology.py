@@ -49,7 +49,7 @@ def read_record(pod: Object) -> Record:
         stored = orjson.loads(text)
         if stored["version"] == RECORD_VERSION:
             keys = [key for key in stored["annotations"] if isinstance(key, str)]
-            arrived = {key: int(time) for key, time in dict(stored.get("arrived", {})).items()}
+            arrived = {key: time for key, time in dict(stored.get("arrived", {})).items() if type(time) is int}
             return Record(stored["node"], stored["owner"], dict(stored["labels"]), keys, arrived)
     except (ValueError, TypeError, KeyError):
         pass

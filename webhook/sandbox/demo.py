@@ -52,7 +52,7 @@ def run_demo(plane: ControlPlane, say: Callable[..., None]) -> str:
 
 def _split_by_zone(plane: ControlPlane, pods: list[Object], say: Callable[..., None]) -> list[tuple[str, str]]:
     for index, pod in enumerate(pods):
-        plane.mark_running(pod, f"10.244.0.{index + 1}")
+        plane.mark_running(pod, f"192.0.2.{index + 1}")  # reserved for documentation
     survey = Survey(plane.cluster, NAMESPACE, None, None, None, say)
 
     def all_ready() -> list[ServiceView] | None:

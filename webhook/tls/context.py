@@ -3,6 +3,7 @@
 import logging
 import ssl
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -68,6 +69,8 @@ class ReloadingContext:
                 context.load_cert_chain(file.name, password="")
         except (ValueError, OSError) as error:
             raise UserError(f"tls.crt and tls.key are not a matching, unencrypted PEM pair: {error}") from error
+        if self._current and expiry < datetime.now(UTC):
+            raise UserError(f"the new tls.crt expired on {expiry:%F}")
         if self._client_ca:
             try:
                 context.load_verify_locations(cadata=client_ca.decode("utf-8-sig"))

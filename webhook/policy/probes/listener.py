@@ -3,7 +3,7 @@
 import re
 
 from webhook.policy.objects import Object, long_running_containers
-from webhook.policy.probes.variables import expand, process_variables
+from webhook.policy.probes.variables import MOST_REFERENCES, expand, process_variables
 
 _LOOPBACK = r"(?:127\.\d+\.\d+\.\d+|localhost|\[::1\])"
 _WITH_PORT = re.compile(rf"(?<![\w.-]){_LOOPBACK}:(\d+)", re.IGNORECASE)
@@ -26,11 +26,12 @@ def declaring_containers(pod: Object, port: int) -> list[Object]:
 
 
 def binds_loopback(container: Object, port: int) -> bool:
-    words = [*(container.get("command") or ()), *(container.get("args") or ())]
-    written = " ".join([*words, *(entry.get("value") or "" for entry in container.get("env") or ())]).lower()
+    env = [f"{entry.get('name')}={entry['value']}" for entry in container.get("env") or () if entry.get("value")]
+    words = [*(container.get("command") or ()), *(container.get("args") or ()), *env]
+    written = " ".join(words).lower()
     if "127." not in written and "localhost" not in written and "::1" not in written:
         return False
     variables = process_variables(container)
-    text = " ".join([*(expand(word, variables) for word in words), *(f"{k}={v}" for k, v in variables.items())])
-    text = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], match[0]), text)
+    text = " ".join(expand(word, variables) for word in words)
+    text = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], match[0]), text, count=MOST_REFERENCES)
     return str(port) in _WITH_PORT.findall(text) or bool(_AS_OWN_HOST.search(text))

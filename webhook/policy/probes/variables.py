@@ -9,7 +9,9 @@ UNKNOWN = "\0?"
 POD_IP = "\0ip"
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]{0,253})\)")
-_LONGEST_VALUE = 4096  # entries can double one another, so growth needs a bound
+# Entries can multiply one another, so growth needs bounds. Past them, a value counts as unknown.
+_LONGEST_VALUE = 256
+MOST_REFERENCES = 64
 
 
 def expand(text: str, values: Strings, unknown: str | None = None) -> str:
@@ -20,7 +22,9 @@ def expand(text: str, values: Strings, unknown: str | None = None) -> str:
             return "$"
         return values.get(match[1], match[0] if unknown is None else unknown)
 
-    return _REFERENCE.sub(replace, text) if "$" in text else text
+    if "$" not in text:
+        return text
+    return _REFERENCE.sub(replace, text) if text.count("$(") <= MOST_REFERENCES else text + UNKNOWN
 
 
 def probe_variables(container: Object) -> dict[str, str]:
