@@ -220,7 +220,7 @@ spec:
               memory: 384Mi
             requests:
               cpu: 100m
-              memory: 160Mi
+              memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -5,12 +5,12 @@ groups:
         expr: absent(podwright_leader == 1)
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: No podwright replica leads. Run podwright doctor.}
+        annotations: {summary: "No podwright replica leads. Run podwright doctor."}
       - alert: PodwrightFailingOpen
         expr: sum(increase(apiserver_admission_webhook_fail_open_count{name=~".+[.]podwright[.]dev"}[10m])) > 0
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: The API server cannot call podwright, so pods start without their env.}
+        annotations: {summary: "The API server cannot call podwright, so pods start without their env."}
       - alert: PodwrightErrors
         expr: sum by (stage) (increase(podwright_errors_total[10m])) > 0
         for: 15m
@@ -30,8 +30,8 @@ groups:
         expr: min(podwright_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
         for: 1h
         labels: {severity: warning}
-        annotations: {summary: podwright's certificate expires within 14 days.}
+        annotations: {summary: "podwright's certificate expires within 14 days."}
       - alert: PodwrightRewrittenProbeNeverPassed
         expr: sum(increase(podwright_stalled_probes_total[15m])) > 0
         labels: {severity: warning}
-        annotations: {summary: A rewritten probe never passed. Run kubectl get events -A --field-selector reason=RewrittenProbeNeverPassed.}
+        annotations: {summary: "A rewritten probe never passed. Run kubectl get events -A --field-selector reason=RewrittenProbeNeverPassed."}

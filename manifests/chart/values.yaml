@@ -47,7 +47,7 @@ priorityClassName: system-cluster-critical
 resources:
   requests:
     cpu: 100m
-    memory: 160Mi
+    memory: 128Mi
   limits:
     memory: 384Mi
 podLabels: {}

@@ -1,13 +1,15 @@
 import json
+import re
 
 import pytest
 import yaml
 
-from scripts.render_manifests import RENDERED, render, template
+from scripts.render_manifests import MANIFESTS, RENDERED, render, template
 from tests.objects import make_pod
 from webhook.files.config import parse_config
 from webhook.policy import names
 from webhook.policy.config import Config
+from webhook.sandbox.install import status_page
 
 ACCOUNT = f"--as=system:serviceaccount:{names.INSTALL_NAMESPACE}:podwright"
 EVERYTHING = (
@@ -24,6 +26,13 @@ def test_the_plain_manifests_are_the_charts():
 def test_the_charts_defaults_are_the_codes():
     [config] = [obj for obj in yaml.safe_load_all(RENDERED.read_text()) if obj and obj["kind"] == "ConfigMap"]
     assert parse_config("chart", config["data"]["config.yaml"]).model_dump() == Config().model_dump()
+
+
+def test_alerts_have_a_whole_summary_and_use_metrics_that_exist(install):
+    rules = yaml.safe_load((MANIFESTS / "chart/alerts.yaml").read_text())["groups"][0]["rules"]
+    assert {tuple(rule["annotations"]) for rule in rules} == {("summary",)}
+    used = {name for rule in rules for name in re.findall(r"podwright_\w+", rule["expr"])}
+    assert used <= set(re.findall(r"# TYPE (\w+)", status_page(install.metrics_port, "/metrics")[1]))
 
 
 def test_every_option_renders_what_the_api_server_accepts(install):
