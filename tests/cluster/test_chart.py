@@ -87,6 +87,6 @@ def test_the_service_account_may_change_only_its_keys(space, patch):
     ],
 )
 def test_the_service_account_may_change_only_the_ca_bundle(install, field, value):
-    patch = json.dumps([{"op": "add", "path": f"/webhooks/0/{field}", "value": value}])
+    patch = json.dumps([{"op": "add", "path": f"/webhooks/2/{field}", "value": value}])
     arguments = "patch", "mutatingwebhookconfiguration/podwright", "--dry-run=server", "--type=json", "-p", patch
     assert "only caBundle" in install.plane.kubectl(ACCOUNT, *arguments, check=False).stderr
