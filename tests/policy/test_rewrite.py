@@ -8,6 +8,7 @@ from webhook.policy import names
 from webhook.policy.objects import ANNOTATION_LIMIT, annotations_of, labels_of
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.rewrite import repair_reapplied
+from webhook.policy.scope import setting_warnings
 
 SLOW = exec_probe([*PLAIN, "-rpc-timeout=5s"], timeoutSeconds=1)
 STORED_V1 = (
@@ -73,3 +74,10 @@ def test_reapplying_restores_handler_and_timeout_but_not_a_real_edit():
     assert repair_reapplied(merged, old).result == old
     first_container(merged)["readinessProbe"] |= exec_probe(["true"])
     assert repair_reapplied(merged, old).operations == []
+
+
+def test_keep_on_a_copy_says_that_it_cannot_undo_the_rewrite():
+    pod = rewritten()
+    pod["metadata"]["annotations"][names.PROBES] = "keep"
+    assert admitted(pod) == pod
+    assert "cannot undo" in setting_warnings(pod, {})[0]

@@ -9,7 +9,7 @@ from webhook.policy.objects import ANNOTATION_LIMIT, annotations_of, labels_of
 from webhook.policy.patch import Patch
 from webhook.policy.pod import apply_plan
 from webhook.policy.scope import namespace_in_scope
-from webhook.policy.topology import plan_topology
+from webhook.policy.topology import plan_topology, read_record
 
 BINDING = {"metadata": {"name": "app"}, "target": {"name": "n1"}}
 STORED_V1 = (
@@ -124,3 +124,14 @@ def test_a_binding_leaves_a_stale_copy_unmarked_for_the_controller():
 def test_skip_means_nothing_at_all():
     pod = make_pod(command=None, annotations={names.TOPOLOGY: "anything", ZONE: "mine"}, spec={"nodeName": "n1"})
     assert admitted(pod, make_setting(), {ZONE: "a"}) == pod
+
+
+def test_the_record_notes_when_a_fact_came_or_went_after_the_bind():
+    def later(pod, facts, now):
+        patch = Patch(pod)
+        apply_plan(patch, plan_topology(pod, "n1", facts, Config(), now))
+        return patch.result
+
+    pod = later(on_node(make_pod(), {ZONE: "a", ROLE: "worker"}), {REGION: "r", ROLE: "worker"}, 5)
+    assert read_record(pod).arrived == {ZONE: 5, REGION: 5}
+    assert later(pod, {REGION: "r", ROLE: "worker"}, 9) == pod

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tests.objects import make_service
 from webhook.policy.names import ZONE
 from webhook.zones.emit import zone_services
-from webhook.zones.endpoints import Endpoint, merge_slices, newer_slice
+from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, newer_slice
 from webhook.zones.estimate import Place, estimate, with_own_zone_hints
+from webhook.zones.view import Landscape, view_services
 
 CLIENTS = Counter({Place("a", "n0"): 1, Place("b", "n1"): 1, Place("c", "n2"): 1})
 
@@ -70,3 +71,21 @@ def test_emitted_names_are_valid_unique_and_stable(name, zones):
     assert len(names) == len(zones) and all(re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", each) for each in names)
     assert {each["spec"]["selector"][ZONE] for each in emitted} == zones
     assert zone_services(service, zones, [service, *emitted]) == emitted
+
+
+@pytest.mark.parametrize(
+    ("minor", "node_zone", "advice"),
+    [
+        (30, "a", "per-zone Services fit"),
+        (34, "a", "PreferClose"),
+        (35, "a", "PreferSameZone"),
+        (34, "a", "Clients in b, c have no ready endpoint"),
+        (34, "b", "still have the old zone of n0"),
+    ],
+)
+def test_advice(minor, node_zone, advice):
+    service, each = make_service(), make_slice("s", "IPv4", ("10.0.0.1", "p", {"zone": "a", "nodeName": "n0"}))
+    service["metadata"]["namespace"] = "shop"
+    each["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: "app"}}
+    [view] = view_services([service], [each], Landscape(minor, {"n0": node_zone}, CLIENTS, list), None)
+    assert advice in " ".join(view.advice)

@@ -26,7 +26,7 @@ def zones(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show a Service's endpoints by zone, and estimate its cross-zone traffic."""
+    """Show a Service's endpoints and traffic by zone."""
     from webhook.cluster.client import Cluster
     from webhook.files.dump import to_json, to_yaml
     from webhook.reports.zones import as_data, as_table
