@@ -16,6 +16,7 @@ from webhook.tls.issue import service_host
 log = logging.getLogger(__name__)
 
 SECRET = "podwright-tls"
+MOST_CONFLICTS = 10
 ROTATE = "podwright.dev/rotate"
 
 
@@ -25,16 +26,21 @@ class ManagedSecret:
         self._served: rotation.Data = {}
 
     def read(self) -> tuple[bytes, bytes]:
-        try:
-            data = self._advance()
-        except ApiError as error:
-            if error.code != 409:
-                raise
-            data = self._advance()  # another replica took the step first
+        data = self._settle()
         if not {"tls.crt", "tls.key"} <= data.keys():
             raise ClusterError(f"the Secret {SECRET} has a version that this release cannot read")
         self._served = data
         return data["tls.crt"], data["tls.key"]
+
+    def _settle(self) -> rotation.Data:
+        """A conflict means that another replica wrote first, and each of them can do so once as they start."""
+        for _ in range(MOST_CONFLICTS):
+            try:
+                return self._advance()
+            except ApiError as error:
+                if error.code != 409:
+                    raise
+        return self._advance()
 
     def _advance(self) -> rotation.Data:
         secret = self._cluster.ensure("Secret", self._namespace, SECRET)
