@@ -20,7 +20,7 @@ def test_the_demo_and_so_serve_work(tmp_path, source):
         run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
         origin = next(tmp_path.glob("*.whl")).as_uri()
     else:
-        origin = f"git+{ROOT.as_uri()}"
+        origin = "git+" + ROOT.as_uri().replace("file://", "file://localhost")  # older pip insists on a host
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", f"podwright[demo] @ {origin}", cwd=tmp_path)
     assert "K8S_NODE_ZONE=eu-west-1c" in run(tmp_path / "venv/bin/podwright", "demo", cwd=tmp_path)
