@@ -101,6 +101,15 @@ def test_an_undeclared_port_is_proved_and_then_rewritten(release, space):
     assert roll(space) == "grpc"
 
 
+def test_an_image_changed_in_place_is_proved_only_by_running(release, space):
+    space.create(server_pod())
+    wait_for_evidence(release, space, PROVED)
+    space.kubectl("set", "image", "pod/app", "app=lab.local/absent:1")
+    space.wait_for_pod(lambda pod: not is_ready(pod))
+    space.kubectl("set", "image", "pod/app", f"app={NEXT_SERVER_IMAGE}")
+    wait_for_evidence(release, space, PROVED, (NEXT_SERVER_IMAGE, "proved"))
+
+
 def test_slow_and_sick_servers_are_never_unreachable(release, new_space):
     """With only a liveness probe a pod is Ready at once, so the verifier does dial these while they fail."""
     slow, sick = new_space(VERIFIED), new_space(VERIFIED)

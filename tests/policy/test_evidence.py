@@ -103,6 +103,23 @@ def test_pods_that_are_never_dialled(pod):
     assert checks_for(pod, make_setting(), NOW) == []
 
 
+@pytest.mark.parametrize(
+    ("reported", "created", "image_set", "checked"),
+    [
+        ("app:0", -9, 5, False),
+        ("my-app:1", -9, 0, False),
+        ("app:0", -9, -5, True),  # restarted since, so this is another name of the same image
+        ("sha256:0", 5, 5, True),  # the node's clock is behind
+        ("docker.io/library/app:1", -9, 5, True),  # the same manager changed something else
+    ],
+)
+def test_an_image_changed_in_place_is_checked_only_once_it_runs(reported, created, image_set, checked):
+    pod = running(make_pod(creationTimestamp=at(created)), image=reported)
+    owned = {"f:spec": {"f:containers": {'k:{"name":"app"}': {"f:image": {}}}}}
+    pod["metadata"]["managedFields"] = [{"time": at(image_set), "fieldsV1": owned}, {"time": at(9), "fieldsV1": {}}]
+    assert bool(checks_for(pod, make_setting(), NOW)) is checked
+
+
 def test_a_refusal_must_outlast_what_a_liveness_probe_would_tolerate():
     pod = running(make_pod(command=None, container={"livenessProbe": exec_probe(initialDelaySeconds=100)}))
     assert checks_for(pod, make_setting(), NOW + 40)[0].refusal_seconds == 60 + 31 + 30 + 5

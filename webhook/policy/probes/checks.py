@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from webhook.policy.objects import Object, dig, is_ready, seconds
+from webhook.policy.objects import Object, dig, is_ready, long_running_containers, seconds
 from webhook.policy.probes.evidence import Subject, subject_of
 from webhook.policy.probes.mesh import mesh_of
 from webhook.policy.probes.reasons import REASONS
 from webhook.policy.probes.record import rewritten_probes
-from webhook.policy.probes.timing import container_statuses, failure_budget
+from webhook.policy.probes.timing import container_statuses, failure_budget, grace_period
 from webhook.policy.probes.verdict import Setting, judge_probes
 
 _MOST_TELLING_LAST = ("startupProbe", "livenessProbe", "readinessProbe")
@@ -34,6 +34,8 @@ def steady_run(pod: Object) -> tuple[object, ...] | None:
 def checks_for(pod: Object, setting: Setting, now: float) -> list[Check]:
     if not steady_run(pod) or pod["spec"].get("hostNetwork") or mesh_of(pod, setting.namespace):
         return []
+    if any(_awaits_new_image(pod, str(path[1]), container) for path, container in long_running_containers(pod)):
+        return []
 
     def subject(container: Object, port: int) -> Subject:
         return subject_of(pod["metadata"]["namespace"], pod, container, port, setting.config)
@@ -55,11 +57,27 @@ def checks_for(pod: Object, setting: Setting, now: float) -> list[Check]:
     return list(checks.values())
 
 
+def _awaits_new_image(pod: Object, field: str, container: Object) -> bool:
+    """After an image is changed in place, the pod stays Ready for a while through the container that it replaces.
+
+    The status alone cannot show that, since a runtime may report the same image under another of its names.
+    """
+    status = container_statuses(pod).get(container["name"], {})
+    started = dig(status, "state", "running", "startedAt")
+    if not started or f"/{status.get('image')}".endswith(f"/{container.get('image')}"):
+        return False
+    image = "fieldsV1", "f:spec", f"f:{field}", f'k:{{"name":"{container["name"]}"}}', "f:image"
+    return any(
+        entry["time"] > pod["metadata"]["creationTimestamp"] and entry["time"] >= started
+        for entry in pod["metadata"].get("managedFields") or ()
+        if "time" in entry and dig(entry, *image) is not None
+    )
+
+
 def _time_to_notice_failure(pod: Object, container: str, kind: str, probe: Object, now: float) -> float:
     """Ready lags behind a failing probe. After this long, a failure would have shown as unready or a restart."""
     if kind != "livenessProbe":
         return failure_budget(probe)
     started = dig(container_statuses(pod), container, "state", "running", "startedAt")
     delay_left = max(0, (probe.get("initialDelaySeconds") or 0) - (now - seconds(started) if started else 0))
-    grace = probe.get("terminationGracePeriodSeconds") or pod["spec"].get("terminationGracePeriodSeconds", 30)
-    return float(delay_left + failure_budget(probe) + grace + 5)  # the kubelet's status takes a moment too
+    return float(delay_left + failure_budget(probe) + grace_period(pod, probe) + 5)  # the status takes a moment too

@@ -24,6 +24,10 @@ def failure_budget(probe: Object) -> int:
     return int((probe.get("failureThreshold") or 3) * max(period, timeout) + timeout)
 
 
+def grace_period(pod: Object, probe: Object) -> int:
+    return int(probe.get("terminationGracePeriodSeconds") or pod["spec"].get("terminationGracePeriodSeconds", 30))
+
+
 def stalled_from(pod: Object, rewritten: Rewritten) -> float | None:
     """When the probe has used up its budget without ever passing. None if it has passed, or nothing shows it."""
     status = container_statuses(pod).get(rewritten.container["name"])
@@ -47,8 +51,7 @@ def stalled_from(pod: Object, rewritten: Rewritten) -> float | None:
         return None  # its clock started at a time that the status does not show
     period = probe.get("periodSeconds") or 10
     earliest = delay + ((probe.get("failureThreshold") or 3) - 1) * period
-    grace = probe.get("terminationGracePeriodSeconds") or pod["spec"].get("terminationGracePeriodSeconds", 30)
-    latest = delay + budget + period + (max(grace, 2) if last["exitCode"] == 137 else 0)
+    latest = delay + budget + period + (max(grace_period(pod, probe), 2) if last["exitCode"] == 137 else 0)
     ended = seconds(last["finishedAt"])
     if not earliest - 1 <= ended - seconds(last["startedAt"]) <= latest:
         return None
