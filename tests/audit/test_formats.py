@@ -35,6 +35,13 @@ def test_json_has_file_line_and_stable_order_and_ids():
     assert {to_yaml(PODS).splitlines()[each["line"] - 1].strip() for each in findings} == {"readinessProbe:"}
 
 
+def test_findings_in_piped_helm_output_point_at_the_template():
+    rendered = f"---\n# Source: shop/templates/app.yaml\n{to_yaml(PODS[:1])}"
+    [result] = json.loads(podwright("audit", "-f", "-", "-o", "sarif", stdin=rendered).stdout)["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "shop/templates/app.yaml"}
+    assert result["message"]["text"].endswith('in the template, replace exec with grpc: {"port": 50051}')
+
+
 @pytest.mark.parametrize(
     ("pods", "threshold", "code"),
     [(PODS, "fail", 1), (PODS, "never", 0), (PODS[1:], "fail", 0), (PODS[1:], "warn", 1), ([], "fail", 2)],

@@ -1,6 +1,7 @@
 """After `migrate`, every overlay must still build into what it built before, or its exact native form."""
 
 import json
+import os
 
 import pytest
 import yaml
@@ -23,6 +24,7 @@ REPLACEMENT = {
     "source": {"kind": "Pod"},
     "targets": [{"select": {"kind": "Pod"}, "fieldPaths": ["spec.containers.0.readinessProbe.exec.command.2"]}],
 }
+BY_HAND = "change both together, by hand"
 OVERLAYS = {
     "file": ({"patches": [{"path": "patch.yaml"}]}, {"patch.yaml": BEFORE}),
     "inline": ({"patches": [{"patch": BEFORE}]}, {}),
@@ -52,6 +54,39 @@ def test_a_patched_probe_is_left_and_an_unpatched_one_is_not(tmp_path, name, fol
     after, unpatched = build()
     assert after == before
     assert "grpc" in unpatched["template"]["spec"]["containers"][0]["readinessProbe"]
+
+
+PATCHES = {"patches": [{"patch": json.dumps(ADD_FLAG), "target": {"kind": "Pod", "name": "app"}}]}
+FLUX, ARGO = "kustomize.toolkit.fluxcd.io/v1", "argoproj.io/v1alpha1"
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "spec"),
+    [
+        (FLUX, "Kustomization", {"path": "./apps", **PATCHES}),
+        (FLUX, "Kustomization", {"patchesStrategicMerge": [yaml.safe_load(BEFORE)]}),
+        (ARGO, "Application", {"source": {"path": "apps", "kustomize": PATCHES}}),
+        (ARGO, "ApplicationSet", {"template": {"spec": {"sources": [{"path": "{{path}}", "kustomize": PATCHES}]}}}),
+    ],
+)
+def test_patches_that_flux_or_argo_cd_add_count(tmp_path, version, kind, spec):
+    sync = yaml.safe_dump({"apiVersion": version, "kind": kind, "metadata": {"name": "apps"}, "spec": spec})
+    write(tmp_path, {"apps/a.yaml": BASE, "apps/b.yaml": UNPATCHED, "clusters/sync.yaml": sync, ".git/HEAD": ""})
+    os.mkfifo(tmp_path / "pipe.yaml")
+    result = podwright("migrate", "--write", "apps", "clusters", cwd=tmp_path)
+    assert "kustomize changes its handler in clusters/sync.yaml" in result.stderr
+    assert [(tmp_path / name).read_text() for name in ("apps/a.yaml", "clusters/sync.yaml")] == [BASE, sync]
+    assert "grpc:" in (tmp_path / "apps/b.yaml").read_text()
+
+
+def test_the_audit_does_not_advise_a_migrate_that_would_do_nothing(tmp_path):
+    kustomization = json.dumps({"resources": ["a.yaml", "b.yaml"], **PATCHES})
+    write(tmp_path, {"kustomization.yaml": kustomization, "a.yaml": BASE, "b.yaml": UNPATCHED, ".git/HEAD": ""})
+    findings = json.loads(podwright("audit", "-f", ".", "-o", "json", cwd=tmp_path).stdout)["findings"]
+    assert [(each["reason"], each["fix"]) for each in findings] == [
+        ("migratable", "migrate leaves it: kustomize changes its handler in kustomization.yaml; " + BY_HAND),
+        ("migratable", "run podwright migrate --write on the manifest"),
+    ]
 
 
 def test_the_kustomizations_namespace_counts(tmp_path):

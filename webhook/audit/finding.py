@@ -62,6 +62,7 @@ class Finding:
     opted_in: bool | None = None
     file: str = ""
     line: int = 0
+    template: str = ""  # the Helm template that the file was rendered from
 
     @property
     def identity(self) -> tuple[str, ...]:

@@ -1,28 +1,51 @@
 """Auditing manifests."""
 
+import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from webhook.audit import rules
 from webhook.audit.finding import AuditedPod, Finding, Owner, Remark, Report
 from webhook.audit.workloads import is_selected, replicas_of
-from webhook.files.manifests import Inputs, Resource
+from webhook.files.manifests import Inputs, Manifest, Resource
+from webhook.files.migration import Migrator
+from webhook.files.text import FileError
+from webhook.policy.objects import Path
 from webhook.policy.probes.verdict import Setting
 from webhook.policy.selectors import parse_selector
+
+Fixes = dict[tuple[Resource, Path], str]
 
 
 def audit_files(inputs: Inputs, setting_for: Callable[[Resource], Setting], selector: str | None) -> Report:
     matches = parse_selector(selector)
+    migrator = Migrator(setting_for, raise_timeout=False, proved_only=False)
     findings: list[Finding] = []
-    for resource in inputs.resources():
-        if is_selected(resource.data, matches):
-            findings += _audit(resource, setting_for(resource))
+    for manifest in inputs.manifests:
+        fixes = _fixes_by_hand(migrator, manifest)
+        for resource in manifest.resources:
+            if is_selected(resource.data, matches):
+                findings += _audit(resource, setting_for(resource), fixes)
     for error in inputs.errors:
         remark = Remark(rules.unreadable.RULE, "error", "broken-file", error.cause, "mend the file")
         findings.append(Finding(Owner("", "File", error.file), remark, file=error.file, line=error.line or 0))
     return Report(findings)
 
 
-def _audit(resource: Resource, setting: Setting) -> Iterator[Finding]:
+def _fixes_by_hand(migrator: Migrator, manifest: Manifest) -> Fixes:
+    """For the migratable probes that `migrate --write` would not change."""
+    fixes: Fixes = {}
+    with suppress(FileError):  # migrate will say so itself
+        for outcome in migrator.migrate(manifest).outcomes:
+            if outcome.obstacle:
+                fixes[outcome.resource, outcome.path] = f"migrate leaves it: {outcome.obstacle}"
+            elif outcome.change and outcome.resource.helm_source:
+                handler = json.dumps(outcome.change.handler, ensure_ascii=False)
+                fixes[outcome.resource, outcome.path] = f"in the template, replace exec with grpc: {handler}"
+    return fixes
+
+
+def _audit(resource: Resource, setting: Setting, fixes: Fixes) -> Iterator[Finding]:
     obj = resource.data
     owner = Owner(setting.namespace["metadata"]["name"], obj["kind"], resource.name, str(obj.get("apiVersion") or ""))
     remarks = list(rules.check_object(obj, setting.config))
@@ -33,4 +56,7 @@ def _audit(resource: Resource, setting: Setting) -> Iterator[Finding]:
     for remark in remarks:
         if resource.helm_source:
             remark = remark._replace(message=f"{remark.message} (from {resource.helm_source})")
-        yield Finding(owner, remark, replicas_of(obj), file=resource.file, line=resource.line(remark.path))
+        if remark.reason == "migratable":
+            remark = remark._replace(fix=fixes.get((resource, remark.path), remark.fix))
+        line = resource.line(remark.path)
+        yield Finding(owner, remark, replicas_of(obj), file=resource.file, line=line, template=resource.helm_source)

@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,54 +11,48 @@ from typing import Any
 from webhook.files.manifests import KUSTOMIZATIONS, Resource
 from webhook.files.nodes import parse
 from webhook.files.text import FileError, decode, read_bytes
-from webhook.policy.objects import PROBE_KINDS, dig
-from webhook.policy.probes.verdict import OTHER_HANDLERS, Verdict
+from webhook.files.touches import Touch, touched_by
+from webhook.policy import objects
+from webhook.policy.objects import dig
+from webhook.policy.probes.verdict import Verdict
 
 MOST_FOLDERS = 20_000
 _NEVER_SEARCHED = (".git", ".venv", ".terraform", "node_modules")
-_ENV, _NETWORK = "env", "network"
-_NETWORK_SETTING = re.compile(r"hostNetwork|/(?:connect-|sidecar-)?inject|podwright\.dev(?:/|~1)probes|~1inject")
-
-
-@dataclass(frozen=True)
-class _Touch:
-    """Something that a patch changes. An empty kind, name or container matches any."""
-
-    file: Path
-    kind: str
-    name: str
-    container: str
-    what: str  # a probe kind, _ENV or _NETWORK
-
-    def affects(self, resource: Resource, verdict: Verdict) -> bool:
-        # A prefix or suffix may have been added on the way, and a target's name may be a pattern.
-        named = resource.name in self.name or not re.fullmatch(r"[-a-z0-9]+", self.name)
-        relevant = self.what in (verdict.kind, _NETWORK) or (self.what == _ENV and verdict.uses_variables)
-        return named and relevant and self.kind in ("", resource.data["kind"]) and self.container in ("", verdict.name)
+_GITOPS_GROUPS = re.compile(r"kustomize\.toolkit\.fluxcd\.io/|argoproj\.io/")
+_GITOPS_KINDS = ("Kustomization", "Application", "ApplicationSet")
+_PATCH_LISTS = ("patches", "patchesStrategicMerge", "patchesJson6902")
+_IS_PATCH = "this is a kustomize patch; change it and its base together, by hand"
 
 
 class Kustomizations:
     def __init__(self) -> None:
         self._patch_files: set[Path] = set()
-        self._touches: dict[Path, set[_Touch]] = {}
+        self._touches: dict[Path, set[Touch]] = {}
         self._read = cache(_documents)
         self._search_from = cache(self._search)
         self._root_of = cache(_search_root)
 
-    def obstacle(self, file: Path, resource: Resource, verdict: Verdict) -> str:
+    def obstacle(self, file: Path | None, resource: Resource, path: objects.Path, verdict: Verdict) -> str:
+        """`path` is the probe's, within the resource."""
+        if any(step in _PATCH_LISTS for step in path):
+            return _IS_PATCH
+        if file is None:
+            return ""
         file = file.resolve()
-        if root := self._root_of(file.parent):
-            self._search_from(root)
+        root = self._root_of(file.parent)
+        everywhere = self._search_from(root) if root else set()
         if file in self._patch_files:
-            return "this is a kustomize patch; change it and its base together, by hand"
-        touches = [touch for touch in self._touches.get(file, ()) if touch.affects(resource, verdict)]
+            return _IS_PATCH
+        touches = [touch for touch in (*self._touches.get(file, ()), *everywhere) if touch.affects(resource, verdict)]
         if not touches:
             return ""
         touch = min(touches, key=repr)
-        what = {_ENV: "the env that it reads", _NETWORK: "the pod's network or opt-out"}.get(touch.what, "its handler")
-        return f"kustomize changes {what} in {os.path.relpath(touch.file)}; change both together, by hand"
+        patch = os.path.relpath(touch.file)
+        return f"kustomize changes {touch.description} in {patch}; change both together, by hand"
 
-    def _search(self, root: Path) -> None:
+    def _search(self, root: Path) -> set[Touch]:
+        """Note what touches each file. Return what Flux and Argo CD add, whose paths are often templates."""
+        everywhere: set[Touch] = set()
         for folder, folders, files in itertools.islice(os.walk(root), MOST_FOLDERS):
             folders[:] = [name for name in folders if name not in _NEVER_SEARCHED]
             if any(name in files for name in KUSTOMIZATIONS):
@@ -68,8 +61,11 @@ class Kustomizations:
                 touches = set(self._walk(Path(folder), resources))
                 for resource in resources:
                     self._touches.setdefault(resource, set()).update(touches)
+            for file in (Path(folder, name) for name in files if name.endswith((".yaml", ".yml"))):
+                everywhere.update(self._touches_of(file, _gitops_patches(file)))
+        return everywhere
 
-    def _walk(self, folder: Path, resources: set[Path]) -> Iterator[_Touch]:
+    def _walk(self, folder: Path, resources: set[Path]) -> Iterator[Touch]:
         file = next((folder / name for name in KUSTOMIZATIONS if os.access(folder / name, os.R_OK)), None)
         if file is None or file in resources:
             return
@@ -79,19 +75,23 @@ class Kustomizations:
             target = Path(os.path.realpath(folder / str(entry)))
             resources.add(target)
             yield from self._walk(target, resources)
-        entries = _listed(settings, "patches", "patchesStrategicMerge", "patchesJson6902", "replacements")
+        entries = _listed(settings, *_PATCH_LISTS, "replacements")
         for transformer in _listed(settings, "transformers"):
             for plugin in self._load(file, transformer)[1]:
                 entries += [plugin, *_listed(plugin, "paths", "replacements")]
+        yield from self._touches_of(file, entries)
+
+    def _touches_of(self, file: Path, entries: list[Any]) -> Iterator[Touch]:
         for entry in entries:
             source, documents = self._load(file, entry)
-            self._patch_files.add(source)
+            if source != file:
+                self._patch_files.add(source)
             for document in documents:
                 own = {"kind": dig(document, "kind"), "name": dig(document, "metadata", "name")}
                 replaced = [(dig(each, "select"), dig(each, "fieldPaths")) for each in _listed(document, "targets")]
                 for aim, content in replaced or [(dig(entry, "target") or own, document)]:
                     kind, name = (str(dig(aim, field) or "") for field in ("kind", "name"))
-                    yield from (_Touch(source, kind, name, *touched) for touched in _touched(content))
+                    yield from (Touch(source, kind, name, *touched) for touched in touched_by(content))
 
     def _load(self, kustomization: Path, entry: Any) -> tuple[Path, list[Any]]:
         """An entry is a file's name, inline YAML, a mapping that holds either, or a replacement itself."""
@@ -107,11 +107,26 @@ class Kustomizations:
 def _search_root(folder: Path) -> Path | None:
     """Overlays live beside their base: search the repository, or else from two folders above the base."""
     chain = [folder, *folder.parents]
+    if repository := next((up for up in chain if (up / ".git").exists()), None):
+        return repository
     bases = [up for up in chain if any((up / name).is_file() for name in KUSTOMIZATIONS)]
     if not bases:
         return None
     above = [up for up in bases[-1].parents[:2] if len(up.parts) > 2]
-    return next((up for up in chain if (up / ".git").exists()), above[-1] if above else bases[-1])
+    return above[-1] if above else bases[-1]
+
+
+def _gitops_patches(file: Path) -> list[Any]:
+    text = _text(file)
+    if "patches" not in text or not _GITOPS_GROUPS.search(text):
+        return []
+    return [entry for obj in _parsed(text) if dig(obj, "kind") in _GITOPS_KINDS for entry in _patches_within(obj)]
+
+
+def _patches_within(value: Any) -> Iterator[Any]:
+    yield from _listed(value, *_PATCH_LISTS)
+    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _patches_within(child)
 
 
 def _listed(settings: Any, *keys: str) -> list[Any]:
@@ -119,10 +134,14 @@ def _listed(settings: Any, *keys: str) -> list[Any]:
 
 
 def _documents(file: Path) -> list[Any]:
-    try:
-        return _parsed(decode(str(file), read_bytes(file))[0])
+    return _parsed(_text(file))
+
+
+def _text(file: Path) -> str:
+    try:  # a pipe would never end, and Path.is_file raises on a name that is too long
+        return decode(str(file), read_bytes(file))[0] if os.path.isfile(file) else ""  # noqa: PTH113
     except FileError:
-        return []  # kustomize cannot build with it either
+        return ""  # kustomize cannot build with it either
 
 
 def _parsed(text: str) -> list[Any]:
@@ -130,22 +149,3 @@ def _parsed(text: str) -> list[Any]:
         return [document.data for document in parse("", text)]
     except FileError:
         return []
-
-
-def _touched(value: Any) -> Iterator[tuple[str, str]]:
-    """The container and the thing that each part of a merge patch, JSON patch or replacement changes."""
-    if isinstance(value, str):  # a JSON pointer, a field path or a key
-        for what in (*PROBE_KINDS, _ENV):
-            if re.search(r"[./]env\b" if what == _ENV else rf"{what}[./](?:exec|{'|'.join(OTHER_HANDLERS)})", value):
-                yield "", what
-        if _NETWORK_SETTING.search(value):
-            yield "", _NETWORK
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            handlers = key in PROBE_KINDS and isinstance(child, dict) and {"exec", *OTHER_HANDLERS} & child.keys()
-            if handlers or key == _ENV:
-                yield str(value.get("name") or ""), key
-            yield from _touched([key, child])
-    elif isinstance(value, list):
-        for child in value:
-            yield from _touched(child)

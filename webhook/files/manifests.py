@@ -17,7 +17,7 @@ from webhook.policy.probes.command import MENTION
 from webhook.policy.scope import misplaced_settings
 from webhook.policy.templates import is_built_in_workload, pod_templates
 
-STDIN = "-"
+STDIN, STDIN_NAME = "-", "<stdin>"
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _HELM_ACTION = re.compile(r"\{\{-?\s*(?:\$?\.(?:Values|Release|Chart|Capabilities|Files)\b|(?:include|toYaml|tpl) )")
@@ -92,7 +92,7 @@ def read_inputs(paths: list[str]) -> Inputs:
     """A file that cannot be read is noted, and does not stop the others."""
     inputs, seen = Inputs(), set()
     for file in (file for path in paths for file in _expand(path, inputs.errors)):
-        name = "<stdin>" if file is None else str(file)
+        name = STDIN_NAME if file is None else str(file)
         if (identity := file and os.path.realpath(file)) in seen:
             continue
         seen.add(identity)

@@ -10,7 +10,7 @@ from webhook.files.manifests import Manifest, Resource
 from webhook.files.nodes import Document, parse
 from webhook.files.splice import Splice, apply_splices
 from webhook.files.text import FileError
-from webhook.policy.objects import containers_of
+from webhook.policy.objects import Path, containers_of
 from webhook.policy.probes.uses import possible_uses_of_tool
 from webhook.policy.probes.verdict import Setting, Verdict, judge_probes
 
@@ -22,9 +22,13 @@ _FRAGMENT = "the container has no image, so this looks like a patch, whose base 
 class Outcome:
     resource: Resource
     verdict: Verdict
-    line: int
+    path: Path  # of the probe, within the resource
     change: Change | None = None
     obstacle: str = ""  # why a migratable probe was left all the same
+
+    @property
+    def line(self) -> int:
+        return self.resource.line(self.path)
 
 
 @dataclass(slots=True)
@@ -70,18 +74,19 @@ class Migrator:
     def _judge(self, manifest: Manifest, resource: Resource) -> Iterator[Outcome]:
         for path, template in resource.templates:
             for verdict in judge_probes(template, self._setting_for(resource)):
-                outcome = Outcome(resource, verdict, resource.line(path + verdict.path))
+                outcome = Outcome(resource, verdict, path + verdict.path)
                 if not verdict.objections:
-                    outcome.obstacle = self._obstacle(manifest, resource, verdict)
+                    outcome.obstacle = self._obstacle(manifest, outcome)
                     if not outcome.obstacle:
                         timeout = verdict.raised_timeout if self._raise_timeout else None
-                        outcome.change = Change(resource.path + path + verdict.path, verdict.handler, timeout)
+                        outcome.change = Change(resource.path + outcome.path, verdict.handler, timeout)
                 yield outcome
 
-    def _obstacle(self, manifest: Manifest, resource: Resource, verdict: Verdict) -> str:
+    def _obstacle(self, manifest: Manifest, outcome: Outcome) -> str:
+        verdict = outcome.verdict
         if self._proved_only and not verdict.evidence:
             return "the cluster has not proved it"
-        if manifest.file and (found := self._kustomizations.obstacle(manifest.file, resource, verdict)):
+        if found := self._kustomizations.obstacle(manifest.file, outcome.resource, outcome.path, verdict):
             return found
         return "" if verdict.container.get("image") else _FRAGMENT
 

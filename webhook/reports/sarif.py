@@ -7,6 +7,7 @@ from urllib.parse import quote
 from webhook.audit.finding import Finding, Report
 from webhook.audit.rules import RULES
 from webhook.files.dump import to_json
+from webhook.files.manifests import STDIN_NAME
 from webhook.policy.objects import Object
 
 _LEVELS = {"fail": "error", "error": "error", "warn": "warning", "skip": "note"}
@@ -28,9 +29,11 @@ def _result(finding: Finding) -> Object:
     remark, name = finding.remark, "/".join(filter(None, finding.owner[:3]))
     location: Object = {"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]}
     if finding.file:
-        file = Path(finding.file)
+        # Code scanning cannot open a pipe, and rendering has lost the template's lines.
+        piped = finding.file == STDIN_NAME and finding.template
+        file, line = (Path(finding.template), 1) if piped else (Path(finding.file), finding.line or 1)
         uri = file.as_uri() if file.is_absolute() else quote(file.as_posix(), errors="surrogateescape")
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line or 1}}
+        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}
     text = f"{name} {finding.subject}".rstrip() + f": {remark.message}. Fix: {remark.fix}"
     return {
         "ruleId": remark.rule.id,

@@ -1,0 +1,54 @@
+"""What a kustomize patch or replacement changes that a probe's verdict depends on."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from webhook.files.manifests import Resource
+from webhook.policy.objects import PROBE_KINDS
+from webhook.policy.probes.verdict import OTHER_HANDLERS, Verdict
+
+_ENV, _NETWORK = "env", "network"
+_NETWORK_SETTING = re.compile(r"hostNetwork|/(?:connect-|sidecar-)?inject|podwright\.dev(?:/|~1)probes|~1inject")
+
+
+@dataclass(frozen=True)
+class Touch:
+    """An empty kind, name or container matches any."""
+
+    file: Path
+    kind: str
+    name: str
+    container: str
+    what: str  # a probe kind, _ENV or _NETWORK
+
+    @property
+    def description(self) -> str:
+        return {_ENV: "the env that it reads", _NETWORK: "the pod's network or opt-out"}.get(self.what, "its handler")
+
+    def affects(self, resource: Resource, verdict: Verdict) -> bool:
+        # A prefix or suffix may have been added on the way, and a target's name may be a pattern.
+        named = resource.name in self.name or not re.fullmatch(r"[-a-z0-9]+", self.name)
+        relevant = self.what in (verdict.kind, _NETWORK) or (self.what == _ENV and verdict.uses_variables)
+        return named and relevant and self.kind in ("", resource.data["kind"]) and self.container in ("", verdict.name)
+
+
+def touched_by(value: Any) -> Iterator[tuple[str, str]]:
+    """The container and the thing that each part of a merge patch, JSON patch or replacement changes."""
+    if isinstance(value, str):  # a JSON pointer, a field path or a key
+        for what in (*PROBE_KINDS, _ENV):
+            if re.search(r"[./]env\b" if what == _ENV else rf"{what}[./](?:exec|{'|'.join(OTHER_HANDLERS)})", value):
+                yield "", what
+        if _NETWORK_SETTING.search(value):
+            yield "", _NETWORK
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            handlers = key in PROBE_KINDS and isinstance(child, dict) and {"exec", *OTHER_HANDLERS} & child.keys()
+            if handlers or key == _ENV:
+                yield str(value.get("name") or ""), key
+            yield from touched_by([key, child])
+    elif isinstance(value, list):
+        for child in value:
+            yield from touched_by(child)
