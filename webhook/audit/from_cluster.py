@@ -8,7 +8,7 @@ from webhook.audit import rules
 from webhook.audit.finding import AuditedPod, Finding, Owner, Remark, Report, Result
 from webhook.audit.workloads import is_selected, replicas_of
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError
+from webhook.cluster.errors import Forbidden
 from webhook.cluster.install import Install, read_namespace
 from webhook.cluster.paths import api_version, path
 from webhook.cluster.view import trim_metadata
@@ -66,7 +66,7 @@ class ClusterAudit:
             self._unreadable(Owner(name, "Namespace", name, "v1"), "error", f"you may not list {', '.join(resources)}")
         if problem := self._install.evidence_problem:
             remark = Remark(rules.unreadable.RULE, "warn", "damaged-evidence", problem, "see podwright doctor")
-            self._add(Owner("", "ConfigMap", "podwright-evidence", "v1"), [remark])
+            self._add(Owner("", "ConfigMap", names.EVIDENCE, "v1"), [remark])
         return Report(list(self._findings.values()), pods_by_zone)
 
     def _read_namespaces(self) -> None:
@@ -82,9 +82,7 @@ class ClusterAudit:
         try:
             for node in self._cluster.list(path("nodes"), metadata=True):
                 self._nodes[node["metadata"]["name"]] = self._install.config.facts_of(labels_of(node))
-        except ApiError as error:
-            if error.code != 403:
-                raise
+        except Forbidden:
             self._unreadable(
                 Owner("", "Node", "*", "v1"), "warn", "you may not list nodes, so topology was not checked"
             )
@@ -99,8 +97,8 @@ class ClusterAudit:
                         self._progress(f"Reading {resource}: {count:,}")
                     count += 1
                     yield obj
-            except ApiError as error:
-                if error.code != 403 or (count and not scope):
+            except Forbidden:
+                if count and not scope:
                     raise
                 if scope:
                     self._forbidden[scope].append(resource)

@@ -41,9 +41,7 @@ class Surroundings:
             self._install = install.find_install(self.cluster, self.config if config else None)
             self.config = self._install.config
             if proof_needed and not self._install.evidence_readable:
-                raise UserError(
-                    f"--verified needs to read the ConfigMap podwright-evidence in {self._install.namespace}"
-                )
+                raise UserError(f"--verified needs to read the ConfigMap {names.EVIDENCE} in {self._install.namespace}")
             if problem := self._install.evidence_problem:
                 say(f"warning: the probe evidence is damaged: {problem}")
 

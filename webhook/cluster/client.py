@@ -10,7 +10,7 @@ import kubernetes
 import orjson
 import urllib3
 
-from webhook.cluster.errors import ApiError, ClusterError, Unreachable
+from webhook.cluster.errors import ApiError, ClusterError, NotFound, error_for
 from webhook.cluster.paths import api_version, path
 from webhook.policy.objects import Object, dig
 
@@ -83,7 +83,7 @@ class Cluster:
                 preload_content=False,
             )
             if response.status >= 300:
-                raise ApiError(_status_of(response))
+                raise error_for(_status_of(response))
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self.lost_connection(error) from error
         return response
@@ -96,9 +96,9 @@ class Cluster:
             raise self.lost_connection(error) from error
         return answer
 
-    def lost_connection(self, error: Exception) -> Unreachable:
+    def lost_connection(self, error: Exception) -> ClusterError:
         self._api.rest_client.pool_manager.clear()  # the idle ones may be just as dead, and each would cost a timeout
-        return Unreachable(f"cannot reach the cluster at {self.server}: {error.__cause__ or error}")
+        return ClusterError(f"cannot reach the cluster at {self.server}: {error.__cause__ or error}")
 
     def get(self, url: str, **options: Any) -> Object:
         return self.send("GET", url, **options)
@@ -106,10 +106,8 @@ class Cluster:
     def find(self, url: str, **options: Any) -> Object | None:
         try:
             return self.get(url, **options)
-        except ApiError as error:
-            if error.code == 404:
-                return None
-            raise
+        except NotFound:
+            return None
 
     def merge(self, url: str, patch: Object, **options: Any) -> Object:
         return self.send("PATCH", url, body=patch, content_type=MERGE_PATCH, **options)

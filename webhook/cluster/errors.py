@@ -8,13 +8,25 @@ class ClusterError(UserError):
     pass
 
 
-class Unreachable(ClusterError):
-    pass
-
-
 class ApiError(ClusterError):
     def __init__(self, status: Object) -> None:
         self.status = status
         self.code: int = status.get("code", 0)
         message = status.get("message") or f"the API server answered {self.code}"
         super().__init__(f"the API server refused the credentials: {message}" if self.code == 401 else message)
+
+
+class Forbidden(ApiError):
+    pass
+
+
+class NotFound(ApiError):
+    pass
+
+
+class Conflict(ApiError):
+    pass
+
+
+def error_for(status: Object) -> ApiError:
+    return {403: Forbidden, 404: NotFound, 409: Conflict}.get(status.get("code", 0), ApiError)(status)

@@ -6,13 +6,13 @@ import time
 from webhook.cluster.cache import Cache
 from webhook.cluster.client import Cluster, metadata_only
 from webhook.cluster.paths import path
+from webhook.policy.names import EVIDENCE
 from webhook.policy.objects import Object, dig
 from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence, NewerEvidence, Result, Subject, load_evidence
 from webhook.telemetry.metrics import ERRORS
 
 log = logging.getLogger(__name__)
 
-NAME = "podwright-evidence"
 KEY = "evidence.json"
 
 
@@ -32,7 +32,7 @@ class EvidenceStore:
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self._cluster, self._namespace = cluster, namespace
         self.current = NO_EVIDENCE
-        selector = {"fieldSelector": f"metadata.name={NAME}"}
+        selector = {"fieldSelector": f"metadata.name={EVIDENCE}"}
         self.cache = Cache(cluster, "configmaps", stored_text, selector, namespace=namespace, metadata=False)
         self.cache.on_change = self._load
 
@@ -40,7 +40,7 @@ class EvidenceStore:
         loaded, damage = parse(text or "")
         if damage:
             ERRORS.labels("evidence").inc()
-            log.error("probe evidence is damaged", extra={"configMap": NAME, "error": damage})
+            log.error("probe evidence is damaged", extra={"configMap": EVIDENCE, "error": damage})
             loaded = self._with_remembered(loaded)
         self.current = loaded
 
@@ -50,11 +50,11 @@ class EvidenceStore:
 
     def record(self, results: dict[Subject, Result]) -> None:
         """Add results and drop what has expired. A concurrent writer makes this raise, so nothing is lost."""
-        stored = self._cluster.ensure("ConfigMap", self._namespace, NAME)
+        stored = self._cluster.ensure("ConfigMap", self._namespace, EVIDENCE)
         now, text = time.time(), stored_text(stored)
         known, damage = load_evidence(text, now) if text else (NO_EVIDENCE, "")
         updated = (self._with_remembered(known) if damage else known).adding(results, now)
         if (dumped := updated.dump()) != text:
             patch = {"metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]}, "data": {KEY: dumped}}
-            self._cluster.merge(path("configmaps", self._namespace, NAME), patch, accept=metadata_only())
+            self._cluster.merge(path("configmaps", self._namespace, EVIDENCE), patch, accept=metadata_only())
         self.current = updated

@@ -1,14 +1,15 @@
 """Finding podwright's install from outside, with whatever rights the user has."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from webhook.cluster import evidence
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError
+from webhook.cluster.errors import Forbidden
 from webhook.cluster.paths import path
 from webhook.files.config import parse_config
 from webhook.policy.config import Config
-from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
+from webhook.policy.names import EVIDENCE, INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.policy.objects import Object, dig
 from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence
 from webhook.policy.probes.verdict import Setting
@@ -44,10 +45,8 @@ def install_namespace(configuration: Object | None) -> str:
 def find_install(cluster: Cluster, config: Config | None = None) -> Install:
     """`config` replaces the installed one."""
     install = Install(config or Config())
-    try:
+    with suppress(Forbidden):
         install.namespace = install_namespace(webhook_configuration(cluster))
-    except ApiError as error:
-        _only_forbidden(error)
     try:
         stored = cluster.find(path("configmaps", install.namespace, INSTALL_NAME))
         if stored is None:
@@ -55,17 +54,15 @@ def find_install(cluster: Cluster, config: Config | None = None) -> Install:
         elif config is None:
             name = f"configmap/{INSTALL_NAME} in {install.namespace}"
             install.config = parse_config(name, dig(stored, "data", CONFIG_KEY) or "")
-    except ApiError as error:
-        _only_forbidden(error)
+    except Forbidden:
         if config is None:
             install.notes.append(
                 f"you may not read the config in {install.namespace}; using the default (see --config)"
             )
     try:
-        stored = cluster.find(path("configmaps", install.namespace, evidence.NAME))
+        stored = cluster.find(path("configmaps", install.namespace, EVIDENCE))
         install.evidence, install.evidence_problem = evidence.parse(evidence.stored_text(stored))
-    except ApiError as error:
-        _only_forbidden(error)
+    except Forbidden:
         install.evidence_readable = False
         install.notes.append(f"you may not read the probe evidence in {install.namespace}; judging without it")
     return install
@@ -75,12 +72,6 @@ def read_namespace(cluster: Cluster, name: str, install: Install) -> Object | No
     """None if it does not exist. One that the user may not read counts as having no labels."""
     try:
         return cluster.find(path("namespaces", name=name))
-    except ApiError as error:
-        _only_forbidden(error)
+    except Forbidden:
         install.notes.append(f"you may not read the namespace {name}, so its labels are not taken into account")
         return {"metadata": {"name": name}}
-
-
-def _only_forbidden(error: ApiError) -> None:
-    if error.code != 403:
-        raise error

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError, ClusterError
+from webhook.cluster.errors import ClusterError, Conflict
 from webhook.cluster.paths import path
 from webhook.policy.names import INSTALL_NAME
 from webhook.policy.objects import Object
@@ -39,7 +39,7 @@ class Lease:
             try:
                 renewed = began if self._try_to_hold() else None
             except ClusterError as error:
-                if not (isinstance(error, ApiError) and error.code == 409):
+                if not isinstance(error, Conflict):
                     ERRORS.labels("lease").inc()
                     log.warning("cannot hold the Lease", extra={"error": str(error)})
             leading = renewed is not None and time.monotonic() - renewed < RENEW_DEADLINE

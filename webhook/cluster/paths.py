@@ -2,6 +2,8 @@
 
 from urllib.parse import quote
 
+from webhook.policy.objects import Object
+
 _GROUPS = {
     "apps/v1": ("deployments", "statefulsets", "daemonsets", "replicasets"),
     "batch/v1": ("jobs", "cronjobs"),
@@ -26,3 +28,7 @@ def path(resource: str, namespace: str | None = None, name: str | None = None, *
     if name is not None:
         parts.append(quote(name, safe=":"))
     return "/".join(parts)
+
+
+def pod_path(pod: Object) -> str:
+    return path("pods", pod["metadata"]["namespace"], pod["metadata"]["name"])

@@ -10,7 +10,7 @@ import orjson
 import urllib3
 
 from webhook.cluster.client import Cluster, Query, metadata_only
-from webhook.cluster.errors import ApiError, ClusterError
+from webhook.cluster.errors import ApiError, ClusterError, error_for
 from webhook.policy.objects import Object
 from webhook.telemetry.metrics import ERRORS
 
@@ -79,7 +79,7 @@ class Watch:
                 return
             kind, obj = event["type"], event["object"]
             if kind == "ERROR":
-                raise ApiError(obj)
+                raise error_for(obj)
             self._heard = time.monotonic()
             self._version = obj["metadata"]["resourceVersion"]  # first, so that one bad object cannot stall us
             if kind != "BOOKMARK":

@@ -6,8 +6,8 @@ from functools import partial
 
 from webhook.cluster.cache import key_of
 from webhook.cluster.client import metadata_only
-from webhook.cluster.errors import ApiError
-from webhook.cluster.paths import path
+from webhook.cluster.errors import Conflict, NotFound
+from webhook.cluster.paths import pod_path
 from webhook.cluster.view import ClusterView, trim_metadata
 from webhook.controllers.queue import WorkQueue
 from webhook.policy.objects import Object
@@ -36,16 +36,14 @@ class LabelController:
 
     def _patch(self, pod: Object, node: str) -> float | None:
         metadata = pod["metadata"]
-        url = path("pods", metadata["namespace"], metadata["name"])
+        url = pod_path(pod)
         if not (plan := self._plan(pod, node)):
             return None
         guard = {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}
         patch = {"metadata": {**guard, "labels": plan.labels, "annotations": plan.annotations}}
         try:
             self._view.cluster.merge(url, patch, accept=metadata_only())
-        except ApiError as error:
-            if error.code not in (404, 409):
-                raise
+        except (NotFound, Conflict):
             fresh = self._view.cluster.find(url, accept=metadata_only())
             if fresh is None or fresh["metadata"]["uid"] != metadata["uid"]:
                 return None

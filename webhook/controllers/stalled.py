@@ -6,12 +6,13 @@ A slow start and a loopback bind look alike from outside, so this records no evi
 import hashlib
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from webhook.cluster.cache import key_of
-from webhook.cluster.errors import ApiError
-from webhook.cluster.paths import path
+from webhook.cluster.errors import Conflict
+from webhook.cluster.paths import path, pod_path
 from webhook.cluster.view import ClusterView
 from webhook.controllers.queue import WorkQueue
 from webhook.policy.objects import Object
@@ -30,7 +31,7 @@ class StallReporter:
     def consider(self, pod: Object, _namespace: Object) -> None:
         times = [since for found in rewritten_probes(pod) if (since := stalled_from(pod, found)) is not None]
         if times:
-            url = path("pods", pod["metadata"]["namespace"], pod["metadata"]["name"])
+            url = pod_path(pod)
             self._queue.add(key_of(pod), partial(self._look_again, url), delay=min(times) - time.time() + 1)
         else:
             self._queue.discard(key_of(pod))
@@ -61,10 +62,6 @@ class StallReporter:
             "lastTimestamp": now,
             "count": 1,
         }
-        try:
+        with suppress(Conflict):
             self._cluster.send("POST", path("events", metadata["namespace"]), body=event)
-        except ApiError as error:
-            if error.code != 409:
-                raise
-        else:
             STALLED_PROBES.inc()

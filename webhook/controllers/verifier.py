@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from webhook.cluster.paths import path
+from webhook.cluster.paths import pod_path
 from webhook.cluster.view import ClusterView
 from webhook.controllers.health import check_health
 from webhook.controllers.queue import WorkQueue
@@ -50,7 +50,7 @@ class Verifier:
             if check.passed:
                 self._record(check.subject, "proved")
             elif len(self._dials) < MOST_WAITING:
-                url = path("pods", pod["metadata"]["namespace"], pod["metadata"]["name"])
+                url = pod_path(pod)
                 attempt = self._latest[check.subject] = _Attempt(check, url, pod["status"]["podIP"], steady_run(pod))
                 if repr(check.subject) not in self._dials:
                     self._start(attempt)

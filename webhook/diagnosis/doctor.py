@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError
+from webhook.cluster.errors import ApiError, Forbidden
 from webhook.cluster.install import Install, find_install, install_namespace, webhook_configuration
 from webhook.cluster.paths import path
 from webhook.diagnosis import trust
@@ -47,9 +47,7 @@ class Doctor:
         self._refusal: ApiError | None = None
         try:
             self._configuration = webhook_configuration(cluster)
-        except ApiError as error:
-            if error.code != 403:
-                raise
+        except Forbidden as error:
             self._configuration, self._refusal = {}, error
         self._own = install_namespace(self._configuration)
         self._install = Install(namespace=self._own)
@@ -74,9 +72,7 @@ class Doctor:
         ):
             try:
                 yield name, check()
-            except ApiError as error:
-                if error.code != 403:
-                    raise
+            except Forbidden as error:
                 yield name, Outcome("warn", f"not checked: {error}", "run doctor as a cluster admin")
 
     @cached_property
@@ -114,7 +110,7 @@ class Doctor:
         except FileError as error:
             return Outcome("fail", str(error), "correct it: running replicas ignore it, and new ones will not start")
         if problem := self._install.evidence_problem:
-            fix = f"{self._kubectl} delete configmap podwright-evidence, then restart podwright to gather it again"
+            fix = f"{self._kubectl} delete configmap {names.EVIDENCE}, then restart podwright to gather it again"
             return Outcome("warn", f"the probe evidence is damaged: {problem}", fix)
         if self._install.notes:
             return Outcome("warn", "; ".join(self._install.notes), "run doctor as a cluster admin")

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.cluster import evidence
 from webhook.cluster.client import Cluster
 from webhook.cluster.paths import api_version, path
-from webhook.policy.names import INSTALL_NAME
+from webhook.policy.names import EVIDENCE, INSTALL_NAME
 from webhook.tls.secret import SECRET
 
 
@@ -16,7 +15,7 @@ def missing_permissions(cluster: Cluster, namespace: str, *, self_managed_tls: b
         ("pods", "", "", "get list watch patch"),
         ("events", "", "", "create"),
         ("leases", namespace, INSTALL_NAME, "get create patch"),
-        ("configmaps", namespace, evidence.NAME, "get list watch create patch"),
+        ("configmaps", namespace, EVIDENCE, "get list watch create patch"),
     ]
     if self_managed_tls:
         needs.append(("secrets", namespace, SECRET, "get create patch"))

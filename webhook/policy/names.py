@@ -22,4 +22,5 @@ RESERVED = frozenset({ENABLED, PROBES, TOPOLOGY, TOPOLOGY_RECORD, PROBE_RECORD, 
 
 # The install
 INSTALL_NAME = "podwright"
+EVIDENCE = "podwright-evidence"  # a ConfigMap
 INSTALL_NAMESPACE = "podwright-system"

@@ -12,7 +12,7 @@ from typing import Self
 
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import ClusterError
-from webhook.cluster.paths import path
+from webhook.cluster.paths import path, pod_path
 from webhook.errors import UserError
 from webhook.policy.objects import Object, Strings
 from webhook.sandbox.process import Process, free_port, wait_for
@@ -159,6 +159,4 @@ class ControlPlane:
                 {"name": each["name"], "image": each["image"], **running} for each in pod["spec"]["containers"]
             ],
         }
-        self.cluster.merge(
-            path("pods", pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/status", {"status": status}
-        )
+        self.cluster.merge(pod_path(pod) + "/status", {"status": status})

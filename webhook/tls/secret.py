@@ -2,10 +2,11 @@
 
 import logging
 from base64 import b64decode, b64encode
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError, ClusterError
+from webhook.cluster.errors import ClusterError, Conflict
 from webhook.cluster.paths import path
 from webhook.policy.names import INSTALL_NAME
 from webhook.policy.objects import Object, annotations_of
@@ -35,11 +36,8 @@ class ManagedSecret:
     def _settle(self) -> rotation.Data:
         """A conflict means that another replica wrote first, and each of them can do so once as they start."""
         for _ in range(MOST_CONFLICTS):
-            try:
+            with suppress(Conflict):
                 return self._advance()
-            except ApiError as error:
-                if error.code != 409:
-                    raise
         return self._advance()
 
     def _advance(self) -> rotation.Data:
@@ -78,7 +76,7 @@ class ManagedSecret:
             version = configuration["metadata"]["resourceVersion"]
             self._cluster.merge(url, {"metadata": {"resourceVersion": version}, "webhooks": webhooks})
         except ClusterError as error:
-            if not (isinstance(error, ApiError) and error.code == 409):
+            if not isinstance(error, Conflict):
                 ERRORS.labels("tls").inc()
                 log.warning("cannot publish caBundle", extra={"error": str(error)})
             return False

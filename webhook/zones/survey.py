@@ -9,7 +9,7 @@ from functools import cache
 
 from webhook.cluster.cache import Cache
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError, ClusterError
+from webhook.cluster.errors import ClusterError, Forbidden
 from webhook.cluster.paths import path
 from webhook.errors import UserError
 from webhook.policy.names import ZONE
@@ -121,9 +121,7 @@ class Survey:
         try:
             nodes = self.cluster.list(path("nodes"), metadata=True)
             zones = {node["metadata"]["name"]: labels_of(node).get(ZONE, "") for node in nodes}
-        except ApiError as error:
-            if error.code != 403:
-                raise
+        except Forbidden:
             zones = {}
             self._say_once("note: you may not list nodes, so only --clients with labelled pods can give an estimate")
         return Landscape(self.cluster.minor_version(), zones, self._read_clients(zones), cache(self._read_workers))
