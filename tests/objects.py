@@ -43,6 +43,10 @@ def make_workload(name="app", pod=None, *, kind="Deployment", **spec):
     }
 
 
+def make_binding(node, name="app"):
+    return {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": node}}
+
+
 def make_service(name="app", **spec):
     spec = {"selector": {"app": name}, "ports": [{"port": 50051}], **spec}
     return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}

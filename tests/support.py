@@ -85,6 +85,13 @@ class Space:
 
         return wait_for(f"{count} pods", settled, seconds)
 
+    def as_bound(self, created):
+        """The pod as the binding write left it, from the watch's history."""
+        query = {"watch": "true", "resourceVersion": created["metadata"]["resourceVersion"], "timeoutSeconds": 30}
+        with self.cluster.open("GET", self.url("pods"), query) as stream:
+            lines = (line for chunk in stream.read_chunked() for line in chunk.splitlines())
+            return next(pod for line in lines if (pod := json.loads(line)["object"])["spec"].get("nodeName"))
+
     def labelled(self, name="app"):
         return self.wait_for_pod(is_labelled, name)
 

@@ -6,11 +6,11 @@ import signal
 import pytest
 
 from scripts.render_manifests import template
-from tests.objects import first_container, make_pod, zone_of
+from tests.objects import first_container, make_binding, make_pod, zone_of
 from tests.support import Space, metric, relabel_node
 from webhook.cluster.paths import path
 from webhook.policy import names
-from webhook.policy.objects import annotations_of, labels_of
+from webhook.policy.objects import ANNOTATION_LIMIT, annotations_of, labels_of
 from webhook.sandbox.install import LocalInstall, status_page
 from webhook.sandbox.process import Process, free_port, wait_for
 
@@ -51,6 +51,29 @@ def test_a_config_change_reaches_running_pods_and_a_bad_one_is_ignored(install, 
 def test_the_namespace_label_switches_probes_off(space):
     space.label({names.PROBES: "keep"})
     assert wait_for("keep", lambda: "exec" in first_container(space.create(make_pod(), dryRun="All"))["readinessProbe"])
+
+
+@pytest.mark.parametrize("annotations", [{"big": "x" * (ANNOTATION_LIMIT - 20)}, {names.TOPOLOGY: "skip"}])
+def test_annotations_written_without_seeing_the_pod_are_taken_back(install, space, annotations):
+    def grant(*verbs):
+        patch = [{"op": "replace", "path": "/rules/1/verbs", "value": verbs}]
+        install.plane.kubectl("patch", "clusterrole", "podwright", "--type=json", "-p", json.dumps(patch))
+
+    def bind(**query):  # without a UID, so that the cached pod does not count
+        failed = metric(install, "podwright_lookups_total", result="failed")
+        space.create(make_binding("worker-a"), **query)
+        return metric(install, "podwright_lookups_total", result="failed") > failed
+
+    created = space.create(make_pod(command=None, annotations=annotations, spec={"schedulerName": "nobody"}))
+    grant("list", "watch", "patch")
+    try:
+        wait_for("the look-up to fail", lambda: bind(dryRun="All"))
+        assert bind()
+    finally:
+        grant("get", "list", "watch", "patch")
+    assert annotations_of(space.as_bound(created))[names.ZONE] == "eu-west-1a"
+    space.wait_for_pod(lambda pod: annotations_of(pod) == annotations)
+    space.kubectl("label", "pod", "app", "edited=yes")
 
 
 def test_readyz_names_a_missing_permission_and_backs_off(install):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.objects import PLAIN, exec_probe, first_container, make_pod, make_workload, zone_of
+from tests.objects import PLAIN, exec_probe, first_container, make_binding, make_pod, make_workload, zone_of
 from tests.support import Space, is_labelled, relabel_node, unique
 from webhook.policy import names
 from webhook.policy.names import ROLE, ZONE
@@ -34,18 +34,6 @@ def install(request):
         yield install
 
 
-def binding(node, name="app"):
-    return {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": node}}
-
-
-def as_bound(space, created):
-    """The pod as the binding write left it, from the watch's history."""
-    query = {"watch": "true", "resourceVersion": created["metadata"]["resourceVersion"], "timeoutSeconds": 30}
-    with space.cluster.open("GET", space.url("pods"), query) as stream:
-        lines = (line for chunk in stream.read_chunked() for line in chunk.splitlines())
-        return next(pod for line in lines if (pod := json.loads(line)["object"])["spec"].get("nodeName"))
-
-
 def controller_has_passed(install):
     """Pods are handled in order, so once a later one is labelled, earlier ones have had their turn."""
     later = Space(install.plane, {})
@@ -55,7 +43,7 @@ def controller_has_passed(install):
 
 
 def test_annotations_come_with_the_bind_and_labels_follow(install, space):
-    bound = as_bound(space, space.create(make_pod(spec=IN_B)))
+    bound = space.as_bound(space.create(make_pod(spec=IN_B)))
     want = {"K8S_NODE_ZONE": "eu-west-1b", "K8S_NODE_REGION": "eu-west-1", "K8S_NODE_ROLE": "worker"}
     assert visible_env(bound, first_container(bound)) == want
     assert (ROLE in labels_of(bound)) == install.gate
@@ -70,16 +58,16 @@ def test_a_pod_with_a_node_name_has_everything_at_once(space):
 
 def test_a_hand_made_binding(space):
     created = space.create(make_pod(spec=UNSCHEDULED))
-    space.kubectl("create", "-f", "-", stdin=json.dumps(binding("worker-c")))
-    assert annotations_of(as_bound(space, created))[ZONE] == "eu-west-1c"
+    space.kubectl("create", "-f", "-", stdin=json.dumps(make_binding("worker-c")))
+    assert annotations_of(space.as_bound(created))[ZONE] == "eu-west-1c"
     assert zone_of(space.labelled()) == "eu-west-1c"
 
 
 def test_a_node_created_just_before_the_bind(space):
     created, node = space.create(make_pod(spec=UNSCHEDULED)), unique("node")
     space.cluster.send("POST", "/api/v1/nodes", body={"metadata": {"name": node, "labels": {ZONE: "new"}}})
-    space.create(binding(node))
-    assert annotations_of(as_bound(space, created))[ZONE] == "new"
+    space.create(make_binding(node))
+    assert annotations_of(space.as_bound(created))[ZONE] == "new"
 
 
 def test_labels_follow_a_node_that_is_labelled_late(space):
@@ -206,6 +194,6 @@ def test_a_selector_that_our_label_would_break_gets_a_warning(space):
 
 def test_a_dry_run_bind_changes_nothing(install, space):
     created = space.create(make_pod(spec=UNSCHEDULED))
-    space.cluster.send("POST", space.url("pods", "app") + "/binding", {"dryRun": "All"}, binding("worker-a"))
+    space.cluster.send("POST", space.url("pods", "app") + "/binding", {"dryRun": "All"}, make_binding("worker-a"))
     controller_has_passed(install)
     assert space.pod() == created
