@@ -7,7 +7,7 @@ from typing import Any
 from webhook.audit.finding import Report
 from webhook.cluster.cache import key_of
 from webhook.cluster.client import Cluster, Query
-from webhook.cluster.errors import ApiError
+from webhook.cluster.errors import ApiError, NotFound
 from webhook.cluster.paths import path
 from webhook.policy.objects import Object
 from webhook.reports.policy_report import OPEN_REPORTS, OURS, POLICY_REPORT, ReportApi
@@ -37,8 +37,10 @@ def publish(cluster: Cluster, report: Report, kinds: list[tuple[ReportApi, str]]
         try:
             cluster.send(method, url, None if method == "DELETE" else {"fieldValidation": "Strict"}, body)
             publication.actions[action] += 1
+        except NotFound:
+            pass
         except ApiError as error:
-            if error.code != 404 and "being terminated" not in str(error):  # its namespace is going away
+            if "being terminated" not in str(error):  # its namespace is going away
                 publication.refusals.append(str(error))
 
     for api, kind in kinds:

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from webhook.audit.finding import AuditedPod, Remark, Rule
-from webhook.policy.objects import dig, long_running_containers, seconds
+from webhook.policy.objects import long_running_containers, seconds
 from webhook.policy.pod import annotation_variables
-from webhook.policy.probes.timing import container_statuses
+from webhook.policy.probes.timing import container_statuses, running_since
 from webhook.policy.topology import read_record
 
 RULE = Rule("late-topology", "medium", "A container should have started with its topology in its environment.")
@@ -16,7 +16,7 @@ def check(audited: AuditedPod) -> Iterator[Remark]:
     statuses, arrived = container_statuses(pod), read_record(pod).arrived
     for _, container in long_running_containers(pod):
         name = container["name"]
-        if not (started := dig(statuses, name, "state", "running", "startedAt")):
+        if not (started := running_since(statuses.get(name))):
             continue
         defined = {entry["name"] for entry in container.get("env") or ()}
         if absent := [entry["name"] for entry in audited.setting.config.env if entry["name"] not in defined]:

@@ -7,7 +7,7 @@ from webhook.policy.probes.evidence import Subject, subject_of
 from webhook.policy.probes.mesh import mesh_of
 from webhook.policy.probes.reasons import REASONS
 from webhook.policy.probes.record import rewritten_probes
-from webhook.policy.probes.timing import container_statuses, failure_budget, grace_period
+from webhook.policy.probes.timing import container_statuses, failure_budget, grace_period, running_since
 from webhook.policy.probes.verdict import Setting, judge_probes
 
 _MOST_TELLING_LAST = ("startupProbe", "livenessProbe", "readinessProbe")
@@ -63,7 +63,7 @@ def _awaits_new_image(pod: Object, field: str, container: Object) -> bool:
     The status alone cannot show that, since a runtime may report the same image under another of its names.
     """
     status = container_statuses(pod).get(container["name"], {})
-    started = dig(status, "state", "running", "startedAt")
+    started = running_since(status)
     if not started or f"/{status.get('image')}".endswith(f"/{container.get('image')}"):
         return False
     image = "fieldsV1", "f:spec", f"f:{field}", f'k:{{"name":"{container["name"]}"}}', "f:image"
@@ -78,6 +78,6 @@ def _time_to_notice_failure(pod: Object, container: str, kind: str, probe: Objec
     """Ready lags behind a failing probe. After this long, a failure would have shown as unready or a restart."""
     if kind != "livenessProbe":
         return failure_budget(probe)
-    started = dig(container_statuses(pod), container, "state", "running", "startedAt")
+    started = running_since(container_statuses(pod).get(container))
     delay_left = max(0, (probe.get("initialDelaySeconds") or 0) - (now - seconds(started) if started else 0))
     return float(delay_left + failure_budget(probe) + grace_period(pod, probe) + 5)  # the status takes a moment too

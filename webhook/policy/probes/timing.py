@@ -18,6 +18,11 @@ def container_statuses(pod: Object) -> dict[str, Object]:
     }
 
 
+def running_since(status: Object | None) -> str:
+    """When a container's present run began. Empty if it is not running."""
+    return dig(status, "state", "running", "startedAt") or ""
+
+
 def failure_budget(probe: Object) -> int:
     """The longest time that the kubelet needs to act on a probe that fails from now on."""
     period, timeout = probe.get("periodSeconds") or 10, probe.get("timeoutSeconds") or 1
@@ -38,7 +43,7 @@ def stalled_from(pod: Object, rewritten: Rewritten) -> float | None:
     if rewritten.kind != "livenessProbe" and not _never_ready(pod):
         return None
     if rewritten.kind == "readinessProbe":
-        started = dig(status, "state", "running", "startedAt")
+        started = running_since(status)
         waiting = started and status.get("started") and not status.get("ready")
         return seconds(started) + delay + budget if waiting else None
 
@@ -72,7 +77,7 @@ def is_stalled(pod: Object, rewritten: Rewritten, now: float) -> bool:
     if since is None or since > now:
         return False
     status = container_statuses(pod)[rewritten.container["name"]]
-    started = dig(status, "state", "running", "startedAt")
+    started = running_since(status)
     if rewritten.kind != "livenessProbe" or not started:
         return True
     # A run that has far outlived the one that was killed shows that the probe passes now.
