@@ -34,6 +34,7 @@ class Cluster:
         settings = kubernetes.client.Configuration()
         self.in_cluster = False
         self.namespace = "default"
+        self.context: str | None = None
         self._impersonation: list[tuple[str, str]] = []
         self._load(settings, str(kubeconfig or os.environ.get("KUBECONFIG") or ""), context)
         settings.retries = False  # callers decide: a retry would break a look-up's deadline
@@ -56,6 +57,7 @@ class Cluster:
                 loader = loader_for(found, context)
                 self._impersonation = impersonation_headers(loader)
                 loader.load_and_set(settings)
+                self.context = loader.current_context["name"]
                 self.namespace = loader.current_context["context"].get("namespace") or "default"
         except Exception as error:  # the loader lets YAML, key and OS errors through
             raise ClusterError(f"cannot use the kubeconfig {file}: {' '.join(str(error).split())}") from error
