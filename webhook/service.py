@@ -46,7 +46,7 @@ class Options:
 def serve(options: Options) -> None:
     log_as_json()
     config = load_config(options.config)
-    cluster = Cluster(options.kubeconfig, options.context)
+    cluster = Cluster(options.kubeconfig, options.context, serving=True)
     namespace = options.namespace or (cluster.namespace if cluster.in_cluster else INSTALL_NAMESPACE)
     view = ClusterView(cluster, config, namespace)
     source = CertificateDirectory(options.cert_dir) if options.cert_dir else ManagedSecret(cluster, namespace)

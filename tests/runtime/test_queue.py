@@ -5,6 +5,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from tests.support import unique
+from webhook.cluster.errors import ApiError
 from webhook.runtime.queue import MOST_RETRIES, Again, Done, Key, Refused, WorkQueue
 from webhook.runtime.supervisor import Supervisor
 from webhook.sandbox.process import wait_for
@@ -102,3 +103,17 @@ def test_a_delayed_job_holds_up_no_other(start):
         queue.add(KEY, partial(note, ran, "later"), delay=3600)
     queue.add(Key("shop", "other"), partial(note, ran, "now"))
     assert wait_for("the job", lambda: ran) == ["now"] and len(queue) == 1
+
+
+def test_a_throttled_job_waits_as_long_as_it_was_told(start):
+    queue, tries = WorkQueue("test", 1, first_pause=0.0001), []
+
+    def fail(error):
+        tries.append(type(error))
+        raise error
+
+    queue.add(KEY, partial(fail, ApiError({"code": 429}, retry_after=60)))
+    queue.add(Key("shop", "other"), partial(fail, OSError()))
+    start(queue)
+    wait_for("the other job to give up", lambda: tries.count(OSError) > MOST_RETRIES)
+    assert tries.count(ApiError) == 1 and KEY in queue

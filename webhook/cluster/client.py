@@ -1,17 +1,16 @@
-"""Raw JSON requests through the official client, which brings kubeconfig, credentials and their refresh."""
+"""Raw JSON requests to the cluster that kubectl would talk to."""
 
-import os
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
+from urllib.parse import quote, urlencode
 
-import kubernetes
 import orjson
 import urllib3
 
+from webhook.cluster.connect import connect
 from webhook.cluster.errors import ApiError, ClusterError, NotFound, error_for
-from webhook.cluster.kubeconfig import impersonation_headers, loader_for
 from webhook.cluster.paths import api_version, path
 from webhook.kube.objects import Object, dig
 
@@ -19,6 +18,7 @@ Query = Mapping[str, str | int | None]
 
 PAGE_SIZE = 250
 LARGEST_PAGE = 4 * 1024 * 1024
+RETRIES = 10  # as kubectl
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 _JSON = "application/json"
@@ -30,37 +30,15 @@ def metadata_only(kind: str = "PartialObjectMetadata") -> str:
 
 
 class Cluster:
-    def __init__(self, kubeconfig: Path | str | None = None, context: str | None = None) -> None:
-        settings = kubernetes.client.Configuration()
-        self.in_cluster = False
-        self.namespace = "default"
-        self.context: str | None = None
-        self._impersonation: list[tuple[str, str]] = []
-        self._load(settings, str(kubeconfig or os.environ.get("KUBECONFIG") or ""), context)
-        settings.retries = False  # callers decide: a retry would break a look-up's deadline
-        settings.connection_pool_maxsize = 32
-        self.server: str = settings.host
-        self._api = kubernetes.client.ApiClient(settings)
-        self._api.user_agent = "podwright"
-
-    def _load(self, settings: Any, kubeconfig: str, context: str | None) -> None:
-        file = kubeconfig or str(Path.home() / ".kube" / "config")
-        found = [each for part in file.split(os.pathsep) if (each := Path(part).expanduser()).is_file()]
-        self.in_cluster = not found and not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
-        if not found and not self.in_cluster:
-            raise ClusterError(f"no kubeconfig at {file}: pass --kubeconfig or set KUBECONFIG")
-        try:
-            if self.in_cluster:
-                kubernetes.config.load_incluster_config(settings)
-                self.namespace = _POD_NAMESPACE_FILE.read_text().strip()
-            else:
-                loader = loader_for(found, context)
-                self._impersonation = impersonation_headers(loader)
-                loader.load_and_set(settings)
-                self.context = loader.current_context["name"]
-                self.namespace = loader.current_context["context"].get("namespace") or "default"
-        except Exception as error:  # the loader lets YAML, key and OS errors through
-            raise ClusterError(f"cannot use the kubeconfig {file}: {' '.join(str(error).split())}") from error
+    def __init__(
+        self, kubeconfig: Path | str | None = None, context: str | None = None, *, serving: bool = False
+    ) -> None:
+        self._route, chosen = connect(kubeconfig, context)
+        self._serving = serving
+        self.server = urllib3.util.parse_url(self._route.server)._replace(auth=None).url.rstrip("/")
+        self.in_cluster = chosen is None
+        self.context = chosen.name if chosen else None
+        self.namespace = chosen.namespace if chosen else _POD_NAMESPACE_FILE.read_text().strip()
 
     def open(
         self,
@@ -75,27 +53,26 @@ class Cluster:
     ) -> urllib3.BaseHTTPResponse:
         """A successful response whose body has not been read yet."""
         pairs = [(key, value) for key, value in (query or {}).items() if value not in (None, "")]
-        headers = {"Accept": accept, "Content-Type": content_type}
-        try:  # this refreshes the token, which reads a file or runs a plugin
-            _, url, headers, _, _ = self._api.param_serialize(
-                method, url, query_params=pairs, header_params=headers, auth_settings=["BearerToken"]
-            )
-        except OSError as error:
-            raise ClusterError(f"cannot refresh the credentials: {error}") from error
-        try:
-            response: urllib3.BaseHTTPResponse = self._api.rest_client.pool_manager.urlopen(
-                method,
-                url,
-                body=None if body is None else orjson.dumps(body),
-                headers=urllib3.HTTPHeaderDict([*headers.items(), *self._impersonation]),
-                timeout=urllib3.Timeout(connect=min(timeout, 10), read=timeout),
-                preload_content=False,
-            )
-            if response.status >= 300:
-                raise error_for(_status_of(response))
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise self.lost_connection(error) from error
-        return response
+        target = f"{url}?{urlencode(pairs, quote_via=quote)}" if pairs else url
+        headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": "podwright"}
+        payload = None if body is None else orjson.dumps(body)
+        deadline, retries = monotonic() + timeout, 0
+        while True:
+            try:
+                response = self._route.request(method, target, payload, headers, timeout)
+                if response.status < 300:
+                    return response
+                failure = error_for(_status_of(response), _retry_after(response))
+            except (urllib3.exceptions.HTTPError, OSError) as error:
+                raise self.lost_connection(error) from error
+            pause = failure.retry_after
+            if pause is None or retries == RETRIES:
+                raise failure
+            # A review has a deadline, and a tenant's webhook could hold a writer for as long as it likes.
+            if self._serving and (method != "GET" or monotonic() + pause > deadline):
+                raise failure
+            retries += 1
+            sleep(pause)
 
     def send(self, method: str, url: str, query: Query | None = None, body: Any = None, **options: Any) -> Any:
         response = self.open(method, url, query, body, **options)
@@ -106,7 +83,7 @@ class Cluster:
         return answer
 
     def lost_connection(self, error: Exception) -> ClusterError:
-        self._api.rest_client.pool_manager.clear()  # the idle ones may be just as dead, and each would cost a timeout
+        self._route.drop_connections()  # the idle ones may be just as dead, and each would cost a timeout
         return ClusterError(f"cannot reach the cluster at {self.server}: {error.__cause__ or error}")
 
     def get(self, url: str, **options: Any) -> Any:
@@ -136,7 +113,7 @@ class Cluster:
         """Pages are bounded in bytes too, since one object may be a thousand times the size of the next."""
         accept = metadata_only("PartialObjectMetadataList") if metadata else _JSON
         limit = most = int((query or {}).get("limit") or PAGE_SIZE)
-        token, throttled = "", 0
+        token = ""
         while True:
             try:
                 response = self.open(
@@ -145,9 +122,6 @@ class Cluster:
             except ApiError as error:
                 # With an expired token the server offers another, which goes on from the same key in newer data.
                 if error.code == 410 and (token := dig(error.status, "metadata", "continue")):
-                    continue
-                if error.code == 429 and (throttled := throttled + 1) <= 5:
-                    time.sleep(throttled)
                     continue
                 raise
             page, size = self._read_page(response, LARGEST_PAGE if limit > 1 else None)
@@ -191,3 +165,8 @@ def _status_of(response: urllib3.BaseHTTPResponse) -> Object:
             "code": response.status,
             "message": f"{response.status}: {response.data[:200].decode(errors='replace')}",
         }
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> int | None:
+    seconds = response.headers.get("Retry-After", "")
+    return int(seconds) if seconds.isdecimal() and (response.status == 429 or response.status >= 500) else None

@@ -11,8 +11,8 @@ class ClusterError(UserError):
 
 
 class ApiError(ClusterError):
-    def __init__(self, status: Object) -> None:
-        self.status = status
+    def __init__(self, status: Object, retry_after: int | None = None) -> None:
+        self.status, self.retry_after = status, retry_after
         self.code: int = status.get("code", 0)
         message = status.get("message") or f"the API server answered {self.code}"
         super().__init__(f"the API server refused the credentials: {message}" if self.code == 401 else message)
@@ -35,5 +35,5 @@ class Conflict(ApiError):
     pass
 
 
-def error_for(status: Object) -> ApiError:
-    return {403: Forbidden, 404: NotFound, 409: Conflict}.get(status.get("code", 0), ApiError)(status)
+def error_for(status: Object, retry_after: int | None = None) -> ApiError:
+    return {403: Forbidden, 404: NotFound, 409: Conflict}.get(status.get("code", 0), ApiError)(status, retry_after)

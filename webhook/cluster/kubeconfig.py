@@ -1,39 +1,93 @@
-"""Where the official client reads a kubeconfig differently from kubectl."""
+"""Which context kubectl would use, and whether it takes kubectl itself to honour it."""
 
+import ipaddress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import yaml
-from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
 
 from webhook.kube.objects import Object
 
-_LISTS = ("clusters", "contexts", "users")
+_KINDS = ("cluster", "context", "user")
+_FILES_OR_DATA = ("certificate-authority", "client-certificate", "client-key")
+_STATIC_FIELDS = {
+    *("server", "tls-server-name", "insecure-skip-tls-verify", "disable-compression", "extensions"),
+    *("token", "as", "as-uid", "as-groups", "as-user-extra"),
+    *_FILES_OR_DATA,
+    *(f"{field}-data" for field in _FILES_OR_DATA),
+}
 
 
-def loader_for(files: list[Path], context: str | None) -> Any:
-    """The first file to define a name or a current context wins. Each entry keeps its file, for relative paths."""
-    named: dict[str, dict[str, Any]] = {field: {} for field in _LISTS}
+class Entry(NamedTuple):
+    """A cluster, a context or a user. Its relative paths start from its file."""
+
+    fields: Object
+    file: Path
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    namespace: str
+    cluster: Entry
+    user: Entry
+
+    def is_static(self) -> bool:
+        """An HTTPS server and a fixed token or certificate, which every client reads alike."""
+        given = self.cluster.fields | self.user.fields
+        sources = [field.removesuffix("-data") for field in given]
+        return (
+            given.keys() <= _STATIC_FIELDS
+            and given["server"].startswith("https://")
+            and ("token" in sources or {"client-certificate", "client-key"} <= set(sources))
+            and len(sources) == len(set(sources))
+            and not ("insecure-skip-tls-verify" in sources and "certificate-authority" in sources)
+        )
+
+
+def read_context(files: list[Path], name: str | None) -> Context:
+    """The first file to define a name or a current context wins."""
+    entries: dict[tuple[str, str], Entry] = {}
     for file in files:
         config = yaml.safe_load(file.read_bytes()) or {}
-        context = context or config.get("current-context")
-        for field in _LISTS:
-            for entry in config.get(field) or ():
-                named[field].setdefault(entry["name"], ConfigNode(f"{file}/{field}", entry, str(file)))
-    if not context:
+        entries = _entries_in(config, file) | entries
+        name = name or config.get("current-context")
+    if not name:
         raise ValueError("it has no current context, so pass --context")
-    merged = {field: list(entries.values()) for field, entries in named.items()}
-    return KubeConfigLoader(merged, active_context=context, config_base_path=None)
+
+    def find(kind: str, entry_name: str | None) -> Entry:
+        if (kind, entry_name) not in entries:
+            raise ValueError(f"it has no {kind} named {entry_name!r}")
+        return entries[kind, str(entry_name)]
+
+    context = find("context", name).fields
+    cluster = find("cluster", context.get("cluster"))
+    if "server" not in cluster.fields:
+        raise ValueError(f"its cluster {context['cluster']!r} has no server")
+    user = find("user", context["user"]) if "user" in context else Entry({}, cluster.file)
+    return Context(name, context.get("namespace", "default"), cluster, user)
 
 
-def impersonation_headers(loader: Any) -> list[tuple[str, str]]:
-    user: Object = loader._user.value if loader._user else {}
-    extra = user.get("as-user-extra") or {}
-    headers = [
-        ("Impersonate-User", user.get("as")),
-        ("Impersonate-Uid", user.get("as-uid")),
-        *(("Impersonate-Group", group) for group in user.get("as-groups") or ()),
-        *((f"Impersonate-Extra-{quote(key, safe='')}", value) for key in extra for value in extra[key]),
-    ]
-    return [(name, str(value)) for name, value in headers if value]
+def _entries_in(config: Any, file: Path) -> dict[tuple[str, str], Entry]:
+    if not isinstance(config, dict):
+        raise ValueError(f"{file} is not a kubeconfig")
+    entries = {}
+    for kind in _KINDS:
+        for entry in config.get(f"{kind}s") or ():
+            key = (kind, entry.get("name"))
+            if key in entries:
+                raise ValueError(f"{file} has two {kind}s named {entry.get('name')!r}")
+            # To kubectl an empty field is an absent one.
+            entries[key] = Entry({field: value for field, value in (entry.get(kind) or {}).items() if value}, file)
+    return entries
+
+
+def is_loopback(server: str) -> bool:
+    """kubectl never sends such a server's requests to the environment's proxy."""
+    host = urlsplit(server).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

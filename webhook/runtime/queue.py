@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from webhook.cluster.errors import ApiError
 from webhook.errors import UserError
 from webhook.runtime.metrics import QUEUE_DEPTH, QUEUE_RETRIES
 from webhook.runtime.supervisor import FunctionTask, Task
@@ -167,7 +168,10 @@ class WorkQueue:
             if entry.failures >= MOST_RETRIES:
                 return Done(), 0
             self._retries.inc()
-            return Again(min(self._first_pause * 2**entry.failures, LONGEST_PAUSE)), entry.failures + 1
+            pause = self._first_pause * 2**entry.failures
+            if isinstance(error, ApiError) and error.retry_after:
+                pause = max(pause, error.retry_after)
+            return Again(min(pause, LONGEST_PAUSE)), entry.failures + 1
         if isinstance(result, Refused):
             log.warning("job refused", extra=details | {"error": result.cause})
         return result, 0

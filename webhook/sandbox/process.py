@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from webhook.errors import UserError
+from webhook.reaper import start_reaper
 
 T = TypeVar("T")
 
-# The shell kills the program when our end of its stdin closes, which happens even if we are killed outright.
-_REAPER = 'read _; kill -9 "$1" 2>/dev/null'
 _ports_given: set[int] = set()
 
 
@@ -50,8 +49,7 @@ class Process:
             self.child = subprocess.Popen(
                 self.command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
             )
-        reaper = ["sh", "-c", _REAPER, "sh", str(self.child.pid)]
-        self._reaper = subprocess.Popen(reaper, stdin=subprocess.PIPE, start_new_session=True)
+        self._reaper = start_reaper(self.child.pid)
 
     def check_alive(self) -> None:
         if self.child.poll() is not None:

@@ -1,0 +1,112 @@
+"""Requests through `kubectl proxy`, so that plugins, OIDC and proxies are kubectl's own."""
+
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import threading
+import weakref
+from contextlib import suppress
+from typing import IO
+
+import urllib3
+from urllib3.connection import HTTPConnection
+
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.kubeconfig import Context
+from webhook.cluster.route import POOL_SIZE
+from webhook.reaper import start_reaper
+
+LOGIN_SECONDS = 600
+_STDERR = 2
+_READY = b"Starting to serve on"
+_KUBECTL_LOG_LINE = re.compile(rb"^[IWE]\d{4} [\d:.]+ +\d+ \w+\.go:\d+\].*\n", re.MULTILINE)
+
+
+class ViaKubectl:
+    def __init__(self, kubectl: str, kubeconfig: str, context: Context) -> None:
+        self.server: str = context.cluster.fields["server"]
+        # Whoever can open the socket has the credentials, so it lies in a folder that only we can enter.
+        self._folder = tempfile.TemporaryDirectory(prefix="podwright-")
+        address = f"{self._folder.name}/socket"
+        self._command = [
+            *(kubectl, "proxy", f"--context={context.name}", f"--unix-socket={address}"),
+            "--append-server-path",
+            "--disable-filter",  # it guards against browsers, and would refuse a pod named exec
+        ]
+        self._kubeconfig = kubeconfig
+        self._may_log_in = "exec" in context.user.fields
+        self._login_seconds = LOGIN_SECONDS if self._may_log_in else 0
+        self._pool = _pool_at(address)
+        self._starting = threading.Lock()
+        self._start()
+
+    def _start(self) -> None:
+        self._process = subprocess.Popen(
+            self._command,
+            env={**os.environ, "KUBECONFIG": self._kubeconfig},
+            stdin=None if self._may_log_in else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+        )
+        assert self._process.stdout
+        relay = threading.Thread(target=_relay, args=[self._process.stdout], daemon=True)
+        self._stop = weakref.finalize(self, _stop, start_reaper(self._process.pid), self._process, relay)
+        complaints = b""
+        for line in self._process.stdout:
+            if _READY in line:
+                relay.start()
+                return
+            complaints += line
+        raise ClusterError(f"kubectl cannot connect: {_one_line(complaints)}")
+
+    def request(
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str], timeout: float
+    ) -> urllib3.BaseHTTPResponse:
+        with self._starting:
+            if self._process.poll() is not None:
+                self._stop()
+                self._start()
+        response = self._pool.urlopen(
+            method, target, body, headers, timeout=timeout + self._login_seconds, preload_content=False
+        )
+        # The API server's failures are JSON. In plain text, kubectl says why it got no answer.
+        if response.status == 500 and response.headers.get("Content-Type", "").startswith("text/plain"):
+            raise ConnectionError(_one_line(response.data))
+        self._login_seconds = 0
+        return response
+
+    def drop_connections(self) -> None:
+        """kubectl looks after those that cross the network."""
+
+
+def _pool_at(address: str) -> urllib3.HTTPConnectionPool:
+    class Connection(HTTPConnection):
+        def connect(self) -> None:
+            self.sock = socket.socket(socket.AF_UNIX)
+            self.sock.connect(address)
+
+    pool = urllib3.HTTPConnectionPool("localhost", maxsize=POOL_SIZE, retries=False)
+    pool.ConnectionCls = Connection
+    return pool
+
+
+def _relay(output: IO[bytes]) -> None:
+    """Shows a plugin's prompts as they come. What kubectl logs reaches the caller as an error anyway."""
+    while chunk := output.read(65536):
+        with suppress(OSError):  # kubectl would block if nobody read on
+            os.write(_STDERR, _KUBECTL_LOG_LINE.sub(b"", chunk))
+
+
+def _stop(reaper: "subprocess.Popen[bytes]", kubectl: "subprocess.Popen[bytes]", relay: threading.Thread) -> None:
+    for process in (reaper, kubectl):
+        process.kill()
+        process.wait()
+    if relay.is_alive():
+        relay.join(timeout=1)  # a plugin's last words
+
+
+def _one_line(output: bytes) -> str:
+    return " ".join(output.decode(errors="replace").split())
