@@ -35,7 +35,12 @@ def test_a_short_lived_token_is_fetched_once(machine, with_kubectl):
     assert runs(machine) == 1
 
 
-def test_a_login_url_is_shown_while_the_plugin_waits(machine, capfd):
+@pytest.mark.parametrize("first", ["", "kubectl version"])  # gcloud's kubectl asks the server before each command
+def test_a_login_url_is_shown_while_the_plugin_waits(machine, capfd, first):
+    wrapper = machine.folder / "kubectl"
+    wrapper.write_text(f'#!/bin/sh\nPATH={os.environ["PATH"]}\n{first}\nexec kubectl "$@"\n')
+    wrapper.chmod(0o755)
+    machine.setenv("PATH", f"{machine.folder}:{os.environ['PATH']}")
     wait = f"for _ in $(seq 300); do [ -e {machine.folder}/go ] && break; sleep 0.1; done"
     machine.write(user=machine.plugin(f"printf 'Open https://login.test/a: ' >&2; {wait}", token=machine.token))
     with subprocess.Popen([*podwright_command(), "audit", "-o", "json"], stdout=subprocess.PIPE) as command:

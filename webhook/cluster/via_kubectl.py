@@ -35,7 +35,7 @@ class ViaKubectl:
             "--append-server-path",
             "--disable-filter",  # it guards against browsers, and would refuse a pod named exec
         ]
-        self._kubeconfig = kubeconfig
+        self._kubeconfig, self._context = kubeconfig, context.name
         self._may_log_in = "exec" in context.user.fields
         self._login_seconds = LOGIN_SECONDS if self._may_log_in else 0
         self._pool = _pool_at(address)
@@ -48,19 +48,16 @@ class ViaKubectl:
             env={**os.environ, "KUBECONFIG": self._kubeconfig},
             stdin=None if self._may_log_in else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE,
             bufsize=0,
         )
-        assert self._process.stdout
-        relay = threading.Thread(target=_relay, args=[self._process.stdout], daemon=True)
+        # From the start, since gcloud's kubectl logs in before it listens.
+        relay = threading.Thread(target=_relay, args=[self._process.stderr], daemon=True)
+        relay.start()
         self._stop = weakref.finalize(self, _stop, start_reaper(self._process.pid), self._process, relay)
-        complaints = b""
-        for line in self._process.stdout:
-            if _READY in line:
-                relay.start()
-                return
-            complaints += line
-        raise ClusterError(f"kubectl cannot connect: {_one_line(complaints)}")
+        if not any(_READY in line for line in self._process.stdout or ()):
+            self._stop()
+            raise ClusterError(f"{self._command[0]} cannot use the context {self._context}")
 
     def request(
         self, method: str, target: str, body: bytes | None, headers: dict[str, str], timeout: float
@@ -74,7 +71,7 @@ class ViaKubectl:
         )
         # The API server's failures are JSON. In plain text, kubectl says why it got no answer.
         if response.status == 500 and response.headers.get("Content-Type", "").startswith("text/plain"):
-            raise ConnectionError(_one_line(response.data))
+            raise ConnectionError(" ".join(response.data.decode(errors="replace").split()))
         self._login_seconds = 0
         return response
 
@@ -104,9 +101,4 @@ def _stop(reaper: "subprocess.Popen[bytes]", kubectl: "subprocess.Popen[bytes]",
     for process in (reaper, kubectl):
         process.kill()
         process.wait()
-    if relay.is_alive():
-        relay.join(timeout=1)  # a plugin's last words
-
-
-def _one_line(output: bytes) -> str:
-    return " ".join(output.decode(errors="replace").split())
+    relay.join(timeout=1)  # for their last words
