@@ -19,6 +19,8 @@ def test_a_tenant_gets_the_dry_run_and_warnings_for_the_rest(space):
     space.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", f"--serviceaccount={space.name}:default")
     result = space.podwright("doctor", kubeconfig=space.plane.kubeconfig_for(space.name, "default"))
     assert result.returncode == 0 and "not checked" in result.stdout and "changed a test pod" in result.stdout
+    as_json = space.podwright("doctor", "-o", "json", kubeconfig=space.plane.kubeconfig_for(space.name, "default"))
+    assert (as_json.returncode, json.loads(as_json.stdout)["cluster"]["uid"]) == (0, None)
 
 
 def test_each_cause_is_named(install):
@@ -35,6 +37,15 @@ def test_each_cause_is_named(install):
         "given example.com/rack",
     ):
         assert cause in result.stdout
+    as_json = podwright("doctor", "-o", "json", kubeconfig=plane.kubeconfig)
+    report = json.loads(as_json.stdout)
+    rows = [line for line in result.stdout.splitlines()[1:] if not line.startswith(" ")]
+    assert [(each["grade"], each["check"]) for each in report["checks"]] == [
+        (row[:6].strip(), row[6:19].strip()) for row in rows
+    ]
+    failures = [each for each in report["checks"] if each["grade"] == "fail"]
+    assert (as_json.returncode, report["summary"]["fail"]) == (1, len(failures))
+    assert all(each["message"] in result.stdout and each["fix"] in result.stdout for each in failures)
 
 
 def test_a_required_namespace_that_would_fail_open_is_named(install):

@@ -1,14 +1,18 @@
 import json
+import time
 
 import jsonschema
 import pytest
+import yaml
 
 from scripts.render_manifests import template
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import Space, podwright
 from webhook.audit.finding import Assessment, Finding, Owner, Report, Result
+from webhook.audit.formats.policy_report import OPEN_REPORTS, POLICY_REPORT
 from webhook.audit.publish import publish, served_kinds
 from webhook.audit.rules import grpc_probe
+from webhook.cluster.paths import path
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
@@ -51,6 +55,7 @@ def test_both_kinds_validate_and_publishing_keeps_them_current(plane):
             plane.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", stdin=text).stdout.count("\n")
             == 3
         )
+        assert all(result["timestamp"]["seconds"] for obj in yaml.safe_load_all(text) for result in obj["results"])
     space.apply({"apiVersion": "wgpolicyk8s.io/v1alpha2", "kind": "PolicyReport", "metadata": {"name": "theirs"}})
 
     def run(*scope):
@@ -77,6 +82,63 @@ def test_a_report_past_the_object_limit_is_stored_in_parts(plane):
     assert not publication.refusals and publication.actions["created"] >= 6
 
 
+def test_sarif_of_a_cluster_validates_and_has_a_path_for_every_result(plane, public):
+    report = json.loads(podwright("audit", "-A", "-o", "sarif", kubeconfig=plane.kubeconfig).stdout)
+    jsonschema.validate(report, json.loads((public / "schemas/sarif-schema-2.1.0.json").read_text()))
+    uris = [
+        each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in report["runs"][0]["results"]
+    ]
+    assert f"cluster/127.0.0.1_{plane.cluster.server.rpartition(':')[2]}/Node/zoneless" in uris
+
+
+def report_on(space, messages):
+    assessment = Assessment(grpc_probe.RULE, Result.FAIL, "migratable", "")
+    return Report(
+        [Finding(Owner(space.name, "Pod", name), assessment._replace(message=text)) for name, text in messages.items()]
+    )
+
+
+def store(space, api, report, seconds=None):
+    """Without `seconds`, as the first release stored it."""
+    url = path(f"{api.kind.lower()}s", space.name, version=api.version)
+    for obj in api.objects(report):
+        for result in obj["results"] if seconds else ():
+            result["timestamp"] = {"seconds": seconds, "nanos": 0}
+        space.cluster.send("POST", url, body=obj)
+    return url
+
+
+def published(space, api, report):
+    return publish(space.cluster, report, [(api, api.kind)], space.name).actions
+
+
+def seconds_by_pod(space, url):
+    results = (result for obj in space.cluster.list(url) for result in obj["results"])
+    return {each["resources"][0]["name"]: each["timestamp"]["seconds"] for each in results}
+
+
+@pytest.mark.parametrize("api", [POLICY_REPORT, OPEN_REPORTS], ids=lambda api: api.kind)
+class TestTimestamps:
+    def test_only_new_and_changed_results_get_a_new_one_even_across_parts(self, plane, api):
+        space, start, third = Space(plane, {}), int(time.time()), "x" * 300_000
+        before = {"b": third, "c": third, "d": "old"}
+        url = store(space, api, report_on(space, before), seconds=1000)
+        assert published(space, api, report_on(space, before)) == {"unchanged": 1}
+        after = before | {"a": third, "d": "new"}
+        assert published(space, api, report_on(space, after)) == {"updated": 1, "created": 1}
+        seconds = seconds_by_pod(space, url)
+        assert seconds["b"] == seconds["c"] == 1000 and start <= seconds["a"] == seconds["d"] <= time.time()
+        assert published(space, api, report_on(space, before)) == {"updated": 1, "deleted": 1}
+        assert seconds_by_pod(space, url)["c"] == 1000
+
+    def test_an_older_replicas_report_gets_them_with_its_first_change(self, plane, api):
+        space, start = Space(plane, {}), int(time.time())
+        url = store(space, api, report_on(space, {"a": "same", "b": "old"}))
+        assert published(space, api, report_on(space, {"a": "same", "b": "old"})) == {"unchanged": 1}
+        assert published(space, api, report_on(space, {"a": "same", "b": "new"})) == {"updated": 1}
+        assert min(seconds_by_pod(space, url).values()) >= start
+
+
 def test_the_leader_publishes_on_a_schedule(plane):
     space = Space(plane, {})
     space.create(make_workload(replicas=0))
@@ -89,4 +151,5 @@ def test_the_leader_publishes_on_a_schedule(plane):
             {("PolicyReport", space.name, "podwright"), ("Report", space.name, "podwright")} <= versions(plane).keys()
         ),
     )
-    assert '"error": 0' in space.kubectl("get", "policyreport", "podwright", "-o", "json").stdout
+    stored = json.loads(space.kubectl("get", "policyreport", "podwright", "-o", "json").stdout)
+    assert stored["summary"]["error"] == 0 and 0 <= time.time() - stored["results"][0]["timestamp"]["seconds"] < 600

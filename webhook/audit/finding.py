@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from webhook.audit.events import Denial
 from webhook.audit.routing import Routing
+from webhook.cluster.provenance import Provenance
 from webhook.kube.objects import AnyObject, FieldPath, Strings
 from webhook.kube.types import Pod
 from webhook.policy.config import Config
@@ -149,6 +150,7 @@ class Finding:
 class Report:
     findings: list[Finding]
     pods_by_zone: Counter[str] = field(default_factory=Counter)
+    provenance: Provenance | None = None  # a report on files has none, and so is reproducible
 
     def __post_init__(self) -> None:
         self.findings.sort(key=lambda finding: (finding.identity, finding.line))

@@ -1,18 +1,24 @@
 """Keeping our reports in the cluster equal to the latest audit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any
 
+import orjson
+
 from webhook.audit.finding import Report
-from webhook.audit.formats.policy_report import OPEN_REPORTS, OURS, POLICY_REPORT, ReportApi
-from webhook.cluster.cache import key_of
+from webhook.audit.formats.policy_report import OPEN_REPORTS, OURS, POLICY_REPORT, ReportApi, timestamp
 from webhook.cluster.client import Cluster, Query
 from webhook.cluster.errors import ApiError, NotFound
 from webhook.cluster.paths import path
 from webhook.kube.objects import Object
 
 NO_CRD = "the cluster has neither the wgpolicyk8s.io nor the openreports.io report CRDs, so nothing is published"
+
+Parts = dict[str, Object]  # one namespace's reports, by name
 
 
 @dataclass
@@ -35,7 +41,7 @@ def served_kinds(cluster: Cluster) -> list[tuple[ReportApi, str]]:
 
 def publish(cluster: Cluster, report: Report, kinds: list[tuple[ReportApi, str]], namespace: str | None) -> Publication:
     """With a namespace, no report outside it is written or deleted. One refusal does not stop the rest."""
-    publication = Publication()
+    publication, now = Publication(), timestamp(datetime.now(UTC))
 
     def attempt(action: str, method: str, url: str, body: Any) -> None:
         try:
@@ -51,21 +57,50 @@ def publish(cluster: Cluster, report: Report, kinds: list[tuple[ReportApi, str]]
         if namespace and kind != api.kind:
             continue
         resource = f"{kind.lower()}s"
-        wanted = {key_of(obj): obj for obj in api.objects(report) if obj["kind"] == kind}
+        wanted = (obj for obj in api.objects(report) if obj["kind"] == kind)
         selector: Query = {"labelSelector": ",".join(map("=".join, OURS.items())), "limit": 20}
-        for stored in cluster.list(path(resource, namespace, version=api.version), selector):
-            metadata = stored["metadata"]
-            url = path(resource, metadata.get("namespace"), metadata["name"], version=api.version)
-            if (latest := wanted.pop(key_of(stored), None)) is None:
-                attempt("deleted", "DELETE", url, {"preconditions": {"uid": metadata["uid"]}})
-            elif _content(latest) == _content(stored):
-                publication.actions["unchanged"] += 1
-            else:
-                attempt("updated", "PUT", url, stored | _content(latest))
-        for obj in wanted.values():
-            attempt("created", "POST", path(resource, obj["metadata"].get("namespace"), version=api.version), obj)
+        listed = cluster.list(path(resource, namespace, version=api.version), selector)
+        for scope, stored_parts, wanted_parts in _by_namespace(listed, wanted):
+            known = _timestamps(stored_parts.values())  # of all parts, since a result can move to another
+            for name, stored in stored_parts.items():
+                url = path(resource, scope, name, version=api.version)
+                if (latest := wanted_parts.pop(name, None)) is None:
+                    attempt("deleted", "DELETE", url, {"preconditions": {"uid": stored["metadata"]["uid"]}})
+                elif _content(latest) == _content(stored):
+                    publication.actions["unchanged"] += 1
+                else:
+                    attempt("updated", "PUT", url, stored | _dated_content(latest, known, now))
+            for obj in wanted_parts.values():
+                url = path(resource, scope, version=api.version)
+                attempt("created", "POST", url, obj | _dated_content(obj, known, now))
     return publication
 
 
+def _by_namespace(stored: Iterable[Object], wanted: Iterable[Object]) -> Iterator[tuple[str | None, Parts, Parts]]:
+    """A list comes namespace by namespace, so only one's stored reports are held at a time."""
+    remaining: dict[str | None, Parts] = defaultdict(dict)
+    for obj in wanted:
+        remaining[obj["metadata"].get("namespace")][obj["metadata"]["name"]] = obj
+    for namespace, parts in groupby(stored, lambda obj: obj["metadata"].get("namespace")):
+        yield namespace, {obj["metadata"]["name"]: obj for obj in parts}, remaining.pop(namespace, {})
+    for namespace, new_parts in remaining.items():
+        yield namespace, {}, new_parts
+
+
 def _content(obj: Object) -> Object:
-    return {"summary": obj.get("summary"), "results": obj.get("results")}
+    """A missing timestamp is no change either: an older leader would only take it out again."""
+    return {"summary": obj.get("summary"), "results": list(map(_undated, obj.get("results") or ()))}
+
+
+def _dated_content(obj: Object, known: dict[bytes, Object], now: Object) -> Object:
+    results = [result | {"timestamp": known.get(_undated(result), now)} for result in obj["results"]]
+    return {"summary": obj["summary"], "results": results}
+
+
+def _timestamps(parts: Iterable[Object]) -> dict[bytes, Object]:
+    results = (result for obj in parts for result in obj.get("results") or ())
+    return {_undated(result): result["timestamp"] for result in results if "timestamp" in result}
+
+
+def _undated(result: Object) -> bytes:
+    return orjson.dumps({key: result[key] for key in result.keys() - {"timestamp"}}, option=orjson.OPT_SORT_KEYS)

@@ -42,6 +42,7 @@ def audit(
     """Report on probes and topology, in files or in a cluster."""
     from webhook.audit.finding import Result
     from webhook.audit.formats.registry import FORMATS
+    from webhook.audit.formats.sarif import overflow
     from webhook.installation.config_file import load_config
 
     if publish and (files or selector):
@@ -59,6 +60,7 @@ def audit(
     else:
         from webhook.audit.from_cluster import ClusterAudit
         from webhook.cluster.client import Cluster
+        from webhook.cluster.provenance import Provenance
         from webhook.installation.find import find_install
 
         cluster = Cluster(kubeconfig, context)
@@ -66,10 +68,13 @@ def audit(
         install = find_install(cluster, load_config(config) if config else None)
         with progress() as show:
             report = ClusterAudit(cluster, install, scope, selector, show).run()
+        report.provenance = Provenance.of(cluster)
         say(*(f"note: {note}" for note in install.notes))
         failed = publish and not _publish(cluster, report, scope)
     if selector and not report.findings:
         say(f"note: no findings for -l {selector}; check that it matches something")
+    if output == "sarif" and (warning := overflow(report)):
+        say(f"warning: {warning}")
     emit(FORMATS[output](report))
     if failed or report.has(Result.ERROR):
         raise Exit(2)

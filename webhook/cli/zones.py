@@ -37,8 +37,8 @@ def zones(
         return
 
     from webhook.cluster.client import Cluster
-    from webhook.documents.dump import to_json
-    from webhook.zones.formats import as_data, as_table
+    from webhook.cluster.provenance import Provenance
+    from webhook.zones.formats import render
     from webhook.zones.survey import Survey
 
     if watch and emit_services:
@@ -54,16 +54,17 @@ def zones(
         _print_services([each for view in first for each in survey.per_zone_services(view)], output)
         return
 
-    shown = None
+    shown, provenance = None, Provenance.of(cluster)
     for views in itertools.chain([first], survey.watch() if watch else ()):
-        text = to_json(as_data(views), one_line=watch) if output == "json" else as_table(views, wide=output == "wide")
+        text = render(views, provenance, output, one_line=watch)  # with the first date, which is no change
         if text != shown:
             if watch and output != "json":
                 if sys.stdout.isatty():
                     emit(_CLEAR_SCREEN)
                 elif shown is not None:
                     emit("\n")
-            emit(shown := text)
+            emit(render(views, provenance.renewed(), output, one_line=watch))
+            shown = text
 
 
 def _emit_from_files(

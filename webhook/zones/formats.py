@@ -2,7 +2,9 @@
 
 from itertools import groupby
 
+from webhook.cluster.provenance import Provenance
 from webhook.columns import columns
+from webhook.documents.dump import to_json
 from webhook.errors import printable
 from webhook.kube.objects import Object
 from webhook.zones.endpoints import Endpoint
@@ -12,8 +14,11 @@ from webhook.zones.view import ServiceView
 _SHOWN_ADDRESSES = 4
 
 
-def as_data(views: list[ServiceView]) -> Object:
-    return {"version": 1, "services": [_service_data(view) for view in views]}
+def render(views: list[ServiceView], provenance: Provenance, output: str, *, one_line: bool) -> str:
+    if output == "json":
+        services = [_service_data(view) for view in views]
+        return to_json({"version": 1, **provenance.as_data(), "services": services}, one_line=one_line)
+    return f"{provenance.heading}\n\n{as_table(views, wide=output == 'wide')}"
 
 
 def _service_data(view: ServiceView) -> Object:

@@ -7,7 +7,8 @@ from webhook.kube.objects import Object
 
 def render(report: Report) -> str:
     summary = {**tally(report.findings), "execsPerMinute": report.execs_per_minute}
-    return to_json({"version": 1, "findings": [_finding(finding) for finding in report.findings], "summary": summary})
+    provenance = report.provenance.as_data() if report.provenance else {}
+    return to_json({"version": 1, **provenance, "findings": list(map(_finding, report.findings)), "summary": summary})
 
 
 def _finding(finding: Finding) -> Object:

@@ -1,6 +1,7 @@
 """`audit -o policyreport` and `-o openreports`: the same content under two API groups."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class ReportApi(NamedTuple):
         return self.kind if namespace else f"Cluster{self.kind}"
 
     def objects(self, report: Report) -> Iterator[Object]:
+        """Without timestamps, so that they change, and are split anew, only when their findings do."""
         for namespace, findings in groupby(report.findings, lambda finding: finding.owner.namespace):
             for number, part in enumerate(_split(list(findings)), start=1):
                 metadata: Object = {"name": "podwright" if number == 1 else f"podwright-{number}", "labels": OURS}
@@ -35,11 +37,23 @@ class ReportApi(NamedTuple):
                 }
 
     def render(self, report: Report) -> str:
-        return to_yaml(self.objects(report))
+        if not (provenance := report.provenance):
+            return to_yaml(self.objects(report))
+        cluster = {f"podwright.dev/cluster-{key}": value for key, value in provenance.cluster.items() if value}
+        objects = list(self.objects(report))
+        for obj in objects:
+            obj["metadata"]["annotations"] = cluster
+            for result in obj["results"]:
+                result["timestamp"] = timestamp(provenance.time)
+        return f"# {provenance.heading}\n{to_yaml(objects)}"
 
 
 POLICY_REPORT = ReportApi("wgpolicyk8s.io/v1alpha2", "PolicyReport")
 OPEN_REPORTS = ReportApi("openreports.io/v1alpha1", "Report")
+
+
+def timestamp(time: datetime) -> Object:
+    return {"seconds": int(time.timestamp()), "nanos": 0}
 
 
 def _split(findings: list[Finding]) -> Iterator[list[Finding]]:
@@ -54,7 +68,6 @@ def _split(findings: list[Finding]) -> Iterator[list[Finding]]:
 
 
 def _result(finding: Finding) -> Object:
-    """No timestamp, so that a report changes only when its findings do."""
     assessment, owner = finding.assessment, finding.owner
     resource = {"apiVersion": owner.api_version, "kind": owner.kind, "namespace": owner.namespace, "name": owner.name}
     properties = {

@@ -1,43 +1,105 @@
-"""`audit -o sarif`: SARIF 2.1.0. Passes are left out, since code scanning shows every result as an alert."""
+"""`audit -o sarif`: SARIF 2.1.0, as GitHub code scanning takes it. Every result is an alert there, so no passes."""
 
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import version
-from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
 
-from webhook.audit.finding import Finding, Report, Result
-from webhook.audit.rules import RULES
+from webhook.audit.finding import Finding, Report, Result, Rule
+from webhook.audit.formats.sarif_uris import file_uri, object_uri
+from webhook.audit.rules import RULES, binary_use
+from webhook.cluster.provenance import Provenance
 from webhook.documents.dump import to_json
+from webhook.errors import printable
 from webhook.kube.objects import Object
 
+MOST_RESULTS = 25_000  # GitHub refuses a run with more
 _LEVELS = {Result.FAIL: "error", Result.ERROR: "error", Result.WARN: "warning", Result.SKIP: "note"}
 
 
+class _Alert(NamedTuple):
+    finding: Finding
+    uri: str
+    line: int
+    fingerprint: str
+
+
 def render(report: Report) -> str:
-    rules = [
-        {"id": rule.id, "shortDescription": {"text": rule.summary}, "properties": {"severity": rule.severity}}
-        for rule in RULES
-    ]
+    alerts = sorted(_alerts(report), key=lambda alert: alert.finding.urgency)[:MOST_RESULTS]
+    invocation: Object = {"executionSuccessful": True}
     run = {
-        "tool": {"driver": {"name": "podwright", "version": version("podwright"), "rules": rules}},
-        "results": [_result(finding) for finding in report.findings if finding.assessment.result != Result.PASS],
+        "tool": {"driver": {"name": "podwright", "version": version("podwright"), "rules": list(map(_rule, RULES))}},
+        "invocations": [invocation],
+        "results": [_result(alert, report.provenance) for alert in alerts],
     }
+    if warning := overflow(report):
+        invocation["toolExecutionNotifications"] = [{"level": "warning", "message": {"text": warning}}]
+    if report.provenance:
+        invocation["endTimeUtc"] = report.provenance.date
+        run["properties"] = report.provenance.as_data()
     return to_json({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
 
 
-def _result(finding: Finding) -> Object:
+def overflow(report: Report) -> str:
+    """Says what was left out, if anything."""
+    if (count := len(_shown(report))) <= MOST_RESULTS:
+        return ""
+    return f"the SARIF has the worst {MOST_RESULTS:,} of {count:,} results, as GitHub takes no more; -o json has all"
+
+
+def _shown(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.assessment.result in _LEVELS]
+
+
+def _rule(rule: Rule) -> Object:
+    manual = f'The section "{rule.id}" of podwright\'s docs/audit.md explains its reasons.'
+    return {
+        "id": rule.id,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": f"{rule.summary} Severity: {rule.severity}."},
+        "help": {"text": f"{rule.summary} An alert's message gives the cause and the fix. {manual}"},
+        "properties": {"severity": rule.severity},
+    }
+
+
+def _alerts(report: Report) -> Iterator[_Alert]:
+    uri_of, provenance = cache(file_uri), report.provenance
+    seen: Counter[str] = Counter()
+    for finding in sorted(_shown(report), key=lambda finding: (finding.file, finding.line)):
+        file, line = finding.link or (finding.file, finding.line)
+        uri = object_uri(provenance.server, finding.owner) if provenance else uri_of(file)
+        identity = uri, provenance and provenance.uid, *_identity_in_file(finding)
+        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+        seen[digest] += 1  # twins are numbered from the top of the file, as in GitHub's own fingerprints
+        yield _Alert(finding, uri, line or 1, f"{digest}:{seen[digest]}")
+
+
+def _identity_in_file(finding: Finding) -> tuple[str, ...]:
+    """Unlike the finding's id, this depends on neither a line number nor the spelling of a path."""
+    assessment = finding.assessment
+    about = assessment.rule.id, assessment.reason, assessment.container, assessment.probe
+    if finding.owner.kind == "File" and not finding.owner.api_version:  # named by its path and line
+        return (*about, assessment.message) if assessment.rule == binary_use.RULE else about
+    return *about, *finding.owner[:3]
+
+
+def _result(alert: _Alert, provenance: Provenance | None) -> Object:
+    finding = alert.finding
     assessment, name = finding.assessment, "/".join(filter(None, finding.owner[:3]))
-    location: Object = {"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]}
-    if finding.file:
-        file_name, line = finding.link or (finding.file, finding.line or 1)
-        file = Path(file_name)
-        uri = file.as_uri() if file.is_absolute() else quote(file.as_posix(), errors="surrogateescape")
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}
-    text = f"{name} {finding.subject}".rstrip() + f": {assessment.message}. Fix: {assessment.fix}"
+    subject = " ".join(filter(None, (name, finding.subject, f"in {provenance.title}" if provenance else "")))
+    text = printable(f"{subject}: {assessment.message}. Fix: {assessment.fix}")
+    location = {
+        "logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}],
+        "physicalLocation": {"artifactLocation": {"uri": alert.uri}, "region": {"startLine": alert.line}},
+    }
     return {
         "ruleId": assessment.rule.id,
         "level": _LEVELS[assessment.result],
         "message": {"text": text.replace("[", "\\[").replace("]", "\\]")},  # SARIF would read [x](y) as a link
         "locations": [location],
-        "partialFingerprints": {"podwright/v1": finding.id},
+        "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint, "podwright/v1": finding.id},
         "properties": {"reason": assessment.reason},
     }

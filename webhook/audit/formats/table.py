@@ -9,7 +9,7 @@ from webhook.errors import printable
 def render(report: Report) -> str:
     findings = [finding for finding in report.findings if finding.assessment.result != Result.PASS]
     findings.sort(key=lambda finding: finding.urgency)
-    parts = []
+    parts = [f"{report.provenance.heading}\n"] if report.provenance else []
     if findings:
         last = "FILE" if any(finding.file for finding in findings) else "OPTED IN"
         header = ("RESULT", "RULE", "REASON", "NAMESPACE", "OBJECT", "WHERE", "COUNT", last, "MESSAGE")

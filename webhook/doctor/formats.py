@@ -1,0 +1,31 @@
+"""`doctor` as a table or as JSON."""
+
+from collections import Counter
+
+from webhook.cluster.provenance import Provenance
+from webhook.doctor.diagnosis import Diagnosis, Grade
+from webhook.errors import printable
+from webhook.kube.objects import Object
+
+
+def as_row(check: str, diagnosis: Diagnosis) -> str:
+    fix = f"{'':<19}fix: {printable(diagnosis.fix)}\n" if diagnosis.fix else ""
+    return f"{diagnosis.grade:<6}{check:<13}{printable(diagnosis.message)}\n{fix}"
+
+
+def first_row(provenance: Provenance) -> str:
+    """Not a heading, since scripts read a grade from every row."""
+    return as_row("cluster", Diagnosis(Grade.OK, provenance.description))
+
+
+def as_data(diagnoses: list[tuple[str, Diagnosis]], provenance: Provenance) -> Object:
+    counts = Counter(diagnosis.grade for _, diagnosis in diagnoses)
+    return {
+        "version": 1,
+        **provenance.as_data(),
+        "checks": [
+            {"check": check, "grade": grade, "message": message, **({"fix": fix} if fix else {})}
+            for check, (grade, message, fix) in diagnoses
+        ],
+        "summary": {grade.value: counts[grade] for grade in Grade},
+    }
