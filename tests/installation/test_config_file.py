@@ -21,6 +21,7 @@ EXAMPLE = ROOT / "examples/config/podwright.yaml"
         ("facts: [a]", "facts: must be a mapping"),
         ("namespaces: all\nnamespaces: opt-in", ":2: namespaces is set twice"),
         ("namespaces: all\n---\nprobes: {}", ":3: a second document"),
+        ("excludeNamespaces:\n- a\n- '*-b'", ":3: excludeNamespaces.1: '*-b' is not a namespace's name"),
         ("- a", "must be a mapping"),
     ],
 )

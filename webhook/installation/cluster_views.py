@@ -10,7 +10,7 @@ from webhook.installation.views import NamespaceViews
 from webhook.kube.types import Namespace
 from webhook.policy.names import EVIDENCE
 from webhook.policy.probes.verdict import NamespaceView
-from webhook.policy.scope import requiring_proof
+from webhook.policy.scope import is_excluded, requiring_proof
 
 
 class ClusterViews(NamespaceViews):
@@ -42,6 +42,8 @@ class ClusterViews(NamespaceViews):
         readable = len(notes) == known
         if namespace is None:
             notes.append(f"the namespace {name} does not exist in the cluster")
+        elif is_excluded(namespace, self._install.config):
+            notes.append(f"the namespace {name} is in excludeNamespaces, so podwright leaves its pods alone")
         elif readable and not self._install.in_scope(namespace):
             notes.append(f"the namespace {name} has not opted in, so podwright leaves its pods alone for now")
         for note in notes:

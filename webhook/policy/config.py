@@ -48,6 +48,12 @@ def _check_kind(kind: str) -> str:
     return kind
 
 
+def _check_namespace_pattern(pattern: str) -> str:
+    if not re.fullmatch(r"[a-z0-9](?:(?:[-a-z0-9]{0,61}[a-z0-9])?|[-a-z0-9]{0,62}\*)", pattern):
+        raise ValueError(f"{pattern!r} is not a namespace's name, or the start of one and a '*', such as openshift-*")
+    return pattern
+
+
 LabelKey = Annotated[str, AfterValidator(check_label_key)]
 LabelValue = Annotated[str, AfterValidator(check_label_value)]
 
@@ -155,6 +161,7 @@ class Zones(_Section):
 class Config(_Section):
     version: Literal[1] = 1
     namespaces: Literal["opt-in", "all"] = "opt-in"
+    exclude_namespaces: list[Annotated[str, AfterValidator(_check_namespace_pattern)]] = []
     facts: dict[LabelKey, Fact] = Field(default={}, validate_default=True)
     skip_owners: list[Annotated[str, AfterValidator(_check_kind)]] = []
     probes: Probes = Probes()

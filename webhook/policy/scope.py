@@ -1,5 +1,6 @@
 """Who has opted in, and to what."""
 
+from fnmatch import fnmatchcase
 from typing import cast
 
 from webhook.kube.objects import AnyObject, Strings, annotations_of, controller_of, dig, labels_of
@@ -11,10 +12,15 @@ _SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 _MODES = ("keep", "verified", "declared")
 
 
+def is_excluded(namespace: Namespace, config: Config) -> bool:
+    """Whether the config keeps the namespace out of scope, whatever its labels say."""
+    return any(fnmatchcase(namespace["metadata"]["name"], pattern) for pattern in config.exclude_namespaces)
+
+
 def namespace_in_scope(namespace: Namespace, config: Config, own_namespace: str) -> bool:
     name = namespace["metadata"]["name"]
     enabled = labels_of(namespace).get(names.ENABLED)
-    if name == own_namespace:
+    if name == own_namespace or is_excluded(namespace, config):
         return False
     if config.namespaces == "all":
         return enabled != "false" and name not in _SYSTEM_NAMESPACES

@@ -12,7 +12,7 @@ from webhook.kube.workloads import is_built_in_workload
 from webhook.policy.ownership import owner_spec
 from webhook.policy.pod import admit_pod, apply_plan
 from webhook.policy.probes.verdict import NamespaceView, Verdict
-from webhook.policy.scope import is_mirror, skips_owner
+from webhook.policy.scope import is_excluded, is_mirror, skips_owner
 from webhook.policy.topology import plan_topology
 
 _UNKNOWN_NODE = "NODE"
@@ -48,7 +48,7 @@ def preview_pod(workload: Object, template: Pod, view: NamespaceView, node: Targ
     before: Pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
     owners = given.get("ownerReferences", []) if bare else [_future_owner(workload)]
     as_owned: Pod = {**before, "metadata": {**metadata, "ownerReferences": owners}}
-    if is_mirror(before) or skips_owner(as_owned, view.config):
+    if is_mirror(before) or skips_owner(as_owned, view.config) or is_excluded(view.namespace, view.config):
         return Preview(workload, title, view, before, before, [], [], node)
 
     facts = view.config.facts_of(node.labels) if node else None

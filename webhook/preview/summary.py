@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from webhook.kube.objects import containers_of
 from webhook.policy.pod import resolved_references, variables_used, visible_env
 from webhook.policy.probes.mesh import REDIRECTING_MESHES, mesh_of
-from webhook.policy.scope import replaced_annotations, requires_topology, setting_warnings, skips_topology
+from webhook.policy.scope import is_excluded, replaced_annotations, requires_topology, setting_warnings, skips_topology
 from webhook.policy.selectors import selector_warnings
 from webhook.preview.simulate import Preview
 
 
 def preview_lines(preview: Preview) -> Iterator[str]:
     yield f"{preview.title}:" if preview.operations else f"{preview.title}: no change"
+    if is_excluded(preview.view.namespace, preview.view.config):
+        yield f"  the namespace {preview.view.namespace['metadata']['name']} is in the config's excludeNamespaces"
+        return
     for (_, old), (_, new) in zip(containers_of(preview.before), containers_of(preview.after), strict=True):
         name, values = new.get("name"), visible_env(preview.after, new)
         if values:

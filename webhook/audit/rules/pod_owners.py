@@ -9,7 +9,7 @@ from webhook.kube.types import Pod
 from webhook.kube.workloads import is_built_in_workload
 from webhook.policy import names
 from webhook.policy.probes.verdict import judge_probes
-from webhook.policy.scope import is_mirror, skips_owner, skips_topology
+from webhook.policy.scope import is_excluded, is_mirror, skips_owner, skips_topology
 
 _OPT_OUT = f"annotate the pod with {names.TOPOLOGY}: skip and {names.PROBES}: keep"
 
@@ -44,6 +44,8 @@ _TOOLS = (
 def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
     pod = audited.pod
     if not audited.before_opt_in or is_mirror(pod) or skips_owner(pod, audited.view.config):
+        return
+    if is_excluded(audited.view.namespace, audited.view.config):
         return
     if skips_topology(pod, audited.view.namespace) and all(
         verdict.objections for verdict in judge_probes(pod, audited.view)

@@ -6,11 +6,13 @@ from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
 from webhook.kube.objects import containers_of
 from webhook.policy import names
 from webhook.policy.pod import variables_used
-from webhook.policy.scope import requires_topology, skips_topology
+from webhook.policy.scope import is_excluded, requires_topology, skips_topology
 
 
 def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
-    if skips_topology(audited.pod, audited.view.namespace):
+    if is_excluded(audited.view.namespace, audited.view.config):
+        reason, danger, fix = "excluded", "the namespace is excluded", "take it out of the config's excludeNamespaces"
+    elif skips_topology(audited.pod, audited.view.namespace):
         reason, danger, fix = "skipped", "topology is skipped here", f"remove {names.TOPOLOGY}: skip"
     elif requires_topology(audited.view.namespace):
         return

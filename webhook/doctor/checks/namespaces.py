@@ -5,7 +5,7 @@ from webhook.doctor.examination import Examination
 from webhook.kube.objects import labels_of
 from webhook.kube.types import Namespace
 from webhook.policy import names
-from webhook.policy.scope import requires_topology, setting_warnings
+from webhook.policy.scope import is_excluded, requires_topology, setting_warnings
 
 
 def _has_misspelt_label(namespace: Namespace) -> bool:
@@ -15,6 +15,9 @@ def _has_misspelt_label(namespace: Namespace) -> bool:
 
 def check(exam: Examination) -> Diagnosis:
     fix = f"kubectl label namespace {exam.asked_namespace or 'NAME'} {names.ENABLED}=true"
+    config, include = exam.install.config, "take it out of the config's excludeNamespaces, which wins over labels"
+    if exam.asked and is_excluded(exam.asked, config):
+        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is excluded", include)
     if exam.asked_namespace and exam.asked_namespace not in exam.namespaces_in_scope:
         return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is not in scope", f"after a clean rehearsal, {fix}")
     if misspelt := [each["metadata"]["name"] for each in exam.active_namespaces if _has_misspelt_label(each)]:
@@ -22,9 +25,12 @@ def check(exam: Examination) -> Diagnosis:
         fix += f"and {names.TOPOLOGY} require or skip"
         return Diagnosis(Grade.WARN, f"a podwright label has an unknown value on {first_few(misspelt)}", fix)
     unguarded = [each for each in exam.active_namespaces if requires_topology(each) and not exam.install.in_scope(each)]
+    if excluded := [each["metadata"]["name"] for each in unguarded if is_excluded(each, config)]:
+        return Diagnosis(Grade.WARN, f"require has no effect on {first_few(excluded)}, which is excluded", include)
     if unguarded:
         which = first_few([each["metadata"]["name"] for each in unguarded])
         return Diagnosis(Grade.WARN, f"require has no effect on {which}, which has not opted in", fix)
     if not exam.namespaces_in_scope:
-        return Diagnosis(Grade.WARN, "no namespace has opted in", fix)
+        beside = ", other than excluded ones" if config.exclude_namespaces else ""
+        return Diagnosis(Grade.WARN, f"no namespace has opted in{beside}", fix)
     return Diagnosis(Grade.OK, f"in scope: {first_few(exam.namespaces_in_scope)}")
