@@ -177,7 +177,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: podwright
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: "0.1.0"
     spec:
       serviceAccountName: podwright
       terminationGracePeriodSeconds: 25
@@ -236,9 +236,10 @@ spec:
               memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
           volumeMounts:
             - {name: config, mountPath: /etc/podwright/config, readOnly: true}
             - {name: tmp, mountPath: /tmp}
@@ -299,31 +300,12 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings], scope: Namespaced}
   - name: reapply.podwright.dev
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    timeoutSeconds: 3
-    clientConfig:
-      service:
-        name: podwright
-        namespace: "podwright-system"
-        path: /mutate
-        port: 443
-    namespaceSelector:
-      matchExpressions:
-        - {key: podwright.dev/enabled, operator: In, values: ["true"]}
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
     failurePolicy: Ignore
     objectSelector:
       matchExpressions:
         - {key: podwright.dev/probes-rewritten, operator: Exists}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: Namespaced}
-    matchConditions:
-      - name: a-probe-has-exec-and-grpc
-        expression: >-
-          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-          [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue() && p.?grpc.hasValue()))
-  - name: warnings.podwright.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     timeoutSeconds: 3
@@ -337,10 +319,29 @@ webhooks:
       matchExpressions:
         - {key: podwright.dev/enabled, operator: In, values: ["true"]}
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
+    matchConditions:
+      - name: a-probe-has-exec-and-grpc
+        expression: >-
+          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+          [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue() && p.?grpc.hasValue()))
+  - name: warnings.podwright.dev
     failurePolicy: Ignore # it only warns
     rules:
       - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
       - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: podwright
+        namespace: "podwright-system"
+        path: /mutate
+        port: 443
+    namespaceSelector:
+      matchExpressions:
+        - {key: podwright.dev/enabled, operator: In, values: ["true"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["podwright-system"]}
     matchConditions:
       - name: not-a-controller
         expression: "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username != 'system:kube-controller-manager'"

@@ -1,3 +1,6 @@
+# enabled: false # renders nothing. Unset, so that a parent chart's tags and other conditions still count.
+# global: {imageRegistry: mirror.example, imagePullSecrets: [mirror]} # as a parent chart passes them
+
 # No image is published: build one, push it, and name it here.
 image:
   repository: registry.example/podwright
@@ -10,6 +13,7 @@ imagePullSecrets: []
 config:
   # opt-in: namespaces labelled podwright.dev/enabled=true. all: all but system ones and those labelled false.
   namespaces: opt-in
+  # excludeNamespaces: [vault, openshift-*] # never in scope, whatever their labels
   # skipOwners: [StrimziPodSet, Cluster.postgresql.cnpg.io] # controller kinds whose pods are left alone
   facts: {}
   probes:
@@ -40,7 +44,7 @@ replicas: 2
 # For control planes that cannot reach pod IPs. The kubelet has 10250, so this uses hostPorts instead of ports.
 hostNetwork: false
 ports:
-  webhook: 10250
+  webhook: 10250 # on EKS Fargate the kubelet has this one too: pick another
   metrics: 8080
 hostPorts:
   webhook: 10270
@@ -53,6 +57,11 @@ resources:
     memory: 128Mi
   limits:
     memory: 384Mi
+extraEnv: [] # entries of the container's env
+# Both are merged over the defaults. A field set to null is left out.
+podSecurityContext: {} # runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}
+securityContext: {} # allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}
+commonLabels: {} # on every object of the chart and on the pods, never in a selector
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}

@@ -132,7 +132,9 @@ spec:
     - {name: enabled, expression: "namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('')"}
   validations:
     - message: podwright may write Services only in namespaces that are in scope
-      expression: variables.enabled == 'true' && request.namespace != 'podwright-system'
+      expression: >-
+        variables.enabled == 'true' &&
+        !(request.namespace in ["podwright-system"])
     - message: podwright may write only the per-zone Services that it made
       expression: >-
         variables.versions.all(each, [each.metadata].all(meta,

@@ -1,24 +1,40 @@
+{{/* `helm upgrade --reuse-values` brings an earlier chart's defaults, so a value that is newer than those may be absent. */}}
+
+{{/* Every template asks, so that `enabled: false` also works without a parent chart's condition. */}}
+{{- define "podwright.enabled" -}}
+{{ if ne (toString .Values.enabled) "false" }}true{{ end }}
+{{- end }}
+
 {{/* Names are fixed: there is one install per cluster, and the CLI finds it by name. */}}
 {{- define "podwright.selector" -}}
 app.kubernetes.io/name: podwright
 {{- end }}
 
+{{/* Takes `root` and, optionally, `labels`. Those win over commonLabels, and the chart's own win over both. */}}
 {{- define "podwright.labels" -}}
+{{- $given := mergeOverwrite (dict) (.root.Values.commonLabels | default dict) (.labels | default dict) -}}
 {{ include "podwright.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
+{{- with omit $given "app.kubernetes.io/name" "app.kubernetes.io/version" }}
+{{ toYaml . }}
+{{- end }}
 {{- end }}
 
-{{- define "podwright.clusterMetadata" -}}
+{{/* Takes `root` and, optionally, `name`, `labels` and `clusterScoped`. */}}
+{{- define "podwright.metadataWith" -}}
 metadata:
-  name: podwright
+  name: {{ .name | default "podwright" }}
+  {{- if not .clusterScoped }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  {{- end }}
   labels:
     {{- include "podwright.labels" . | nindent 4 }}
 {{- end }}
 
 {{- define "podwright.metadata" -}}
-metadata:
-  name: podwright
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "podwright.labels" . | nindent 4 }}
+{{ include "podwright.metadataWith" (dict "root" .) }}
+{{- end }}
+
+{{- define "podwright.clusterMetadata" -}}
+{{ include "podwright.metadataWith" (dict "root" . "clusterScoped" true) }}
 {{- end }}

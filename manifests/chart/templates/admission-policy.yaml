@@ -1,4 +1,4 @@
-{{- if .Values.admissionPolicy.enabled }}
+{{- if and (include "podwright.enabled" .) .Values.admissionPolicy.enabled }}
 {{- $facts := concat (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "podwright.dev/node-role") (keys .Values.config.facts | sortAlpha) | uniq -}}
 # RBAC cannot narrow `patch`, which alone would let the ServiceAccount change any image or intercept Secrets.
 apiVersion: admissionregistration.k8s.io/v1

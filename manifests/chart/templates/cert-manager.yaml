@@ -1,4 +1,4 @@
-{{- if eq .Values.tls.mode "cert-manager" }}
+{{- if and (include "podwright.enabled" .) (eq .Values.tls.mode "cert-manager") }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
 {{ include "podwright.metadata" . }}
@@ -19,9 +19,7 @@ spec:
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate
-metadata:
-  name: podwright-ca
-  namespace: {{ .Release.Namespace | quote }}
+{{ include "podwright.metadataWith" (dict "root" . "name" "podwright-ca") }}
 spec:
   isCA: true
   commonName: podwright CA
@@ -32,9 +30,7 @@ spec:
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
-metadata:
-  name: podwright-self-signed
-  namespace: {{ .Release.Namespace | quote }}
+{{ include "podwright.metadataWith" (dict "root" . "name" "podwright-self-signed") }}
 spec:
   selfSigned: {}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "podwright.enabled" . -}}
 {{- /* What the schema cannot say. A config that `serve` refuses would stop the next replica from starting. */ -}}
 {{- $variables := dict "topology.kubernetes.io/zone" "K8S_NODE_ZONE" "topology.kubernetes.io/region" "K8S_NODE_REGION" "podwright.dev/node-role" "K8S_NODE_ROLE" -}}
 {{- range $key, $fact := .Values.config.facts -}}
@@ -9,9 +10,13 @@
 {{- $used := values $variables | compact -}}
 {{- if ne (len $used) (len (uniq $used)) }}{{ fail "config.facts: two facts use the same env variable" }}{{ end -}}
 {{- if and .Values.config.probes.replaceStalled (not (dig "verify" true .Values.config.probes)) }}{{ fail "config.probes: replaceStalled needs verify" }}{{ end -}}
+{{- $config := merge (deepCopy .Values.config) (dict "version" 1) -}}
+{{- /* Replicas of an earlier release refuse this key, even when it is empty. */ -}}
+{{- if not $config.excludeNamespaces }}{{ $_ := unset $config "excludeNamespaces" }}{{ end -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "podwright.metadata" . }}
 data:
   config.yaml: |
-    {{- merge (deepCopy .Values.config) (dict "version" 1) | toYaml | nindent 4 }}
+    {{- toYaml $config | nindent 4 }}
+{{- end }}

@@ -1,5 +1,12 @@
+{{- if include "podwright.enabled" . -}}
 {{- $ports := .Values.hostNetwork | ternary .Values.hostPorts .Values.ports -}}
 {{- $selfManaged := eq .Values.tls.mode "self-managed" -}}
+{{- $variables := list "POD_NAME" -}}
+{{- range .Values.extraEnv -}}
+  {{- /* Server-side apply would refuse it, but only after the objects before this one. */ -}}
+  {{- if has .name $variables }}{{ fail (printf "extraEnv: %s is set already" .name) }}{{ end -}}
+  {{- $variables = append $variables .name -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "podwright.metadata" . }}
@@ -15,7 +22,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "podwright.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- include "podwright.labels" (dict "root" . "labels" .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -23,7 +30,11 @@ spec:
     spec:
       serviceAccountName: podwright
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
-      {{- range $field := list "priorityClassName" "hostNetwork" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with include "podwright.imagePullSecrets" . | fromJsonArray }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $field := list "priorityClassName" "hostNetwork" "nodeSelector" "tolerations" "affinity" }}
       {{- with index $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
@@ -39,15 +50,12 @@ spec:
               {{- include "podwright.selector" $ | nindent 14 }}
         {{- end }}
       securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+        {{- $podDefaults := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+        {{- include "podwright.securityContext" (list $podDefaults .Values.podSecurityContext) | nindent 8 }}
       containers:
         - name: podwright
-          {{- with .Values.image }}
-          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          image: {{ include "podwright.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
             - --config=/etc/podwright/config/config.yaml
@@ -60,6 +68,9 @@ spec:
             {{- end }}
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - {name: webhook, containerPort: {{ $ports.webhook }}}
             - {name: metrics, containerPort: {{ $ports.metrics }}}
@@ -77,10 +88,8 @@ spec:
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- $defaults := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+            {{- include "podwright.securityContext" (list $defaults .Values.securityContext) | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/podwright/config, readOnly: true}
             - {name: tmp, mountPath: /tmp}
@@ -126,3 +135,4 @@ spec:
   selector:
     matchLabels:
       {{- include "podwright.selector" . | nindent 6 }}
+{{- end }}

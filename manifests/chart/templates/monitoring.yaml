@@ -1,10 +1,7 @@
-{{- if .Values.serviceMonitor.enabled }}
+{{- if and (include "podwright.enabled" .) .Values.serviceMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{ include "podwright.metadata" . }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+{{ include "podwright.metadataWith" (dict "root" . "labels" .Values.serviceMonitor.labels) }}
 spec:
   selector:
     matchLabels:
@@ -12,14 +9,11 @@ spec:
   endpoints:
     - port: metrics
 {{- end }}
-{{- if .Values.alerts.enabled }}
+{{- if and (include "podwright.enabled" .) .Values.alerts.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "podwright.metadata" . }}
-    {{- with .Values.alerts.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+{{ include "podwright.metadataWith" (dict "root" . "labels" .Values.alerts.labels) }}
 spec:
   {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "podwright.enabled" . -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "podwright.metadata" . }}
@@ -26,4 +27,5 @@ subjects:
   - kind: ServiceAccount
     name: podwright
     namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -15,15 +15,25 @@ namespaceSelector:
   matchExpressions:
     {{- if eq .Values.config.namespaces "all" }}
     - {key: podwright.dev/enabled, operator: NotIn, values: ["false"]}
-    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}, kube-system, kube-node-lease]}
     {{- else }}
     - {key: podwright.dev/enabled, operator: In, values: ["true"]}
-    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}
     {{- end }}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ include "podwright.excludedNames" . }}}
     {{- with .topology }}
     - {key: podwright.dev/topology, {{ . }}}
     {{- end }}
+{{- /* Last, so that a webhook with `ownConditions` can go on with the list. A selector cannot test a prefix. */ -}}
+{{- $condition := include "podwright.hasNoExcludedPrefix" . }}
+{{- if or $condition .ownConditions }}
+matchConditions:
+{{- end }}
+{{- with $condition }}
+  - name: namespace-is-not-excluded
+    expression: {{ quote . }}
+{{- end }}
 {{- end -}}
+{{- if include "podwright.enabled" . -}}
+{{- include "podwright.refuseCABundleConflict" . -}}
 {{- $chart := dict "Values" .Values "Release" .Release -}}
 {{- $required := merge (dict "path" "/require" "topology" "operator: In, values: [require]") $chart -}}
 
@@ -50,25 +60,23 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings], scope: Namespaced}
   - name: reapply.podwright.dev
-    {{- include "podwright.webhook" $chart | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     objectSelector:
       matchExpressions:
         - {key: podwright.dev/probes-rewritten, operator: Exists}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: Namespaced}
-    matchConditions:
+    {{- include "podwright.webhook" (merge (dict "ownConditions" true) $chart) | nindent 4 }}
       - name: a-probe-has-exec-and-grpc
         expression: >-
           (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
           [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue() && p.?grpc.hasValue()))
   - name: warnings.podwright.dev
-    {{- include "podwright.webhook" $chart | nindent 4 }}
     failurePolicy: Ignore # it only warns
     rules:
       - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets], scope: Namespaced}
       - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
-    matchConditions:
+    {{- include "podwright.webhook" (merge (dict "ownConditions" true) $chart) | nindent 4 }}
       - name: not-a-controller
         expression: "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:') && request.userInfo.username != 'system:kube-controller-manager'"
       - name: may-deserve-a-warning
@@ -95,3 +103,4 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [{{ $resources }}], scope: Namespaced}
   {{- end }}
+{{- end }}

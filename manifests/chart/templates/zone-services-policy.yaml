@@ -1,11 +1,8 @@
-{{- if and .Values.admissionPolicy.enabled (.Values.config.zones).services }}
+{{- if and (include "podwright.enabled" .) .Values.admissionPolicy.enabled (.Values.config.zones).services }}
 # RBAC alone would let the ServiceAccount redirect or delete any Service.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata:
-  name: podwright-services
-  labels:
-    {{- include "podwright.labels" . | nindent 4 }}
+{{ include "podwright.metadataWith" (dict "root" . "name" "podwright-services" "clusterScoped" true) }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -19,11 +16,10 @@ spec:
     - {name: enabled, expression: "namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('')"}
   validations:
     - message: podwright may write Services only in namespaces that are in scope
-      {{- if eq .Values.config.namespaces "all" }}
-      expression: variables.enabled != 'false' && !(request.namespace in ['{{ .Release.Namespace }}', 'kube-system', 'kube-node-lease'])
-      {{- else }}
-      expression: variables.enabled == 'true' && request.namespace != '{{ .Release.Namespace }}'
-      {{- end }}
+      expression: >-
+        variables.enabled {{ eq .Values.config.namespaces "all" | ternary "!= 'false'" "== 'true'" }} &&
+        !(request.namespace in {{ include "podwright.excludedNames" . }})
+        {{- with include "podwright.hasNoExcludedPrefix" . }} && {{ . }}{{ end }}
     - message: podwright may write only the per-zone Services that it made
       expression: >-
         variables.versions.all(each, [each.metadata].all(meta,
@@ -48,10 +44,7 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: podwright-services
-  labels:
-    {{- include "podwright.labels" . | nindent 4 }}
+{{ include "podwright.metadataWith" (dict "root" . "name" "podwright-services" "clusterScoped" true) }}
 spec:
   policyName: podwright-services
   validationActions: [Deny]

@@ -1,0 +1,14 @@
+{{/* The namespaces that no label brings into scope, as policy/scope.py has them. This one gives the whole names. */}}
+{{- define "podwright.excludedNames" -}}
+{{- $names := list .Release.Namespace -}}
+{{- if eq .Values.config.namespaces "all" }}{{ $names = concat $names (list "kube-system" "kube-node-lease") }}{{ end -}}
+{{- range .Values.config.excludeNamespaces }}{{ if not (hasSuffix "*" .) }}{{ $names = append $names . }}{{ end }}{{ end -}}
+{{ uniq $names | toJson }}
+{{- end }}
+
+{{/* CEL that holds unless the request's namespace has an excluded prefix. Empty if there are no prefixes. */}}
+{{- define "podwright.hasNoExcludedPrefix" -}}
+{{- $prefixes := list -}}
+{{- range .Values.config.excludeNamespaces }}{{ if hasSuffix "*" . }}{{ $prefixes = append $prefixes (trimSuffix "*" .) }}{{ end }}{{ end -}}
+{{ with $prefixes }}!{{ toJson . }}.exists(prefix, request.namespace.startsWith(prefix)){{ end }}
+{{- end }}

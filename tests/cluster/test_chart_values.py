@@ -1,0 +1,162 @@
+"""What the chart's values render, alone and under a parent chart."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+import yaml
+from pydantic import ValidationError
+
+from scripts.render_manifests import MANIFESTS, helm, template
+from tests.cluster.test_chart import EVERYTHING
+from webhook.policy.config import Config
+
+NAME = "app.kubernetes.io/name"
+ALL_OBJECTS = "--set", f"{EVERYTHING},config.zones.services=true"
+
+
+class UniqueKeys(yaml.SafeLoader):
+    def construct_mapping(self, node, deep=False):
+        keys = [key.value for key, _ in node.value]
+        assert len(keys) == len(set(keys)), keys
+        return super().construct_mapping(node, deep)
+
+
+def objects_of(result):
+    assert result.returncode == 0, result.stderr
+    return [obj for obj in yaml.load_all(result.stdout, UniqueKeys) if obj]
+
+
+def one(kind, objects):
+    [found] = [obj for obj in objects if obj.get("kind") == kind]
+    return found
+
+
+def pod_spec(objects):
+    return one("Deployment", objects)["spec"]["template"]["spec"]
+
+
+def with_values(values, *arguments):
+    return template(*arguments, *(f"--set-json={key}={json.dumps(value)}" for key, value in values.items()))
+
+
+@pytest.fixture(params=[3, 4], ids="helm{}".format)
+def parent(request, tmp_path):
+    shutil.copytree(MANIFESTS / "chart", tmp_path / "charts/podwright")
+
+    def render(values, **dependency):
+        dependencies = [{"name": "podwright", "version": "*", **dependency}]
+        chart = {"apiVersion": "v2", "name": "platform", "version": "9.9.9", "dependencies": dependencies}
+        (tmp_path / "Chart.yaml").write_text(json.dumps(chart))
+        (tmp_path / "values.yaml").write_text(json.dumps(values))
+        command = [helm(request.param), "template", "platform", tmp_path, "-n", "podwright-system"]
+        return objects_of(subprocess.run([*command, "--kube-version=1.34.0"], capture_output=True, text=True))
+
+    return render
+
+
+def test_a_subchart_is_the_same_chart_under_any_name(parent):
+    values = {"hook": {"enabled": True, "replicas": 3}, "global": {"anything": {"else": 1}}}
+    assert parent(values, alias="hook", condition="hook.enabled") == objects_of(template("--set=replicas=3"))
+
+
+def test_a_parent_can_turn_it_off(parent):
+    assert parent({}, condition="podwright.enabled")
+    assert parent({"podwright": {"enabled": False}}, condition="podwright.enabled") == []
+    assert parent({"podwright": {"enabled": False}}) == []
+    assert parent({"tags": {"hooks": False}}, condition="podwright.enabled", tags=["hooks"]) == []
+
+
+def test_a_parents_globals_reach_the_pod(parent):
+    shared = {"imageRegistry": "mirror.example", "imagePullSecrets": ["a", {"name": "b"}]}
+    own = {"imagePullSecrets": [{"name": "a"}, {"name": "c"}], "image": {"repository": "x.example/app", "tag": "1"}}
+    spec = pod_spec(parent({"global": shared, "podwright": own}))
+    assert spec["imagePullSecrets"] == [{"name": name} for name in "abc"]
+    assert spec["containers"][0]["image"] == "mirror.example/app:1"
+
+
+def test_disabled_renders_nothing_whatever_else_is_on():
+    assert objects_of(template(*ALL_OBJECTS, "--set=enabled=false")) == []
+
+
+@pytest.mark.parametrize(
+    ("repository", "path"),
+    [
+        ("a.example/b/app", "b/app"),
+        ("host:5000/app", "app"),
+        ("localhost/app", "app"),
+        ("b/app", "b/app"),
+        ("a.b", "a.b"),
+    ],
+)
+def test_the_global_registry_replaces_only_a_host(repository, path):
+    values = {"global": {"imageRegistry": "m.example/x/"}, "image": {"repository": repository, "digest": "sha256:0"}}
+    assert pod_spec(objects_of(with_values(values)))["containers"][0]["image"] == f"m.example/x/{path}@sha256:0"
+
+
+def test_common_labels_are_everywhere_but_in_selectors():
+    common = {"team": "no", "1": "", "a": "common", NAME: "other"}
+    plain = objects_of(template(*ALL_OBJECTS))
+    labelled = objects_of(with_values({"commonLabels": common, "serviceMonitor.labels": {NAME: "x"}}, *ALL_OBJECTS))
+    for objects in plain, labelled:
+        objects.append(one("Deployment", objects)["spec"].pop("template"))
+    for before, after in zip(plain, labelled, strict=True):
+        assert before["metadata"]["labels"][NAME] == "podwright"
+        before["metadata"]["labels"] = common | before["metadata"]["labels"]
+        assert after == before
+    assert labelled[-1]["metadata"]["labels"]["a"] == one("PrometheusRule", labelled)["metadata"]["labels"]["a"] == "b"
+
+
+def test_env_and_security_contexts_add_to_the_defaults(parent):
+    env = [
+        {"name": "A", "value": "{{ x }}: 1"},
+        {"name": "B", "valueFrom": {"secretKeyRef": {"name": "b", "key": "b"}}},
+    ]
+    values = {
+        "extraEnv": env,
+        "podSecurityContext": {"runAsUser": 1000660000},
+        "securityContext": {"readOnlyRootFilesystem": False, "capabilities": {"add": ["KILL"]}},
+    }
+    spec = pod_spec(parent({"podwright": values}))
+    assert spec["containers"][0]["env"][1:] == env
+    seccomp = {"type": "RuntimeDefault"}
+    assert spec["securityContext"] == {"runAsUser": 1000660000, "runAsNonRoot": True, "seccompProfile": seccomp}
+    assert spec["containers"][0]["securityContext"] == {
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": False,
+        "capabilities": {"add": ["KILL"], "drop": ["ALL"]},
+    }
+
+
+def test_null_drops_a_default_of_a_security_context():
+    spec = pod_spec(objects_of(template("--set=podSecurityContext.seccompProfile=null")))
+    assert spec["securityContext"] == {"runAsNonRoot": True}
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"enabled": "false"}, "enabled"),
+        ({"extraEnv": [{"name": "POD_NAME", "value": "a"}]}, "POD_NAME is set already"),
+        ({"extraEnv": [{"name": "A"}, {"name": "A"}]}, "A is set already"),
+        ({"extraEnv": [{"name": "A", "value": 1}]}, "extraEnv"),
+        ({"commonLabels": {"team": "a b"}}, "commonLabels"),
+    ],
+    ids=str,
+)
+def test_what_would_fail_halfway_is_refused(values, cause):
+    result = with_values(values)
+    assert result.returncode != 0 and cause in result.stderr
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "*-a", "a*b", "a?", "A", "a-", "a'", "a" * 64])
+def test_chart_and_config_refuse_the_same_exclusions(pattern):
+    assert "excludeNamespaces" in with_values({"config.excludeNamespaces": [pattern]}).stderr
+    with pytest.raises(ValidationError):
+        Config.model_validate({"excludeNamespaces": [pattern]})
+
+
+def test_earlier_replicas_see_no_key_that_they_would_refuse():
+    config = one("ConfigMap", objects_of(with_values({"config.excludeNamespaces": []})))["data"]["config.yaml"]
+    assert yaml.safe_load(config).keys() == {"version", "namespaces", "facts", "probes", "reports"}
