@@ -35,3 +35,8 @@ def test_a_replacement_on_the_same_node_costs_at_most_one_write():
 def test_someone_elses_cost_stays_and_a_protected_pod_still_counts():
     replicas = [Replica("kept", "a", "n", 100, False), Replica("first", "a", "n", -9, False), Replica("p", "a", "n", 0)]
     assert cost_changes(replicas) == {"p": -1}
+
+
+def test_a_pod_that_stops_asking_loses_its_cost_and_still_counts():
+    replicas = [Replica("out", "a", "n", -1, balanced=False), Replica("p", "a", "n", 0)]
+    assert cost_changes(replicas) == {"out": 0, "p": -1}

@@ -43,7 +43,7 @@ class ScaleDownController(Controller):
     def _consider(self, pod: Pod, _namespace: Namespace) -> None:
         if self._concerns_us(pod):
             metadata = pod["metadata"]
-            state = hash((self._replica(pod), wants_balance(pod), "deletionTimestamp" in metadata))
+            state = hash((self._replica(pod), "deletionTimestamp" in metadata))
             with self._lock:
                 if self._states.get(metadata["uid"]) == state:
                     return
@@ -70,7 +70,6 @@ class ScaleDownController(Controller):
 
     def _balance(self, key: Key, selector: str | None) -> JobResult:
         replicas, versions = [], {}
-        changes: dict[str, int | None] = {}
         query = {"labelSelector": selector, "fieldSelector": "spec.nodeName!="}
         for pod in self._view.cluster.list(path("pods", key.tenant), query):
             metadata = pod["metadata"]
@@ -79,16 +78,10 @@ class ScaleDownController(Controller):
                 and "deletionTimestamp" not in metadata
                 and not is_finished(pod)
             ):
-                replica, versions[metadata["name"]] = self._replica(pod), metadata["resourceVersion"]
-                replicas.append(
-                    replica
-                    if wants_balance(pod)
-                    else replica._replace(ours=False, cost=0 if replica.ours else replica.cost)
-                )
-                if not wants_balance(pod) and replica.ours and replica.cost:
-                    changes[replica.name] = None
-        changes |= cost_changes(replicas)
-        aim = hash(frozenset((each.name, each.zone, each.ours) for each in replicas))
+                replicas.append(self._replica(pod))
+                versions[metadata["name"]] = metadata["resourceVersion"]
+        changes = cost_changes(replicas)
+        aim = hash(frozenset((each.name, each.zone, each.ours, each.balanced) for each in replicas))
         for name, cost in list(changes.items())[:WRITES_PER_TURN]:
             if self._fights.is_lost(f"{key.name}/{name}", aim):
                 return Refused(f"something keeps undoing {DELETION_COST} on {name}")

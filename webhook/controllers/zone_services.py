@@ -23,6 +23,7 @@ from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace
 from webhook.policy import names
 from webhook.policy.config import Config
+from webhook.policy.zone_fallback import Decision, ZoneState, decide
 from webhook.policy.zone_services import DEFAULTS, expected_name, name_for, pinned
 from webhook.runtime.metrics import ZONE_FALLBACKS, ZONES_IN_FALLBACK
 from webhook.runtime.queue import Again, Done, JobResult, Key, WorkQueue
@@ -30,7 +31,6 @@ from webhook.runtime.supervisor import FunctionTask, Task
 
 log = logging.getLogger(__name__)
 
-STEADY_SECONDS = 10  # that a zone must have had a ready endpoint before its fallback ends
 RETRY_AFTER = 60
 _ENABLED = "config.zones.services"
 # Spelt out, since the API server keeps the old ipFamilyPolicy when a write has none.
@@ -56,10 +56,9 @@ class ZoneServiceController(Controller):
     def __init__(self, view: ClusterView, _feed: PodFeed) -> None:
         self._view, self._cluster = view, view.cluster
         self._queue, self._caches = WorkQueue("zone-services", 4), ZoneCaches(view.cluster, self._schedule)
-        self._node_zones: frozenset[str] = frozenset()
+        self._node_zones: frozenset[str] | None = None  # until the caches are full
         self._nodes_changed = threading.Event()
         self._timers: dict[Key, _Timers] = {}
-        self._started = False
 
     @staticmethod
     def is_enabled(config: Config) -> bool:
@@ -74,6 +73,7 @@ class ZoneServiceController(Controller):
 
     def _follow_cluster(self, stop: threading.Event) -> None:
         view = self._view
+        ZONES_IN_FALLBACK.set_function(self._count_fallbacks)
         with (
             view.nodes.subscribed(lambda *_: self._nodes_changed.set()),
             view.namespaces.subscribed(self._namespace_changed),
@@ -83,19 +83,16 @@ class ZoneServiceController(Controller):
                 if self._nodes_changed.is_set() and self._caches.synced:
                     self._nodes_changed.clear()
                     self._count_zones()
-                ZONES_IN_FALLBACK.set(
-                    sum(
-                        1
-                        for each in list(self._caches.services.items.values())
-                        if isinstance(each, Child) and not each.pinned
-                    )
-                )
-        ZONES_IN_FALLBACK.set(0)
+        ZONES_IN_FALLBACK.set_function(lambda: 0)
+
+    def _count_fallbacks(self) -> int:
+        services = list(self._caches.services.items.values())
+        return len([each for each in services if isinstance(each, Child) and not each.pinned])
 
     def _count_zones(self) -> None:
         found = (self._view.config.facts_of(labels).get(names.ZONE) for labels in list(self._view.nodes.items.values()))
         zones = frozenset(filter(None, found))
-        changed, self._node_zones, self._started = zones != self._node_zones, zones, True
+        changed, self._node_zones = zones != self._node_zones, zones
         for key in self._caches.parents() if changed else ():
             self._schedule(key)
 
@@ -105,7 +102,7 @@ class ZoneServiceController(Controller):
                 self._schedule(key)
 
     def _reconcile(self, key: Key) -> JobResult:
-        if not self._started:
+        if self._node_zones is None:
             return Again(0.5)
         parent, timers = self._caches.parent(key), self._timers.pop(key, _Timers())
         if not self._view.in_scope(self._view.namespaces.items.get(key.tenant)):
@@ -138,7 +135,7 @@ class ZoneServiceController(Controller):
     def _serve_zones(self, key: Key, parent: Parent, children: dict[str, Child], timers: _Timers) -> Iterator[float]:
         """Yields the seconds after which something will be due."""
         slices, spec, now = self._caches.slices_of(key), orjson.loads(parent.spec), time.monotonic()
-        zones = self._node_zones.union(*(each.zones for each in slices)) - {""}
+        zones = frozenset[str]().union(self._node_zones or (), *(each.zones for each in slices)) - {""}
         ready = frozenset[str]().union(*(each.ready_zones for each in slices))
         own = {
             child.zone: (Key(key.tenant, name), child)
@@ -147,8 +144,10 @@ class ZoneServiceController(Controller):
         }
         timers.ready_since = {zone: timers.ready_since.get(zone, now) for zone in ready}
         timers.empty_since = {zone: timers.empty_since.get(zone, now) for zone in own.keys() - zones}
-        # The slices give the node's zone, but a per-zone Service selects by the pod's label.
         selectable = cache(partial(self._zones_with_ready_pods, key.tenant, spec))
+
+        def is_selectable(zone: str) -> bool:
+            return zone in selectable()
 
         for zone in sorted(zones | own.keys()):
             if zone in timers.empty_since:
@@ -157,19 +156,11 @@ class ZoneServiceController(Controller):
                     self._delete(*own[zone])
                     continue
                 yield left
-            if parent.mode == "strict":
-                pin = True
-            elif zone not in own:
-                pin = zone in ready and zone in selectable()
-            elif own[zone][1].pinned:
-                seen = self._caches.slices_of(own[zone][0])
-                pin = not seen or any(each.ready_zones for each in seen)
-            elif zone not in ready:
-                pin = False
-            else:
-                left = timers.ready_since[zone] + STEADY_SECONDS - now
-                if not (pin := left <= 0 and zone in selectable()):
-                    yield left if left > 0 else RETRY_AFTER
+            ready_for = now - timers.ready_since[zone] if zone in ready else None
+            state = self._state_of(*own[zone], ready_for) if zone in own else ZoneState(None, ready_for)
+            pin, pause = Decision(True) if parent.mode == "strict" else decide(state, partial(is_selectable, zone))
+            if pause is not None:
+                yield pause
             try:
                 if zone in own:
                     self._update(key, parent, *own[zone], pin, timers)
@@ -180,6 +171,10 @@ class ZoneServiceController(Controller):
                     raise
                 self._tell(key, parent, "PerZoneRefused", f"The Service for {zone} was refused: {error}", zone)
                 yield RETRY_AFTER
+
+    def _state_of(self, name: Key, child: Child, ready_for: float | None) -> ZoneState:
+        slices = self._caches.slices_of(name)
+        return ZoneState(child.pinned, ready_for, bool(slices) and not any(each.ready_zones for each in slices))
 
     def _zones_with_ready_pods(self, namespace: str, spec: Object) -> set[str]:
         query = {"labelSelector": ",".join([*map("=".join, spec["selector"].items()), names.ZONE])}

@@ -20,6 +20,7 @@ class Replica(NamedTuple):
     node: str
     cost: int  # Kubernetes takes no annotation for 0
     ours: bool = True  # the cost is podwright's, or unset
+    balanced: bool = True  # the pod asks for it
 
 
 def wants_balance(pod: Pod) -> bool:
@@ -30,15 +31,20 @@ def replica_of(pod: Pod, zone: str) -> Replica:
     annotations = annotations_of(pod)
     cost = annotations.get(DELETION_COST)
     ours = cost is None or cost == annotations.get(names.OUR_COST)
-    return Replica(pod["metadata"]["name"], zone, pod["spec"]["nodeName"], int(cost or 0), ours)
+    return Replica(pod["metadata"]["name"], zone, pod["spec"]["nodeName"], int(cost or 0), ours, wants_balance(pod))
 
 
 def cost_changes(replicas: Iterable[Replica]) -> dict[str, int]:
     """The new costs by pod. Nothing changes while the order is still right."""
-    by_zone = defaultdict(list)
+    by_zone, taken_back = defaultdict(list), {}
     for replica in replicas:
+        if replica.ours and not replica.balanced:
+            if replica.cost:
+                taken_back[replica.name] = 0
+            replica = replica._replace(ours=False, cost=0)
         by_zone[replica.zone].append(replica)
-    return {replica.name: cost for zone in by_zone.values() for replica, cost in _ranked(zone) if cost != replica.cost}
+    ranked = (pair for zone in by_zone.values() for pair in _ranked(zone))
+    return taken_back | {replica.name: cost for replica, cost in ranked if cost != replica.cost}
 
 
 def _ranked(zone: list[Replica]) -> Iterator[tuple[Replica, int]]:
