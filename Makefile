@@ -1,8 +1,11 @@
 PYTHON ?= python3
-BIN := .venv/bin
-READY := .venv/ready
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
+TOOL := $(BIN)/python -m scripts.tool
 
-.PHONY: demo test lint e2e bench test-public test-packaging manifests lock
+.PHONY: demo test lint e2e bench test-public test-packaging test-release test-image-python manifests lock
+.PHONY: release release-tools github-release
 
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
@@ -15,6 +18,8 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	actionlint=$$($(TOOL) actionlint) && shellcheck=$$($(TOOL) shellcheck) && \
+	  "$$actionlint" -shellcheck "$$shellcheck" .github/workflows/*.yml
 
 e2e: $(READY)
 	tests/e2e/lab/run $(BIN)/pytest tests/e2e $(ARGS)
@@ -26,7 +31,27 @@ test-public: $(READY)
 	$(BIN)/pytest tests/public $(ARGS)
 
 test-packaging: $(READY)
-	$(BIN)/pytest tests/packaging $(ARGS)
+	$(BIN)/pytest tests/packaging --ignore=tests/packaging/test_registry.py $(ARGS)
+
+test-release: $(READY)
+	scripts/apt-install buildah debootstrap docker-registry
+	tests/e2e/lab/build-base
+	$(BIN)/pytest tests/packaging/test_registry.py $(ARGS)
+
+# TLS and the standard library differ between Pythons, so this runs on the one that the image has.
+test-image-python: $(READY)
+	python=$$($(TOOL) python) && set -- PYTHON="$$python" VENV=".cache/$$(basename "$$python")" && \
+	  $(MAKE) "$$@" test ARGS=tests/connection && $(MAKE) "$$@" demo ARGS=
+
+# Its variables (docs/release.md) reach the script through the environment.
+release: $(READY)
+	@$(BIN)/python -m scripts.release
+
+release-tools:
+	scripts/apt-install buildah qemu-user-static
+
+github-release:
+	gh release create "$${TAG:?name the tag}" "dist/$${TAG#v}"/* --verify-tag --generate-notes $(if $(findstring -,$(TAG)),--prerelease)
 
 manifests: $(READY)
 	$(BIN)/python -m scripts.render_manifests
@@ -37,6 +62,6 @@ lock: $(READY)
 	$(LOCK) --extra demo --group dev -c requirements.lock -o requirements-dev.lock $(ARGS)
 
 $(READY): pyproject.toml requirements-dev.lock
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet -r requirements-dev.lock -e .
 	touch $@

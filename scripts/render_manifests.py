@@ -1,10 +1,11 @@
-"""Write the chart's RBAC rules from the code, and manifests/podwright.yaml from the chart. Tests catch drift."""
+"""Write the chart's version and RBAC rules from the code, and podwright.yaml from the chart. Tests catch drift."""
 
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from scripts.version import write_copies
 from webhook.permissions import PERMISSIONS
 from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.sandbox.binaries import fetch
@@ -64,6 +65,7 @@ def render_zone_services() -> str:
 
 
 if __name__ == "__main__":
+    write_copies(MANIFESTS.parent)
     RULES.write_text(rules_template())
     RENDERED.write_text(render())
     ZONE_SERVICES_RIGHTS.write_text(render_zone_services())

@@ -1,17 +1,11 @@
 """podwright as users get it: installed far from the checkout."""
 
-import subprocess
 import sys
 
 import pytest
 
+from tests.packaging.checkout import run
 from tests.support import ROOT
-
-
-def run(*command, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

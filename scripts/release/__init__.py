@@ -1,0 +1,1 @@
+"""`make release`: see docs/release.md."""
