@@ -43,6 +43,7 @@ def alerts(text):
         ("repo", "{tmp}/repo/k8s/a.yaml", "k8s/a.yaml"),
         ("plain", "{tmp}/repo/k8s/a.yaml", "k8s/a.yaml"),
         (".", "repo/k8s/a.yaml", "k8s/a.yaml"),
+        ("repo", "k8s", "k8s/Chart.yaml"),
         ("repo", "module/a.yaml", "module/a.yaml"),
         ("repo", "inward/a.yaml", "k8s/a.yaml"),
         ("repo", "outward/a.yaml", "outward/a.yaml"),
@@ -56,6 +57,7 @@ def alerts(text):
 def test_uris_start_at_the_repository(tmp_path, monkeypatch, cwd, name, uri):
     for folder in "repo/.git", "repo/k8s", "repo/module/.git", "plain":
         (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "repo/k8s/Chart.yaml").touch()
     (tmp_path / "repo/inward").symlink_to("k8s")
     (tmp_path / "repo/outward").symlink_to("../plain")
     monkeypatch.chdir(tmp_path / cwd)

@@ -12,6 +12,8 @@ def file_uri(name: str) -> str:
     """The same wherever the audit runs and however the path is spelt. Only a file with no root stays absolute."""
     if name == STDIN_NAME:
         return quote(name)
+    if os.path.isfile(chart := f"{name}/Chart.yaml"):  # noqa: PTH113 - never raises
+        name = chart  # of a chart that does not render: an alert cannot show a folder
     here = Path.cwd()
     as_given = Path(os.path.abspath(name))  # noqa: PTH100 - unlike resolve, it follows no link
     resolved = Path(os.path.realpath(name))  # code scanning cannot show a file through a symbolic link
