@@ -7,4 +7,4 @@ _SCRIPT = 'read _; kill -9 "$1" 2>/dev/null'
 
 
 def start_reaper(pid: int) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(["sh", "-c", _SCRIPT, "sh", str(pid)], stdin=subprocess.PIPE, start_new_session=True)
+    return subprocess.Popen(["/bin/sh", "-c", _SCRIPT, "sh", str(pid)], stdin=subprocess.PIPE, start_new_session=True)

@@ -10,6 +10,7 @@ import yaml
 from tests.objects import make_workload
 from tests.support import Space, podwright
 from webhook.audit.formats.registry import FORMATS
+from webhook.cluster.kubeconfig import without_credentials
 from webhook.cluster.paths import path
 from webhook.cluster.provenance import without_credentials
 from webhook.kube.objects import seconds

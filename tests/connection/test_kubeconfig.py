@@ -1,11 +1,14 @@
 """One kubeconfig must mean one cluster and one user, to kubectl and to podwright. None stands for an error."""
 
 import base64
+import json
 import os
 
 import pytest
+import yaml
 
 from tests.connection.middlemen import Gateway, Proxy, Socks, serving
+from tests.support import podwright
 
 FULLY = {"as": "ci", "as-uid": "7", "as-groups": ["a", "b,c"], "as-user-extra": {"example.com/scope": ["r", "w"]}}
 
@@ -81,6 +84,9 @@ ENTRIES = {
     "insecure": ("admin", lambda m, old: ({"certificate-authority": "", "insecure-skip-tls-verify": True}, None)),
     "client certificate": ("carol", lambda m, old: ({}, carol(old) | {"token": ""})),
     "token file": ("admin", lambda m, old: ({}, token_file(m))),
+    "token file over token": ("admin", lambda m, old: ({}, token_file(m) | {"token": "wrong"})),
+    "token with a line break": (None, lambda m, old: ({}, {"token": "a\nb"})),
+    "insecure, in quotes": (None, lambda m, old: ({"insecure-skip-tls-verify": "false"}, None)),
     "wrong token": (None, lambda m, old: ({}, {"token": "wrong"})),
     "plugin": ("admin", lambda m, old: ({}, m.plugin(token=m.token))),
     "plugin and impersonation": ("ci", lambda m, old: ({}, m.plugin(token=m.token) | FULLY)),
@@ -104,6 +110,19 @@ def test_a_kubeconfig_saved_on_windows(machine, encoding):
     file = machine.folder / "config"
     file.write_text(file.read_text(), encoding, newline="\r\n")
     assert_all_agree(machine, "admin")
+
+
+def test_json_with_tabs(machine):
+    machine.write()
+    file = machine.folder / "config"
+    file.write_text(json.dumps(yaml.safe_load(file.read_text()), indent="\t"))
+    assert_all_agree(machine, "admin")
+
+
+def test_a_kubeconfig_from_a_pipe(machine):
+    machine.write(user=machine.plugin(token=machine.token))
+    text = (machine.folder / "config").read_text().replace("./plugin", f"{machine.folder}/plugin")
+    assert podwright("zones", "--kubeconfig=/dev/stdin", stdin=text).returncode == 0
 
 
 def test_a_server_with_a_path(machine, plane):
@@ -156,6 +175,7 @@ def test_socks(machine, plane):
     ("text", "cause"),
     [
         ("", "no current context"),
+        ('token: "SECRET', "line 1"),
         ("[1]", "is not a kubeconfig"),
         ("current-context: a", "no context named 'a'"),
         ("current-context: a\ncontexts: [{name: a, context: {cluster: b}}]", "no cluster named 'b'"),
@@ -163,4 +183,4 @@ def test_socks(machine, plane):
 )
 def test_a_broken_kubeconfig_is_explained(machine, text, cause):
     (machine.folder / "config").write_text(text)
-    assert machine.podwright_says() is None and cause in machine.error
+    assert machine.podwright_says() is None and cause in machine.error and "SECRET" not in machine.error

@@ -4,8 +4,10 @@ import base64
 import os
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -85,27 +87,33 @@ def test_a_rotated_refresh_token_is_saved(machine, plane):
         assert machine.kubectl_says() == ours
 
 
-def proxies_of(machine):
-    found = subprocess.run(["pgrep", "-f", f"unix-socket={machine.folder}"], capture_output=True, check=False)
+def proxies_in(folder):
+    found = subprocess.run(["pgrep", "-f", f"unix-socket={folder}"], capture_output=True, check=False)
     return [int(pid) for pid in found.stdout.split()]
 
 
-def test_kubectl_does_not_outlive_us(machine):
+@pytest.fixture
+def short_tmp():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+def test_kubectl_does_not_outlive_us(machine, short_tmp):
     machine.write(user=machine.plugin("sleep 5", token=machine.token))
-    machine.setenv("TMPDIR", str(machine.folder))
+    machine.setenv("TMPDIR", str(short_tmp))
     with subprocess.Popen([*podwright_command(), "audit"]) as command:
         wait_for("the plugin", (machine.folder / "runs").exists)
-        (socket,) = machine.folder.glob("podwright-*/socket")
-        assert proxies_of(machine) and socket.parent.stat().st_mode & 0o077 == 0
+        (socket,) = short_tmp.glob("podwright-*/socket")
+        assert proxies_in(short_tmp) and socket.parent.stat().st_mode & 0o077 == 0
         command.kill()
-    wait_for("kubectl to go", lambda: not proxies_of(machine), 10)
+    wait_for("kubectl to go", lambda: not proxies_in(short_tmp), 10)
 
 
-def test_kubectl_is_started_again_if_it_dies(machine, monkeypatch):
+def test_kubectl_is_started_again_if_it_dies(machine, monkeypatch, short_tmp):
     machine.write(user=machine.plugin(token=machine.token))
-    monkeypatch.setattr("tempfile.tempdir", str(machine.folder))
+    monkeypatch.setattr("tempfile.tempdir", str(short_tmp))
     cluster = Cluster()
-    (pid,) = proxies_of(machine)
+    (pid,) = proxies_in(short_tmp)
     os.kill(pid, signal.SIGKILL)
 
     def answers():
@@ -113,4 +121,28 @@ def test_kubectl_is_started_again_if_it_dies(machine, monkeypatch):
             return cluster.get(path("namespaces"))["items"]
 
     wait_for("an answer", answers, 10)
-    assert proxies_of(machine) not in ([], [pid])
+    assert proxies_in(short_tmp) not in ([], [pid])
+
+
+def test_a_long_tmpdir(machine, monkeypatch):
+    machine.write(user=machine.plugin(token=machine.token))
+    (long := machine.folder / ("x" * 100)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(long))
+    assert machine.podwright_says()["username"] == "admin"
+
+
+def test_a_plugin_gets_the_terminal(machine):
+    machine.write(user=machine.plugin("[ -t 0 ] && [ -t 2 ] || exit 3", token=machine.token))
+    ours, theirs = os.openpty()
+    result = subprocess.run([*podwright_command(), "audit"], stdin=theirs, stderr=theirs, check=False)
+    os.close(ours)
+    os.close(theirs)
+    assert result.returncode == 0
+
+
+@pytest.mark.parametrize("command", ["audit", "zones"])
+def test_without_kubectl_there_is_a_warning(machine, command):
+    machine.write(user=machine.plugin("echo session expired >&2; exit 3"))
+    machine.hide_kubectl()
+    result = podwright(command, kubeconfig=machine.folder / "config")
+    assert result.returncode == 2 and "without kubectl" in result.stderr and "session expired" in result.stderr

@@ -43,8 +43,8 @@ def zones(
 
     if watch and emit_services:
         raise UserError("--watch and --emit-services exclude each other")
-    logging.disable()  # the survey reports a broken watch in its own words
     cluster = Cluster(kubeconfig, context)
+    logging.disable()  # the survey reports a broken watch in its own words
     scope = None if all_namespaces else namespace or cluster.namespace
     survey = Survey(cluster, scope, service, clients, clients_namespace, say)
     first = survey.once()

@@ -11,6 +11,7 @@ import urllib3
 
 from webhook.cluster.connect import connect
 from webhook.cluster.errors import ApiError, ClusterError, NotFound, error_for
+from webhook.cluster.kubeconfig import without_credentials
 from webhook.cluster.paths import api_version, path
 from webhook.kube.objects import Object, dig
 
@@ -33,9 +34,9 @@ class Cluster:
     def __init__(
         self, kubeconfig: Path | str | None = None, context: str | None = None, *, serving: bool = False
     ) -> None:
-        self._route, chosen = connect(kubeconfig, context)
+        self._route, chosen = connect(kubeconfig, context, unattended=serving)
         self._serving = serving
-        self.server = urllib3.util.parse_url(self._route.server)._replace(auth=None).url.rstrip("/")
+        self.server = without_credentials(self._route.server)
         self.in_cluster = chosen is None
         self.context = chosen.name if chosen else None
         self.namespace = chosen.namespace if chosen else _POD_NAMESPACE_FILE.read_text().strip()

@@ -14,18 +14,20 @@ from webhook.cluster.via_kubectl import ViaKubectl
 log = logging.getLogger(__name__)
 
 
-def connect(kubeconfig: Path | str | None, context_name: str | None) -> tuple[Route, Context | None]:
+def connect(
+    kubeconfig: Path | str | None, context_name: str | None, *, unattended: bool
+) -> tuple[Route, Context | None]:
     """There is no context in a pod that has no kubeconfig."""
     given = str(kubeconfig or os.environ.get("KUBECONFIG") or "")
     listed = given or str(Path.home() / ".kube" / "config")
-    files = [file for part in listed.split(os.pathsep) if (file := Path(part).expanduser()).is_file()]
+    files = [file for part in listed.split(os.pathsep) if (file := Path(part).expanduser()).exists() and part]
     if not files and (given or context_name or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise ClusterError(f"no kubeconfig at {listed}: pass --kubeconfig or set KUBECONFIG")
     try:
         context = read_context(files, context_name) if files else None
         if context and _needs_kubectl(context):
-            if os.name == "posix" and (kubectl := shutil.which("kubectl")):
-                return ViaKubectl(kubectl, os.pathsep.join(map(str, files)), context), context
+            if os.name == "posix" and context.user.file.is_file() and (kubectl := shutil.which("kubectl")):  # no pipe
+                return ViaKubectl(kubectl, os.pathsep.join(map(str, files)), context, unattended=unattended), context
             log.warning("warning: connecting without kubectl, so no login prompt is shown and OIDC is not refreshed")
         from webhook.cluster.direct import Direct  # the official client is slow to import
 

@@ -60,6 +60,8 @@ class Direct:
             token = self._settings.get_api_key_with_prefix("BearerToken")
         except OSError as error:
             raise ClusterError(f"cannot refresh the credentials: {error}") from error
+        if token and not token.strip().isprintable():
+            raise ClusterError("the token holds a line break or a control character")
         credentials = [("Authorization", token.strip())] if token and self.server.startswith("https://") else []
         return self._pools.urlopen(
             method,
@@ -76,6 +78,8 @@ class Direct:
 
 def _load(context: Context, settings: Any) -> None:
     user = dict(context.user.fields)
+    if "tokenFile" in user:
+        user.pop("token", None)  # to kubectl the file wins
     if dig(user, "auth-provider", "name") == "oidc":
         # Only kubectl refreshes it: the client would use up a rotating refresh token, and not save the next.
         user["token"] = dig(user.pop("auth-provider"), "config", "id-token")

@@ -1,5 +1,6 @@
 """Which context kubectl would use, and whether it takes kubectl itself to honour it."""
 
+import io
 import ipaddress
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import yaml
+from urllib3.util import parse_url
 
 from webhook.kube.objects import Object
 
@@ -41,6 +43,7 @@ class Context:
         return (
             given.keys() <= _STATIC_FIELDS
             and given["server"].startswith("https://")
+            and "@" not in given["server"]
             and ("token" in sources or {"client-certificate", "client-key"} <= set(sources))
             and len(sources) == len(set(sources))
             and not ("insecure-skip-tls-verify" in sources and "certificate-authority" in sources)
@@ -51,7 +54,7 @@ def read_context(files: list[Path], name: str | None) -> Context:
     """The first file to define a name or a current context wins."""
     entries: dict[tuple[str, str], Entry] = {}
     for file in files:
-        config = yaml.safe_load(file.read_bytes()) or {}
+        config = _parse(file)
         entries = _entries_in(config, file) | entries
         name = name or config.get("current-context")
     if not name:
@@ -66,8 +69,19 @@ def read_context(files: list[Path], name: str | None) -> Context:
     cluster = find("cluster", context.get("cluster"))
     if "server" not in cluster.fields:
         raise ValueError(f"its cluster {context['cluster']!r} has no server")
+    if cluster.fields.get("insecure-skip-tls-verify", True) is not True:
+        raise ValueError("insecure-skip-tls-verify must be true or false, without quotes")
     user = find("user", context["user"]) if "user" in context else Entry({}, cluster.file)
     return Context(name, context.get("namespace", "default"), cluster, user)
+
+
+def _parse(file: Path) -> Any:
+    content = file.read_bytes()
+    if content.lstrip().startswith(b"{"):  # JSON may be indented with tabs
+        content = content.replace(b"\t", b" ")
+    stream = io.BytesIO(content)  # an error in a stream quotes no line, which could hold a token
+    stream.name = str(file)
+    return yaml.safe_load(stream) or {}
 
 
 def _entries_in(config: Any, file: Path) -> dict[tuple[str, str], Entry]:
@@ -91,3 +105,9 @@ def is_loopback(server: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def without_credentials(server: str) -> str:
+    """The path stays, since a gateway such as Rancher tells its clusters apart by it."""
+    url = parse_url(server if "://" in server else f"https://{server}")
+    return url._replace(auth=None, query=None, fragment=None).url.rstrip("/")

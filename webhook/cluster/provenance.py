@@ -4,8 +4,6 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Self
 
-from urllib3.util import parse_url
-
 from webhook.cluster.errors import Forbidden
 from webhook.cluster.paths import path
 from webhook.errors import printable
@@ -32,7 +30,7 @@ class Provenance:
             uid = dig(cluster.find(path("namespaces", name="kube-system")), "metadata", "uid")
         except Forbidden:
             uid = None
-        return cls(cluster.context, without_credentials(cluster.server), uid)
+        return cls(cluster.context, cluster.server, uid)
 
     def renewed(self) -> Self:
         return replace(self, time=_now())
@@ -60,9 +58,3 @@ class Provenance:
 
     def as_data(self) -> Object:
         return {"cluster": self.cluster, "generatedAt": self.date}
-
-
-def without_credentials(server: str) -> str:
-    """The path stays, since a gateway such as Rancher tells its clusters apart by it."""
-    url = parse_url(server if "://" in server else f"https://{server}")
-    return url._replace(auth=None, query=None, fragment=None).url.rstrip("/")

@@ -20,15 +20,17 @@ from webhook.reaper import start_reaper
 
 LOGIN_SECONDS = 600
 _STDERR = 2
+_LONGEST_PARENT = 75  # a socket's whole path may have about 100 bytes
 _READY = b"Starting to serve on"
 _KUBECTL_LOG_LINE = re.compile(rb"^[IWE]\d{4} [\d:.]+ +\d+ \w+\.go:\d+\].*\n", re.MULTILINE)
 
 
 class ViaKubectl:
-    def __init__(self, kubectl: str, kubeconfig: str, context: Context) -> None:
+    def __init__(self, kubectl: str, kubeconfig: str, context: Context, *, unattended: bool) -> None:
         self.server: str = context.cluster.fields["server"]
         # Whoever can open the socket has the credentials, so it lies in a folder that only we can enter.
-        self._folder = tempfile.TemporaryDirectory(prefix="podwright-")
+        parent = None if len(tempfile.gettempdir()) <= _LONGEST_PARENT else "/tmp"
+        self._folder = tempfile.TemporaryDirectory(prefix="podwright-", dir=parent)
         address = f"{self._folder.name}/socket"
         self._command = [
             *(kubectl, "proxy", f"--context={context.name}", f"--unix-socket={address}"),
@@ -36,7 +38,7 @@ class ViaKubectl:
             "--disable-filter",  # it guards against browsers, and would refuse a pod named exec
         ]
         self._kubeconfig, self._context = kubeconfig, context.name
-        self._may_log_in = "exec" in context.user.fields
+        self._unattended, self._may_log_in = unattended, "exec" in context.user.fields and not unattended
         self._login_seconds = LOGIN_SECONDS if self._may_log_in else 0
         self._pool = _pool_at(address)
         self._starting = threading.Lock()
@@ -48,7 +50,8 @@ class ViaKubectl:
             env={**os.environ, "KUBECONFIG": self._kubeconfig},
             stdin=None if self._may_log_in else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=None if self._may_log_in and os.isatty(_STDERR) else subprocess.PIPE,
+            start_new_session=self._unattended,  # so that it outlasts the drain that follows a Ctrl-C
             bufsize=0,
         )
         # From the start, since gcloud's kubectl logs in before it listens.
@@ -90,9 +93,9 @@ def _pool_at(address: str) -> urllib3.HTTPConnectionPool:
     return pool
 
 
-def _relay(output: IO[bytes]) -> None:
+def _relay(output: IO[bytes] | None) -> None:
     """Shows a plugin's prompts as they come. What kubectl logs reaches the caller as an error anyway."""
-    while chunk := output.read(65536):
+    while output and (chunk := output.read(65536)):
         with suppress(OSError):  # kubectl would block if nobody read on
             os.write(_STDERR, _KUBECTL_LOG_LINE.sub(b"", chunk))
 
