@@ -67,7 +67,8 @@ def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> I
             ):
                 yield _broken_file(error)
         else:
-            routings[owner.namespace].add_object(owner, resource.data)
+            templates = [template for path, template in resource.templates if path not in resource.loose]
+            routings[owner.namespace].add_object(owner, resource.data, templates)
     for namespace, routing in routings.items():
         for owner, assessment in rules.check_routing(routing, view_of(namespace).config):
             origin = resources[owner].origin

@@ -31,7 +31,8 @@ class Routing:
     ready_pods: Counter[str] = field(default_factory=Counter)  # by per-zone Service
     _per_zone: dict[str, list[Service]] = field(default_factory=lambda: defaultdict(list))
 
-    def add_object(self, owner: "Owner", obj: AnyObject) -> None:
+    def add_object(self, owner: "Owner", obj: AnyObject, templates: list[Pod] | None = None) -> None:
+        """`templates` are the well-formed ones, of an object that no API server has checked."""
         asks = dig(obj, "metadata", "annotations", names.PER_ZONE) is not None
         if owner.kind == "Service" and (dig(obj, "spec", "selector") or asks):
             labels, annotations = (_picked(dig(obj, "metadata", part)) for part in ("labels", "annotations"))
@@ -43,7 +44,7 @@ class Routing:
             if names.ZONE_OF in labels:
                 self._per_zone[labels.get(names.ZONE, "")].append(service)
         elif owner.kind not in ("Pod", "DaemonSet", "Job", "CronJob"):
-            for _, template in pod_templates(obj):
+            for template in [each for _, each in pod_templates(obj)] if templates is None else templates:
                 self.workloads[owner] = RoutedWorkload(labels_of(template), _spreads(template), wants_balance(template))
 
     def add_pod(self, owner: "Owner", pod: Pod, node_zone: str) -> None:

@@ -35,7 +35,7 @@ def skips_owner(pod: Pod, config: Config) -> bool:
     """Whether the config leaves the pods of this pod's controller alone."""
     if not config.skip_owners or not (owner := controller_of(pod)):
         return False
-    kind, group = owner.get("kind", ""), owner.get("apiVersion", "").rpartition("/")[0]
+    kind, group = owner.get("kind", ""), (owner.get("apiVersion") or "").rpartition("/")[0]
     return kind in config.skip_owners or f"{kind}.{group}" in config.skip_owners
 
 

@@ -55,15 +55,18 @@ def _checked(resource: Resource) -> Resource:
             raise FileError(*resource.origin.locate(path), mistake)
 
     built_in = is_built_in_workload(resource.data)
-    if built_in or resource.data["kind"] == "Namespace":
+    if built_in:
+        refuse(resource.data, shape.BUILT_IN[resource.data["kind"]], ())
+    elif resource.data["kind"] == "Namespace":
         refuse(resource.data, shape.METADATA, ())
     for path, template in pod_templates(resource.data):
         # In a custom resource, something may look like a pod template and follow rules of its own.
-        if built_in or MENTION.search(str(template)) or not any(shape.mistakes(template, shape.POD, path)):
-            refuse(template, shape.POD, path)
+        if not built_in and MENTION.search(str(template)):
+            refuse(template, shape.CUSTOM_POD, path)
+        if built_in or not any(shape.mistakes(template, shape.CUSTOM_POD, path)):
             resource.templates.append((path, template))
     for path, template in loose_containers(resource.data):
-        if MENTION.search(str(template["spec"])) and not any(shape.mistakes(template, shape.POD, path)):
+        if MENTION.search(str(template["spec"])) and not any(shape.mistakes(template, shape.CUSTOM_POD, path)):
             resource.templates.append((path, template))
             resource.loose.add(path)
     has_containers = any(next(containers_of(template), None) for _, template in resource.templates)

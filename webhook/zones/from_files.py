@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import cast
 
 from webhook.errors import UserError
-from webhook.kube.objects import Object, dig, labels_of
+from webhook.kube.objects import Object, labels_of
 from webhook.kube.types import Service
 from webhook.policy import names
 from webhook.policy.config import check_label_value
@@ -34,8 +34,6 @@ def _services_by_namespace(inputs: Inputs, namespace: str | None, only: str | No
             continue
         if error := service_error(resource):
             raise error
-        if not dig(resource.data, "metadata", "name"):
-            continue
         home, service = resource.namespace or namespace or "", cast(Service, resource.data)
         first = found.setdefault((home, resource.name), resource)
         if first is resource:
