@@ -1,4 +1,5 @@
 import os
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -30,10 +31,13 @@ def certs(
         raise UserError(f"a host is neither a DNS name nor an IP address: {error}") from error
     try:
         cert_dir.mkdir(parents=True, exist_ok=True)
-        for file, content, mode in zip(files, issued, (0o644, 0o644, 0o600), strict=True):
-            file.unlink(missing_ok=True)
-            with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
-                stream.write(content)
+        # The old files stay until all the new ones are whole.
+        with tempfile.TemporaryDirectory(dir=cert_dir, prefix=".podwright-") as drafts:
+            for file, content, mode in zip(files, issued, (0o644, 0o644, 0o600), strict=True):
+                with os.fdopen(os.open(Path(drafts, file.name), os.O_WRONLY | os.O_CREAT, mode), "wb") as stream:
+                    stream.write(content)
+            for file in files:
+                Path(drafts, file.name).replace(file)
     except OSError as error:
-        raise UserError(f"cannot write {error.filename}: {error.strerror}") from error
+        raise UserError(f"cannot write to {cert_dir}: {error.strerror}") from error
     say(f"Wrote {', '.join(map(str, files))} for {', '.join(hosts)}, valid for {days} days.")

@@ -5,6 +5,8 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -69,7 +71,7 @@ def read_bytes(file: Path) -> bytes:
         raise FileError(str(file), None, error.strerror or str(error)) from error
 
 
-def require_writable(file: Path) -> None:
+def _require_writable(file: Path) -> None:
     """Replacing needs only the folder's permission, and root needs none, so the file's own is checked here."""
     if not file.is_file():
         raise FileError(str(file), None, "cannot write: not a regular file")
@@ -79,7 +81,14 @@ def require_writable(file: Path) -> None:
 
 def replace_file(file: Path, expected: bytes, data: bytes) -> None:
     """Write atomically, through a symlink, keeping mode and owner. Refuses if the file changed since it was read."""
-    require_writable(file)
+    with replacing(file, expected, data):
+        pass
+
+
+@contextmanager
+def replacing(file: Path, expected: bytes, data: bytes) -> Iterator[None]:
+    """`replace_file` in two steps: a draft is written now, and takes the file's place if the block ends well."""
+    _require_writable(file)
     target = file.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".podwright-") as folder:
@@ -94,6 +103,7 @@ def replace_file(file: Path, expected: bytes, data: bytes) -> None:
             shutil.copymode(target, draft)
             if target.read_bytes() != expected:
                 raise FileError(str(file), None, "changed since it was read, so it was not written")
+            yield
             draft.replace(target)
     except OSError as error:
         raise FileError(str(file), None, f"cannot write: {error.strerror}") from error

@@ -1,11 +1,12 @@
 """Carrying a migration out: as a diff, in place, or as a filter."""
 
 import codecs
+from contextlib import ExitStack
 from enum import Enum, auto
 
 from webhook.documents.diff import unified_diff
 from webhook.documents.splice import Splice
-from webhook.documents.text import FileError, replace_file, require_writable
+from webhook.documents.text import FileError, replacing
 from webhook.migrate.migration import Migration, Migrator
 from webhook.migrate.summary import decision_lines, summary_lines, use_line
 from webhook.sources.interface import FileEdit
@@ -47,11 +48,11 @@ def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) ->
 
 
 def _write(edits: list[FileEdit]) -> None:
-    on_disk = [(edit.file.path, edit) for edit in edits if edit.file.path]
-    for path, _ in on_disk:  # the edits were proved together
-        require_writable(path)
-    for path, edit in on_disk:
-        replace_file(path, edit.file.data, edit.data)
+    """The edits were proved together, so no file is replaced before every draft is on the disk."""
+    with ExitStack() as drafts:
+        for edit in edits:
+            if edit.file.path:
+                drafts.enter_context(replacing(edit.file.path, edit.file.data, edit.data))
 
 
 def diff_of(edit: FileEdit) -> list[str]:
