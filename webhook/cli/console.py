@@ -5,22 +5,27 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from webhook.errors import printable
+from webhook.errors import UserError, printable
 
 _DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
 
 
 def say(*lines: str) -> None:
-    sys.stdout.flush()
     for line in lines:
         print(printable(line), file=sys.stderr)
 
 
 def emit(data: str | bytes) -> None:
     """Always UTF-8, whatever the locale."""
-    sys.stdout.flush()
-    sys.stdout.buffer.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
-    sys.stdout.buffer.flush()
+    unwritten = memoryview(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
+    try:
+        while unwritten:  # under PYTHONUNBUFFERED, a disk that fills up takes a part and reports no error
+            unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot write to stdout: {error.strerror}") from error
 
 
 def emit_diff(lines: list[str]) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from webhook.cli import audit, certs, demo, doctor, migrate, preview, remove_binary, serve, zones
-from webhook.cli.console import say
-from webhook.errors import UserError
+from webhook.cli.failure import guarded, run_and_exit
+from webhook.cli.idle_flags import WarningCommand
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,7 +28,7 @@ for command in (
     zones.zones,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=WarningCommand)(guarded(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -51,12 +51,9 @@ def podwright(
 
 def main(arguments: list[str] | None = None) -> None:
     given = sys.argv[1:] if arguments is None else arguments
-    try:
-        # kubectl takes -o=json, where click would make the = part of the value.
-        app([part for each in given for part in (each.split("=", 1) if re.match(r"-[fnlo]=", each) else [each])])
-    except UserError as error:
-        say(f"error: {error}")
-        sys.exit(2)
+    # kubectl takes -o=json, where click would make the = part of the value.
+    words = [part for each in given for part in (each.split("=", 1) if re.match(r"-[fnlo]=", each) else [each])]
+    run_and_exit(lambda: app(words))
 
 
 def post_render() -> None:

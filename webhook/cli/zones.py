@@ -46,7 +46,7 @@ def zones(
     cluster = Cluster(kubeconfig, context)
     logging.disable()  # the survey reports a broken watch in its own words
     scope = None if all_namespaces else namespace or cluster.namespace
-    survey = Survey(cluster, scope, service, clients, clients_namespace, say)
+    survey = Survey(cluster, scope, service, None if emit_services else clients, clients_namespace, say)
     first = survey.once()
     if not first:
         say(f"There are no Services in {scope or 'the cluster'}.")

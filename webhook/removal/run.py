@@ -77,6 +77,7 @@ def run_removal(
             terminal.emit_diff(diff_of(edit))
     if as_json:
         terminal.emit(to_json(formats.as_data(plan, inputs.errors)))
+    terminal.say(*inputs.idle_options)
     terminal.say(
         *formats.as_lines(plan), *inputs.skipped, *inputs.unsearched, *(f"error: {error}" for error in inputs.errors)
     )

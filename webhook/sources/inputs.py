@@ -85,6 +85,10 @@ class Inputs:
     def skipped(self) -> list[str]:
         return [f"{each.file.name}: skipped, since {each.skipped}" for each in self.contents if each.skipped]
 
+    @property
+    def idle_options(self) -> list[str]:
+        return [warning for source in self._sources for warning in source.idle_options()]
+
     def unexplained(self) -> list[Mention]:
         """The uses that we cannot edit: every mention that is neither explained, nor prose or a comment."""
         return sorted([*self._account.uses, *(use for uses in self._packed.values() for use in uses)])
@@ -123,7 +127,7 @@ class Inputs:
             for warning in misplaced_settings(resource.data) if resource.templates else ():
                 file, line = resource.origin.locate(("metadata", "annotations"))
                 notes.append(f"{file}:{line}: warning: {warning}")
-        notes += self.skipped + self.unsearched
+        notes += self.idle_options + self.skipped + self.unsearched
         notes += [note for each in self.contents if each.resources for note in each.absent]
         notes += [f"error: {error}" for error in self.errors]
         if self.errors or any(self.resources()):

@@ -83,6 +83,10 @@ class Source(ABC, Generic[ContentsT]):
     def amend(self, collected: Sequence[Contents]) -> None:
         """Add what this source knows about the objects of any source, once all are collected."""
 
+    def idle_options(self) -> list[str]:
+        """Warnings on the options for this source that met no file to apply to, once all are collected."""
+        return []
+
     def obstacle(self, change: Change, verdict: Verdict) -> str:
         """Why this source forbids a change to an object of any source, if it does."""
         return ""

@@ -80,6 +80,11 @@ class ChartSource(Source[ChartContents]):
         contents.explained = {site.location(site.position) for site in survey.reached} - contents.uses.keys()
         return contents
 
+    def idle_options(self) -> list[str]:
+        given = {"--values": self.options.values, "--set": self.options.settings}
+        idle = [flag for flag, values in given.items() if values and not self._collected]
+        return [f"warning: {flag} has no effect without a Helm chart among the files" for flag in idle]
+
     def _is_collected(self, folder: Path) -> bool:
         return folder in self._collected or (
             folder.parent.name == "charts" and self._is_collected(folder.parent.parent)
