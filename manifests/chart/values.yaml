@@ -80,3 +80,6 @@ serviceMonitor:
 alerts:
   enabled: false
   labels: {}
+dashboard:
+  enabled: false
+  labels: {} # that Grafana's sidecar looks for; default: grafana_dashboard: "1"
