@@ -31,7 +31,8 @@ def test_help_and_work_on_files_load_no_client_or_server(arguments):
 def test_no_cluster_is_exit_2_with_one_line(tmp_path, command, kubeconfig):
     settings = {
         "current-context": "c",
-        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "users": [{"name": "u", "user": {"token": "t"}}],
         "clusters": [{"name": "c", "cluster": {"server": f"https://127.0.0.1:{free_port()}"}}],
     }
     if kubeconfig != "absent":
