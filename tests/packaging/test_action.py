@@ -31,7 +31,7 @@ def run_step(step, context, workspace, temp):
     result = subprocess.run(
         ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
         cwd=workspace,
-        env=os.environ | env | {"KUBECONFIG": "/nonexistent"},
+        env=os.environ | env | {"KUBECONFIG": "/nonexistent", "PYTHONDONTWRITEBYTECODE": ""},
         capture_output=True,
         text=True,
     )
