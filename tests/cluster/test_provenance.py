@@ -12,7 +12,6 @@ from tests.support import Space, podwright
 from webhook.audit.formats.registry import FORMATS
 from webhook.cluster.kubeconfig import without_credentials
 from webhook.cluster.paths import path
-from webhook.cluster.provenance import without_credentials
 from webhook.kube.objects import seconds
 
 DATE = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"

@@ -184,3 +184,8 @@ def test_socks(machine, plane):
 def test_a_broken_kubeconfig_is_explained(machine, text, cause):
     (machine.folder / "config").write_text(text)
     assert machine.podwright_says() is None and cause in machine.error and "SECRET" not in machine.error
+
+
+def test_a_user_with_no_credentials_is_anonymous_where_kubectl_would_prompt(machine):
+    machine.write(user={})
+    assert machine.podwright_says() is None and "system:anonymous" in machine.error

@@ -37,14 +37,14 @@ class Context:
     user: Entry
 
     def is_static(self) -> bool:
-        """An HTTPS server and a fixed token or certificate, which every client reads alike."""
+        """An HTTPS server and a fixed token or certificate, or none, which every client reads alike."""
         given = self.cluster.fields | self.user.fields
         sources = [field.removesuffix("-data") for field in given]
         return (
             given.keys() <= _STATIC_FIELDS
             and given["server"].startswith("https://")
             and "@" not in given["server"]
-            and ("token" in sources or {"client-certificate", "client-key"} <= set(sources))
+            and (not self.user.fields or "token" in sources or {"client-certificate", "client-key"} <= set(sources))
             and len(sources) == len(set(sources))
             and not ("insecure-skip-tls-verify" in sources and "certificate-authority" in sources)
         )
