@@ -58,7 +58,7 @@ resources:
   limits:
     memory: 384Mi
 extraEnv: [] # entries of the container's env
-# Both are merged over the defaults. A field set to null is left out.
+# Both are merged over the defaults. A field set to "" or null is left out.
 podSecurityContext: {} # runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}
 securityContext: {} # allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}
 commonLabels: {} # on every object of the chart and on the pods, never in a selector

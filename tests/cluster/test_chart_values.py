@@ -129,6 +129,16 @@ def test_env_and_security_contexts_add_to_the_defaults(parent):
     }
 
 
+def test_a_parent_drops_a_default_of_a_security_context(parent):
+    values = {
+        "podSecurityContext": {"seccompProfile": "", "runAsGroup": 0},
+        "securityContext": {"readOnlyRootFilesystem": "", "capabilities": ""},
+    }
+    spec = pod_spec(parent({"podwright": values}))
+    assert spec["securityContext"] == {"runAsNonRoot": True, "runAsGroup": 0}
+    assert spec["containers"][0]["securityContext"] == {"allowPrivilegeEscalation": False}
+
+
 def test_null_drops_a_default_of_a_security_context():
     spec = pod_spec(objects_of(template("--set=podSecurityContext.seccompProfile=null")))
     assert spec["securityContext"] == {"runAsNonRoot": True}

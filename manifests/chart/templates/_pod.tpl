@@ -21,7 +21,8 @@
 {{- define "podwright.securityContext" -}}
 {{- $context := mergeOverwrite (first .) (last . | default dict) -}}
 {{- range $field, $value := last . -}}
-  {{- if kindIs "invalid" $value }}{{ $_ := unset $context $field }}{{ end -}}
+  {{- /* Helm 4 drops a null in a parent chart's values.yaml before it gets here, so "" does as well. */ -}}
+  {{- if has $value (list nil "") }}{{ $_ := unset $context $field }}{{ end -}}
 {{- end -}}
 {{ toYaml $context }}
 {{- end }}
