@@ -38,7 +38,8 @@ jobs:
         target: [e2e, test-release]
     container:
       image: python:3.11-bookworm
-      options: --privileged
+      # On cgroup v2, runc cannot nest under a private cgroup root that has processes in it.
+      options: --privileged --cgroupns=host
       volumes: [/tmp] # containerd's overlays cannot lie on the container's own
     env:
       # The checkout belongs to the runner's user, not to root.
