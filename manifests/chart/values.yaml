@@ -16,6 +16,7 @@ config:
   # excludeNamespaces: [vault, openshift-*] # never in scope, whatever their labels
   # skipOwners: [StrimziPodSet, Cluster.postgresql.cnpg.io] # controller kinds whose pods are left alone
   facts: {}
+  # topology: {labels: false} # env and annotations only, which spares a write per pod (docs/topology.md)
   probes:
     mode: declared
     # replaceStalled: true # lets podwright delete pods that are stuck on a rewritten probe (docs/verified.md)

@@ -19,7 +19,7 @@ from webhook.kube.objects import Strings
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace, Pod
 from webhook.policy import names
-from webhook.policy.ownership import OwnerSpec, has_unrecorded_labels
+from webhook.policy.ownership import OwnerSpec, has_unrecorded_labels, manages_labels
 from webhook.policy.record import read_record
 from webhook.policy.scope import skips_topology
 from webhook.policy.topology import Plan, plan_topology
@@ -63,7 +63,8 @@ class LabelController(Controller):
         key = Key(metadata["namespace"], metadata["name"])
         controller = owner_key(pod, key.tenant)
         owner = self._view.owners.cached(controller) if controller else None
-        unrecorded = has_unrecorded_labels(pod, read_record(pod), self._view.config.facts)
+        record, config = read_record(pod), self._view.config
+        unrecorded = manages_labels(pod, record, config) and has_unrecorded_labels(pod, record, config.facts)
         must_ask = controller and owner is None and unrecorded
         if not must_ask and not self._plan(pod, node, owner):
             return
@@ -90,7 +91,9 @@ class LabelController(Controller):
         if pod is None or pod["metadata"]["uid"] != waiting.uid:
             return Done()
         controller = owner_key(pod, key.tenant)
-        owner = (owners.cached(controller) or owners.fetch(controller)) if controller else None
+        owner = None
+        if controller and manages_labels(pod, read_record(pod), self._view.config):
+            owner = owners.cached(controller) or owners.fetch(controller)
         if not (plan := self._plan(pod, waiting.node, owner)):
             return Done()
         aim = hash(

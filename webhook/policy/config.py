@@ -136,6 +136,10 @@ def _over_default(key: Any, given: Any) -> Any:
     return default | (given or {})
 
 
+class Topology(_Section):
+    labels: bool = True
+
+
 class Probes(_Section):
     mode: ProbeMode = "declared"
     raise_timeout: bool = True
@@ -164,11 +168,12 @@ class Config(_Section):
     exclude_namespaces: list[Annotated[str, AfterValidator(_check_namespace_pattern)]] = []
     facts: dict[LabelKey, Fact] = Field(default={}, validate_default=True)
     skip_owners: list[Annotated[str, AfterValidator(_check_kind)]] = []
+    topology: Topology = Topology()
     probes: Probes = Probes()
     reports: Reports = Reports()
     zones: Zones = Zones()
 
-    @field_validator("probes", "reports", "zones", mode="before")
+    @field_validator("topology", "probes", "reports", "zones", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> Any:
         return {} if value is None else value
@@ -191,6 +196,12 @@ class Config(_Section):
             raise ValueError(f"two facts use the variable {repeated[0]}")
         return facts
 
+    @model_validator(mode="after")
+    def _zone_services_need_labels(self) -> Self:
+        if self.zones.services and not self.topology.labels:
+            raise ValueError("`zones.services` needs `topology.labels`: a per-zone Service selects on the zone label")
+        return self
+
     @cached_property
     def env(self) -> list[EnvVar]:
         """The entries to inject. They read annotations, which every server version takes from a Binding."""
@@ -206,7 +217,12 @@ class Config(_Section):
     @cached_property
     def label_keys(self) -> set[str]:
         """Every label that podwright may add to a pod."""
-        return {*self.facts, names.LABELLED, names.REWRITTEN}
+        return {*self.facts, names.LABELLED, names.REWRITTEN} - self.withheld_labels
+
+    @cached_property
+    def withheld_labels(self) -> set[str]:
+        """The labels that pods would get but for `topology.labels: false`."""
+        return set() if self.topology.labels else {*self.facts, names.LABELLED}
 
     def facts_of(self, node_labels: Strings) -> dict[str, str]:
         """The node's facts. One that it lacks is left out, never invented."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from webhook.kube.objects import EMPTY, AnyObject, Strings, annotations_of, controller_of, dig, labels_of
 from webhook.kube.types import Pod
 from webhook.policy import names
+from webhook.policy.config import Config
 from webhook.policy.record import Record
 
 
@@ -44,13 +45,18 @@ def owner_spec(workload: AnyObject) -> OwnerSpec:
     return OwnerSpec(frozenset(labels if isinstance(labels, dict) else ()), excluded)
 
 
+def manages_labels(pod: Pod, record: Record, config: Config) -> bool:
+    """With labels off, only a pod that was labelled earlier has any of ours. Kubernetes' own are then left alone."""
+    return config.topology.labels or bool(record.labels) or names.LABELLED in labels_of(pod)
+
+
 def owned_labels(
-    pod: Pod, record: Record, node: str, facts: Strings | None, fact_keys: Mapping[str, object], owner: OwnerSpec | None
+    pod: Pod, record: Record, node: str, facts: Strings | None, config: Config, owner: OwnerSpec | None
 ) -> Strings:
     """`owner` is None for a bare pod, and for a controller that is not built in."""
     labels = labels_of(pod)
-    present = [key for key in (*fact_keys, names.LABELLED, *record.labels) if key in labels]
-    if not present:
+    present = [key for key in (*config.facts, names.LABELLED, *record.labels) if key in labels]
+    if not present or not manages_labels(pod, record, config):
         return EMPTY
     controller = controller_of(pod)
     if owner is None and controller and record.labels and (record.node, record.owner) != (node, controller.get("uid")):

@@ -51,7 +51,7 @@ def plan_topology(
     if skipped and not record.labels:
         owned: Strings = EMPTY
     else:
-        owned = owned_labels(pod, record, node, facts, config.facts, owner)
+        owned = owned_labels(pod, record, node, facts, config, owner)
     if record.yielded and record.node == node:
         yield_to = {*yield_to, *(key for key in record.yielded if key in annotations)}
     stale = [names.TOPOLOGY_RECORD, *record.annotations, *(() if skipped else config.facts)]
@@ -59,10 +59,12 @@ def plan_topology(
     if facts is None or skipped:
         return Plan(dict.fromkeys(owned), cleared)
 
+    # With labels off, a running pod keeps those that it has, since a Service or a policy may select on them.
+    adds, keeps = config.topology.labels, config.topology.labels or now is not None
     wanted = {
         key: value
         for key, value in (*facts.items(), (names.LABELLED, "true"))
-        if (key in owned or key not in labels) and (owner is None or owner.allows(key, value))
+        if (keeps and key in owned if key in labels else adds) and (owner is None or owner.allows(key, value))
     }
     if yield_to:
         facts = {key: value for key, value in facts.items() if key not in yield_to}

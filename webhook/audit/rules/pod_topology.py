@@ -38,7 +38,7 @@ def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
         return
     node, labels, annotations = pod["spec"]["nodeName"], labels_of(pod), annotations_of(pod)
     record, owner = read_record(pod), audited.owner_spec
-    owned = owned_labels(pod, record, node, facts, config.facts, owner)
+    owned = owned_labels(pod, record, node, facts, config, owner)
     keys = defaultdict(list)
     for key in config.facts:
         truth, yielded = facts.get(key), key in record.yielded and record.node == node
