@@ -1,17 +1,22 @@
 """Nodes and pods of the size that managed clusters have."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from concurrent.futures import ThreadPoolExecutor
 
 from webhook.cluster.client import metadata_only
 from webhook.cluster.paths import path
 from webhook.kube.objects import Object
 from webhook.policy import names
+from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
 from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.install import LocalInstall
+from webhook.sandbox.process import wait_for
 
 # Nothing would remove the not-ready taint from thousands of nodes that have no kubelet.
 UNTAINTED = "--disable-admission-plugins=TaintNodesByCondition"
+BINDING_LABELS = "--feature-gates=PodTopologyLabelsAdmission=true"
 
 
 def node_name(index: int) -> str:
@@ -82,3 +87,27 @@ def create_all(plane: ControlPlane, url: str, objects: Iterable[Object]) -> None
 
 def add_nodes(plane: ControlPlane, count: int) -> None:
     create_all(plane, path("nodes"), map(node, range(count)))
+
+
+def delete_pods(plane: ControlPlane, namespace: str) -> None:
+    url, accept = path("pods", namespace), metadata_only("PartialObjectMetadataList")
+    plane.cluster.open("DELETE", url, {"gracePeriodSeconds": 0}, accept=accept, timeout=300).drain_conn()
+
+
+@contextmanager
+def scheduling_cluster(*flags: str) -> Iterator[ControlPlane]:
+    with ControlPlane(control_plane_binaries(DEFAULT_VERSION), [UNTAINTED, *flags]) as plane:
+        add_nodes(plane, 100)
+        yield plane
+
+
+@contextmanager
+def installed(plane: ControlPlane, config: str = "") -> Iterator[LocalInstall]:
+    """podwright, leading, and afterwards nothing of it that a pod would meet."""
+    lease = path("leases", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
+    install = LocalInstall(plane, config)
+    wait_for("a leader", lambda: plane.cluster.find(lease))
+    yield install
+    install.stop()
+    plane.cluster.send("DELETE", lease)
+    plane.kubectl("delete", "mutatingwebhookconfiguration,validatingadmissionpolicybinding", names.INSTALL_NAME)

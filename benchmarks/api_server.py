@@ -1,0 +1,107 @@
+"""The API server's CPU for each pod, beside no webhook and beside Kubernetes' own in-process mutation."""
+
+import itertools
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+
+from benchmarks import fixtures
+from benchmarks.measure import cpu_seconds, interleave, ratio
+from webhook.cluster.paths import path
+from webhook.kube.objects import Object
+from webhook.policy import names
+from webhook.policy.config import Config
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.install import LocalInstall
+from webhook.sandbox.process import wait_for
+
+PODS = 400
+POLICIES = ("--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1")
+LABELS_OFF = "topology: {labels: false}"
+UNBOUND = {"fieldSelector": "spec.nodeName="}
+UNLABELLED = {"labelSelector": f"!{names.LABELLED}"}
+_namespaces = (f"cost-{index}" for index in itertools.count())
+
+Mutator = Callable[[ControlPlane], AbstractContextManager[object]]
+
+
+def run() -> Iterator[str]:
+    with fixtures.scheduling_cluster(*POLICIES) as plane:
+        sides = {
+            "podwright": partial(measure, plane, fixtures.installed, UNLABELLED),
+            "podwright, labels off": partial(measure, plane, partial(fixtures.installed, config=LABELS_OFF)),
+        }
+        yield from _compare("1.34", plane, sides)
+    with fixtures.scheduling_cluster(*POLICIES, fixtures.BINDING_LABELS) as plane:
+        sides = {"podwright": partial(measure, plane, fixtures.installed, UNLABELLED)}
+        yield from _compare("1.34 with Binding labels", plane, sides)
+
+
+def _compare(title: str, plane: ControlPlane, sides: dict[str, Callable[[], float]]) -> Iterator[str]:
+    others = {"policy": partial(measure, plane, env_policy), "no webhook": partial(measure, plane, nullcontext)}
+    others["no webhook"]()  # warms the control plane up
+    rounds = interleave(sides | others)
+    yield f"API server CPU to create and bind a pod on {title}:"
+    for side, costs in rounds.items():
+        ratios = "; ".join(f"{ratio(costs, rounds[other])} {other}" for other in others if other != side)
+        yield f"  {side}: {statistics.median(costs):.1f} ms; {ratios}"
+
+
+def measure(plane: ControlPlane, mutator: Mutator, unfinished: Object = UNBOUND) -> float:
+    """Milliseconds for each pod, until none is unfinished."""
+    namespace, server = next(_namespaces), plane.processes["kube-apiserver"].child.pid
+    url = path("pods", namespace)
+    plane.add_namespace(namespace, {names.ENABLED: "true"})
+    with mutator(plane):
+        time.sleep(1)
+        before = cpu_seconds(server)
+        fixtures.create_all(plane, url, map(fixtures.pod, range(PODS)))
+
+        def finished() -> bool:
+            time.sleep(0.4)
+            return not next(plane.cluster.pages(url, {**unfinished, "limit": 1}, metadata=True))["items"]
+
+        wait_for("the last pod", finished)
+        spent = cpu_seconds(server) - before
+    fixtures.delete_pods(plane, namespace)
+    return 1000 * spent / PODS
+
+
+@contextmanager
+def env_policy(plane: ControlPlane) -> Iterator[None]:
+    """It prepends the same variables to each container, and does none of podwright's other work."""
+    variables = [
+        f"Object.spec.containers.env{{name: {json.dumps(each['name'])}, "
+        "valueFrom: Object.spec.containers.env.valueFrom{fieldRef: Object.spec.containers.env.valueFrom.fieldRef{"
+        f"fieldPath: {json.dumps(each['valueFrom']['fieldRef']['fieldPath'])}}}}}}}"
+        for each in reversed(Config().env)
+    ]
+    mutation = " + ".join(
+        "object.spec.containers.transformList(i, container, "
+        f"JSONPatch{{op: 'add', path: '/spec/containers/' + string(i) + '/env/0', value: {variable}}})"
+        for variable in variables
+    )
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    specs = {
+        "MutatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "reinvocationPolicy": "Never",
+            "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": mutation}}],
+        },
+        "MutatingAdmissionPolicyBinding": {"policyName": "env"},
+    }
+    common = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": "env"}}
+    text = "\n".join(json.dumps({**common, "kind": kind, "spec": spec}) for kind, spec in specs.items())
+
+    def injects() -> bool:
+        pod = plane.cluster.send("POST", path("pods", "default"), {"dryRun": "All"}, fixtures.pod(0))
+        return all(each["env"][: len(variables)] == Config().env for each in pod["spec"]["containers"])
+
+    plane.kubectl("create", "-f", "-", stdin=text)
+    wait_for("the policy", injects)
+    yield
+    plane.kubectl("delete", "-f", "-", stdin=text)
+    wait_for("the policy to go", lambda: not injects())
