@@ -15,7 +15,6 @@ from webhook.kube.objects import Object
 from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
 PODS = 400

@@ -304,6 +304,10 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: podwright.dev/probes-rewritten, operator: Exists}
+        # Nobody applies a controller's pod, so its updates are spared the match condition.
+        - {key: pod-template-hash, operator: DoesNotExist}
+        - {key: controller-revision-hash, operator: DoesNotExist}
+        - {key: batch.kubernetes.io/controller-uid, operator: DoesNotExist}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: Namespaced}
     admissionReviewVersions: [v1]
@@ -429,8 +433,18 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
       - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
   matchConditions:
-    - name: is-podwright
-      expression: request.userInfo.username == 'system:serviceaccount:podwright-system:podwright'
+    # The API server converts both pods anew for this, for the validations, and twice more. So the usual write, which
+    # changes our labels and nothing else and would pass every validation, stops here.
+    - name: is-podwright-doing-more-than-labelling
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:podwright-system:podwright' && !(
+        request.kind.kind == 'Pod' && request.operation == 'UPDATE' && object.spec == oldObject.spec &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        [object, oldObject].all(pod, pod.metadata.?labels.orValue({}).all(key,
+        key in ["topology.kubernetes.io/zone","topology.kubernetes.io/region","podwright.dev/node-role","podwright.dev/labelled"] ||
+        object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])))
   variables:
     - {name: kind, expression: request.kind.kind}
     - {name: after, expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"}

@@ -8,10 +8,14 @@ import pytest
 
 from tests.objects import PLAIN, exec_probe, first_container, make_binding, make_pod, make_workload, zone_of
 from tests.support import Space, is_labelled, relabel_node, unique
+from webhook.cluster.client import Cluster
+from webhook.cluster.errors import ApiError
+from webhook.cluster.paths import path
 from webhook.kube.objects import ANNOTATION_LIMIT, annotations_fit, annotations_of, controller_of, labels_of
 from webhook.policy import names
 from webhook.policy.names import ROLE, ZONE
 from webhook.policy.pod import visible_env
+from webhook.policy.reapply import CONTROLLER_LABELS
 from webhook.sandbox.binaries import control_plane_binaries
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.demo import add_nodes
@@ -153,12 +157,13 @@ def test_a_pod_with_nearly_256_kib_of_annotations(install, space, room):
 
 
 @pytest.mark.parametrize("flags", [[], ["--server-side"]])
-def test_applying_a_bare_pod_twice(space, flags):
+@pytest.mark.parametrize("labels", [{}, {"pod-template-hash": "copied"}])
+def test_applying_a_bare_pod_twice(space, labels, flags):
     probe = exec_probe([*PLAIN, "-rpc-timeout=5s"], timeoutSeconds=1)
-    pod = make_pod(container={"readinessProbe": probe, "env": [{"name": "A", "value": "b"}]})
+    pod = make_pod(container={"readinessProbe": probe, "env": [{"name": "A", "value": "b"}]}, labels=labels)
     space.apply(pod, *flags)
     first = space.labelled()
-    pod["metadata"]["labels"] = {"second": "yes"}
+    pod["metadata"]["labels"] = labels | {"second": "yes"}
     space.apply(pod, *flags)
     assert labels_of(space.pod())["second"] == "yes"
     assert space.pod()["spec"] == first["spec"]
@@ -245,3 +250,48 @@ def test_applying_a_bare_pod_with_an_empty_env_twice(space, env, flags):
     space.apply(pod, *flags)
     space.apply(pod, *flags)
     assert space.pod()["spec"] == first["spec"] and first_container(first)["env"]
+
+
+def test_the_service_account_may_change_only_its_own_keys(install, space):
+    space.create(make_pod(spec=UNSCHEDULED, labels={"app": "a"}, annotations={"note": "a"}))
+    space.create(make_pod("bare", command=None, spec=UNSCHEDULED))
+    ours = Cluster(install.kubeconfig)
+
+    def allowed(name, metadata, **rest):
+        try:
+            return bool(ours.merge(space.url("pods", name), {"metadata": metadata, **rest}, query={"dryRun": "All"}))
+        except ApiError as error:
+            assert "podwright may" in str(error)
+            return False
+
+    zone = {ZONE: "a", names.LABELLED: "true"}
+    owners = [{"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "gone"}]
+    for name in "app", "bare":
+        assert allowed(name, {"labels": zone}) and allowed(name, {"labels": zone, "annotations": {ZONE: "a"}})
+        for more in (
+            {"labels": zone | {"new": ""}},
+            {"labels": zone | {names.TOPOLOGY: "skip"}},
+            {"labels": zone, "annotations": {"note": "b"}},
+            {"labels": zone, "finalizers": ["example.com/hold"]},
+            {"labels": zone, "ownerReferences": owners},
+        ):
+            assert not allowed(name, more), more
+        assert not allowed(name, {"labels": zone}, spec={"activeDeadlineSeconds": 1})
+    for gone_or_changed in {"labels": {"app": "b"}}, {"labels": {"app": None}}, {"labels": None}, {"annotations": None}:
+        assert not allowed("app", gone_or_changed), gone_or_changed
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "Job"])
+def test_updates_of_a_controllers_pods_pass_the_reapply_webhooks_by(install, space, kind):
+    workload = make_workload(kind=kind)
+    if kind == "Job":
+        workload["apiVersion"], workload["spec"]["template"]["spec"]["restartPolicy"] = "batch/v1", "Never"
+        del workload["spec"]["selector"]
+    space.create(workload)
+    (pod,) = space.wait_for_pods(1)
+    assert names.REWRITTEN in labels_of(pod)
+    webhooks = space.cluster.get(path("mutatingwebhookconfigurations", name="podwright"))["webhooks"]
+    selectors = [each["objectSelector"]["matchExpressions"] for each in webhooks if each["name"].startswith("reapply")]
+    assert {each["key"] for each in selectors[0] if each["operator"] == "DoesNotExist"} == CONTROLLER_LABELS
+    for tests in selectors:
+        assert not space.pods(",".join(("" if each["operator"] == "Exists" else "!") + each["key"] for each in tests))

@@ -10,7 +10,6 @@ from webhook.cluster.view import ClusterView
 from webhook.cluster.watch import Watch
 from webhook.kube.objects import Object, Strings
 from webhook.kube.types import Namespace, Pod
-from webhook.policy import names
 from webhook.policy.scope import is_mirror, skips_owner, skips_topology
 from webhook.runtime.queue import Again, Done, JobResult, Key, WorkQueue
 from webhook.runtime.supervisor import FunctionTask, Task
@@ -26,24 +25,20 @@ _BOUND = f"spec.nodeName!=,{_UNFINISHED}"
 
 
 class PodFeed:
-    """Changes come from watches, and all else from sweeps, which take turns a page at a time."""
+    """Changes come from one watch, and all else from sweeps, which take turns a page at a time."""
 
     def __init__(self, view: ClusterView) -> None:
         self._view = view
         self._consumers: list[Consumer] = []
         self._departure_consumers: list[Consumer] = []
         self._busy_checks: list[Callable[[str], bool]] = []
-        self._label_selectors = {f"!{names.LABELLED}"}
         self._sweeps = WorkQueue("sweep", 2)
 
-    def subscribe(self, consumer: Consumer, *, labelled_too: bool) -> None:
-        """`labelled_too` asks for changes to pods that have their labels, which takes a second watch."""
+    def subscribe(self, consumer: Consumer) -> None:
         self._consumers.append(consumer)
-        if labelled_too:
-            self._label_selectors.add(names.LABELLED)
 
     def subscribe_to_departures(self, consumer: Consumer) -> None:
-        """For pods that have ended or gone. One that has just got its labels is announced too."""
+        """For pods that have ended or gone."""
         self._departure_consumers.append(consumer)
 
     def hold_sweeps_while(self, is_busy: Callable[[str], bool]) -> None:
@@ -55,9 +50,8 @@ class PodFeed:
             self._sweeps.add(key, lambda: self._sweep_namespace(namespace), delay)
 
     def tasks(self) -> list[Task]:
-        queries = ({"fieldSelector": _BOUND, "labelSelector": selector} for selector in self._label_selectors)
-        watches = [Watch(self._view.cluster, path("pods"), query, self._sync, self._event) for query in queries]
-        return [FunctionTask("feed", self._follow_caches), *watches, *self._sweeps.tasks()]
+        watch = Watch(self._view.cluster, path("pods"), {"fieldSelector": _BOUND}, self._sync, self._event)
+        return [FunctionTask("feed", self._follow_caches), watch, *self._sweeps.tasks()]
 
     def _follow_caches(self, stop: threading.Event) -> None:
         view = self._view

@@ -49,7 +49,7 @@ class LabelController(Controller):
     def __init__(self, view: ClusterView, feed: PodFeed) -> None:
         self._view, self._feed = view, feed
         self._queue, self._fights = WorkQueue("labels", WORKERS), Fights()
-        feed.subscribe(self._consider, labelled_too=False)
+        feed.subscribe(self._consider)
         feed.hold_sweeps_while(self._is_busy)
 
     def tasks(self) -> list[Task]:

@@ -34,7 +34,7 @@ class ScaleDownController(Controller):
         self._view, self._queue, self._fights = view, WorkQueue("scale-down", 2), Fights()
         self._states: TTLCache[str, int] = TTLCache(MOST_REMEMBERED, 1800)  # by pod, to pass over status updates
         self._lock = threading.Lock()
-        feed.subscribe(self._consider, labelled_too=True)
+        feed.subscribe(self._consider)
         feed.subscribe_to_departures(self._consider_departure)
 
     def tasks(self) -> list[Task]:

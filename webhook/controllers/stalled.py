@@ -30,7 +30,7 @@ class StallReporter:
     ) -> None:
         self._view, self._feed, self._writer, self._replacer = view, feed, writer, replacer
         self._queue = WorkQueue("stalled", 2)
-        feed.subscribe(self._consider, labelled_too=True)
+        feed.subscribe(self._consider)
 
     def tasks(self) -> list[Task]:
         return self._queue.tasks()

@@ -38,7 +38,7 @@ class Verifier:
         self._view, self._writer = view, writer
         self._dials = WorkQueue("verify", DIALS_AT_ONCE)
         self._latest: dict[Subject, _Attempt] = {}  # the replica to go on with, should the one being dialled go
-        feed.subscribe(self._consider, labelled_too=True)
+        feed.subscribe(self._consider)
 
     def tasks(self) -> list[Task]:
         return self._dials.tasks()

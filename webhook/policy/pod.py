@@ -15,7 +15,7 @@ from webhook.policy.probes.reasons import Objection
 from webhook.policy.probes.rewrite import ProbeChanges, rewrite_probes
 from webhook.policy.probes.variables import expand
 from webhook.policy.probes.verdict import NamespaceView
-from webhook.policy.reapply import apply_would_drop_env
+from webhook.policy.reapply import apply_would_drop_env, is_bare_copy
 from webhook.policy.scope import skips_topology
 from webhook.policy.topology import Plan, plan_topology
 
@@ -47,7 +47,10 @@ def admit_pod(
         _inject_env(patch, pod, view.config)
         if apply_would_drop_env(pod):
             patch.update_metadata("labels", {names.MEND_ENV: "true"})
-    return Admission(patch, plan, rewrite_probes(patch, view, owner, objection))
+    probes = rewrite_probes(patch, view, owner, objection)
+    if is_bare_copy(pod) and names.PROBE_RECORD in annotations_of(patch.result):
+        patch.update_metadata("labels", {names.MEND_ENV: "true"})
+    return Admission(patch, plan, probes)
 
 
 def apply_plan(patch: Patch[Pod] | Patch[Binding], plan: Plan) -> None:

@@ -12,8 +12,18 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
       - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
   matchConditions:
-    - name: is-podwright
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podwright'
+    # The API server converts both pods anew for this, for the validations, and twice more. So the usual write, which
+    # changes our labels and nothing else and would pass every validation, stops here.
+    - name: is-podwright-doing-more-than-labelling
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podwright' && !(
+        request.kind.kind == 'Pod' && request.operation == 'UPDATE' && object.spec == oldObject.spec &&
+        object.metadata.?annotations == oldObject.metadata.?annotations &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        [object, oldObject].all(pod, pod.metadata.?labels.orValue({}).all(key,
+        key in {{ append $facts "podwright.dev/labelled" | toJson }} ||
+        object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])))
   variables:
     - {name: kind, expression: request.kind.kind}
     - {name: after, expression: "request.operation == 'DELETE' ? dyn(oldObject) : dyn(object)"}
