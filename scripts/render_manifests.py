@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scripts.version import write_copies
+from webhook.kube.rbac import Permission
 from webhook.permissions import PERMISSIONS
 from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.sandbox.binaries import fetch
@@ -36,7 +37,7 @@ def _rules(own_namespace: bool) -> Iterator[str]:
     verbs_of: dict[tuple[str, str, str, str], dict[str, None]] = defaultdict(dict)
     for each in PERMISSIONS:
         if each.own_namespace == own_namespace:
-            verbs_of[each.when, each.group, each.name, each.plural] |= dict.fromkeys(each.verbs.split())
+            verbs_of[_condition(each), each.group, each.name, each.plural] |= dict.fromkeys(each.verbs.split())
     resources_of = defaultdict(list)
     for (when, group, name, resource), verbs in verbs_of.items():
         resources_of[when, group, name, ", ".join(verbs)].append(resource)
@@ -44,10 +45,20 @@ def _rules(own_namespace: bool) -> Iterator[str]:
         rule = [f'  - apiGroups: ["{group}"]', f"    resources: [{', '.join(resources)}]", f"    verbs: [{verbs}]"]
         if name:
             rule.insert(2, f"    resourceNames: [{name}]")
-        value, _, wanted = when.partition("=")
-        section, _, key = value.rpartition(".")  # a section may be absent
-        test = f'eq .Values.{value} "{wanted}"' if wanted else f"(.Values.{section}).{key}"
-        yield from ["  {{- if " + test + " }}", *rule, "  {{- end }}"] if when else rule
+        yield from ["  {{- if " + when + " }}", *rule, "  {{- end }}"] if when else rule
+
+
+def _condition(permission: Permission) -> str:
+    if not permission.when:
+        return ""
+    value, _, wanted = permission.when.partition("=")
+    test = f'eq .Values.{value} "{wanted}"' if wanted else _lookup(value)
+    return f'and ({test}) (eq (toString {_lookup(permission.unless)}) "false")' if permission.unless else test
+
+
+def _lookup(value: str) -> str:
+    section, _, key = value.rpartition(".")  # a section may be absent
+    return f"(.Values.{section}).{key}"
 
 
 def render(*arguments: str) -> str:

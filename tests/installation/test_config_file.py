@@ -22,6 +22,9 @@ EXAMPLE = ROOT / "examples/config/podwright.yaml"
         ("namespaces: all\nnamespaces: opt-in", ":2: namespaces is set twice"),
         ("namespaces: all\n---\nprobes: {}", ":3: a second document"),
         ("excludeNamespaces:\n- a\n- '*-b'", ":3: excludeNamespaces.1: '*-b' is not a namespace's name"),
+        ("topology:\n  label: false", ":2: topology.label: unknown key; did you mean labels?"),
+        ("topology:\n  labels: 'false'", ":2: topology.labels: must be a valid boolean, without quotes"),
+        ("zones: {services: true}\ntopology: {labels: false}", ":1: zones: `services` needs `topology.labels`"),
         ("- a", "must be a mapping"),
     ],
 )

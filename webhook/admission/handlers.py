@@ -13,6 +13,7 @@ from webhook.kube.workloads import WORKLOAD_KINDS, pod_templates
 from webhook.policy import names
 from webhook.policy.binding import plan_binding
 from webhook.policy.config import Config
+from webhook.policy.label_uses import withheld_label_warnings
 from webhook.policy.ownership import OwnerSpec
 from webhook.policy.pod import admit_pod, apply_plan
 from webhook.policy.probes.reasons import Objection, Reason
@@ -111,6 +112,7 @@ def _reapplied_pod(request: Object, _view: NamespaceView, _cluster: ClusterReade
 
 def _workload(request: Object, view: NamespaceView, _cluster: ClusterReader) -> Answer:
     warnings = selector_warnings(request["object"], view.config) + misplaced_settings(request["object"])
+    warnings += withheld_label_warnings(request["object"], view.config)
     for _, template in pod_templates(request["object"]):
         warnings += replaced_annotations(template, view.namespace, view.config)
         warnings += notes.warnings_for(template, view.namespace, judge_probes(template, view))

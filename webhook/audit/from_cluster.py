@@ -8,6 +8,7 @@ from typing import Any
 from webhook.audit import rules
 from webhook.audit.events import REASONS, Events
 from webhook.audit.finding import Assessment, AuditedPod, DeniedController, Finding, Owner, Report, Result
+from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.overrule import overrule
 from webhook.audit.routing import Routing
 from webhook.audit.workloads import has_finished, is_selected, pods_wanted, replicas_of
@@ -29,6 +30,7 @@ from webhook.policy.scope import is_mirror, skips_owner, skips_topology
 _CONTROLLERS = {each.kind: each.resource for each in WORKLOAD_KINDS if each.creates_pods}
 _RESOURCES = {kind: _CONTROLLERS[kind] for kind in sorted(_CONTROLLERS, key=lambda kind: kind == "Job")}  # owners first
 _RESOURCES["Service"] = "services"
+_POLICIES = {"NetworkPolicy": "networkpolicies", "PodDisruptionBudget": "poddisruptionbudgets"}
 
 
 class ClusterAudit:
@@ -48,7 +50,8 @@ class ClusterAudit:
         self._namespaces: dict[str, Namespace] = {}
         self._nodes: dict[str, Strings] = {}
         self._owner_specs: dict[str, OwnerSpec] = {}  # by UID
-        self._routing: dict[str, Routing] = defaultdict(Routing)  # by namespace
+        self._withheld: set[str] = set()
+        self._routing: dict[str, Routing] = defaultdict(lambda: Routing(LabelNeeds(self._withheld)))  # by namespace
         self._parents: dict[Owner, Owner] = {}
         self._templates: dict[Owner, tuple[int, list[Assessment]]] = {}  # these speak for workloads without pods
         self._findings: dict[tuple[str, ...], Finding] = {}
@@ -58,6 +61,8 @@ class ClusterAudit:
         self._read_namespaces()
         self._read_nodes()
         self._read_events()
+        if self._install.config.withheld_labels and not self._selector:
+            self._read_label_needs()
         for kind, resource in _RESOURCES.items():
             for obj in self._list(resource):
                 obj.update(kind=kind, apiVersion=api_version(resource))  # the items of a list lack these
@@ -126,6 +131,22 @@ class ClusterAudit:
             )
         self._forbidden.clear()  # events are the first to be listed, and the audit can do without them
 
+    def _read_label_needs(self) -> None:
+        self._withheld = self._install.config.withheld_labels
+        if self._cluster.minor_version() >= names.COPIED_FROM_MINOR:
+            self._withheld = self._withheld - names.COPIED_BY_KUBERNETES
+        for kind, resource in _POLICIES.items():
+            for obj in self._list(resource):
+                owner = Owner(obj["metadata"]["namespace"], kind, obj["metadata"]["name"], api_version(resource))
+                self._routing[owner.namespace].label_needs.add_object(owner, obj | {"kind": kind}, ())
+        for name, resources in self._forbidden.items():
+            message = f"you may not list {', '.join(resources)}, so their selectors were not checked"
+            assessment = Assessment(
+                rules.unreadable.RULE, Result.WARN, "policies-forbidden", message, "ask for read access"
+            )
+            self._add(Owner(name, "Namespace", name, "v1"), [assessment])
+        self._forbidden.clear()
+
     def _list(self, resource: str, query: Query | None = None) -> Iterator[Any]:
         """Across the cluster if we may, and else namespace by namespace."""
         scopes, count = [self._only], 0
@@ -160,6 +181,8 @@ class ClusterAudit:
             denied.wanted = pods_wanted(obj)
         if obj["kind"] == "Service" or not parent:
             self._routing[owner.namespace].add_object(owner, obj)
+            if not has_finished(obj):
+                self._routing[owner.namespace].label_needs.add_object(owner, obj, pod_templates(obj))
         if parent and parent.kind in _RESOURCES:
             return
         if parent and obj["kind"] in ("ReplicaSet", "Job") and not dig(obj, "spec", "replicas"):
@@ -178,6 +201,7 @@ class ClusterAudit:
         self._templates.pop(owner, None)
         node_facts = self._nodes.get(pod["spec"].get("nodeName", ""))
         self._routing[namespace].add_pod(owner, pod, (node_facts or {}).get(names.ZONE, ""))
+        self._routing[namespace].label_needs.add_pod(owner, pod)
         view = self._view(namespace)
         in_scope = self._install.in_scope(view.namespace)
         managed = in_scope and not (

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from webhook.audit import rules
 from webhook.audit.finding import Assessment, AuditedPod, Finding, Owner, Report, Result
+from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.routing import Routing
 from webhook.audit.rules import binary_use
 from webhook.audit.workloads import is_selected, replicas_of
@@ -57,7 +58,7 @@ def _owner_of(resource: Resource, view: NamespaceView) -> Owner:
 
 
 def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> Iterator[Finding]:
-    routings: dict[str, Routing] = defaultdict(Routing)
+    routings: dict[str, Routing] = defaultdict(lambda: Routing(LabelNeeds(view_of("").config.withheld_labels)))
     resources = {_owner_of(each, view_of(each.namespace)): each for each in inputs.resources()}
     parents = {str(dig(each.data, "metadata", "labels", names.ZONE_OF)) for each in resources.values()}
     for owner, resource in resources.items():
@@ -67,12 +68,14 @@ def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> I
             ):
                 yield _broken_file(error)
         else:
-            templates = [template for path, template in resource.templates if path not in resource.loose]
-            routings[owner.namespace].add_object(owner, resource.data, templates)
+            templates = {path: template for path, template in resource.templates if path not in resource.loose}
+            routings[owner.namespace].add_object(owner, resource.data, list(templates.values()))
+            routings[owner.namespace].label_needs.add_object(owner, resource.data, templates.items())
     for namespace, routing in routings.items():
         for owner, assessment in rules.check_routing(routing, view_of(namespace).config):
             origin = resources[owner].origin
-            yield Finding(owner, assessment, file=origin.locate().file, line=origin.locate().line, link=origin.link(()))
+            file, line = origin.locate(assessment.path)
+            yield Finding(owner, assessment, file=file, line=line, link=origin.link(assessment.path))
 
 
 def _fixes_by_hand(migrator: Migrator, contents: Contents) -> Fixes:

@@ -1,9 +1,10 @@
-"""What the rules on zone routing look at: one namespace's Services, workloads and pods together."""
+"""What the rules on zone routing and selectors look at: one namespace's Services, workloads and pods together."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
+from webhook.audit.label_needs import LabelNeeds
 from webhook.kube.objects import AnyObject, Strings, dig, is_ready, labels_of
 from webhook.kube.types import Pod, Service, ServiceSpec
 from webhook.kube.workloads import pod_templates
@@ -24,6 +25,7 @@ class RoutedWorkload:
 
 @dataclass
 class Routing:
+    label_needs: LabelNeeds = field(default_factory=lambda: LabelNeeds(set()))
     live: bool = False
     zones: set[str] = field(default_factory=set)  # that have a node
     services: dict["Owner", Service] = field(default_factory=dict)

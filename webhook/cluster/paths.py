@@ -9,6 +9,8 @@ _GROUPS = {
     "coordination.k8s.io/v1": ("leases",),
     "discovery.k8s.io/v1": ("endpointslices",),
     "admissionregistration.k8s.io/v1": ("mutatingwebhookconfigurations",),
+    "networking.k8s.io/v1": ("networkpolicies",),
+    "policy/v1": ("poddisruptionbudgets",),
     "authorization.k8s.io/v1": ("subjectaccessreviews",),
 }
 _API_VERSIONS = {resource: version for version, resources in _GROUPS.items() for resource in resources}

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 FIRST_AFTER = 10  # gives the label controller's first sweep a start
 _ENABLED = "config.reports.publishEveryMinutes"
 _WORKLOADS = [kind.qualified_resource for kind in WORKLOAD_KINDS if kind.creates_pods]
+_POLICIES = ("networkpolicies.networking.k8s.io", "poddisruptionbudgets.policy")
 _REPORTS = (
     "policyreports.wgpolicyk8s.io",
     "clusterpolicyreports.wgpolicyk8s.io",
@@ -31,6 +32,7 @@ _REPORTS = (
 class ReportPublisher(Controller):
     permissions = (
         *(Permission(resource, "list", when=_ENABLED) for resource in ("services", "events", *_WORKLOADS)),
+        *(Permission(resource, "list", when=_ENABLED, unless="config.topology.labels") for resource in _POLICIES),
         *(Permission(resource, "list create update delete", when=_ENABLED) for resource in _REPORTS),
     )
 

@@ -30,6 +30,8 @@ def missing_permissions(
 
 
 def _is_needed(permission: Permission, chart_values: Object) -> bool:
+    if permission.unless and dig(chart_values, *permission.unless.split(".")) is not False:
+        return False
     if not permission.when:
         return True
     name, _, wanted = permission.when.partition("=")

@@ -1,5 +1,6 @@
 """Dry-running a pod with and without podwright's changes, so that the API server says what refuses only ours."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -156,12 +157,9 @@ class Rehearsal:
             yield _refused(Grade.FAIL, what, refusal, TOPOLOGY_CURE)
 
     def _label_patch(self, pod: Pod, owner: OwnerSpec | None) -> Iterator[Diagnosis]:
-        node = pod["spec"]["nodeName"]
-        if not (
-            plan := plan_topology(
-                pod, node, self._facts_of(node), self._view.config, owner=owner, namespace=self._view.namespace
-            )
-        ):
+        node, view, now = pod["spec"]["nodeName"], self._view, int(time.time())
+        plan = plan_topology(pod, node, self._facts_of(node), view.config, now, owner=owner, namespace=view.namespace)
+        if not plan:
             return
         self.patches += 1
         send = partial(self._cluster.merge, pod_path(pod), query=_DRY_RUN)

@@ -9,7 +9,15 @@ from pydantic import BaseModel, ValidationError
 
 from webhook.documents.elements import Element, parse
 from webhook.documents.text import FileError, decode, read_bytes
-from webhook.policy.config import Config, Fact, Probes, Reports, Zones
+from webhook.policy.config import Config, Fact, Probes, Reports, Topology, Zones
+
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "facts": Fact,
+    "topology": Topology,
+    "probes": Probes,
+    "reports": Reports,
+    "zones": Zones,
+}
 
 
 def load_config(file: Path | None, *, reloading: bool = False) -> Config:
@@ -51,8 +59,7 @@ def _refuse_contradictions(name: str, element: Element) -> None:
 def _explain(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         *parents, key = problem["loc"]
-        sections: dict[str, type[BaseModel]] = {"facts": Fact, "probes": Probes, "reports": Reports, "zones": Zones}
-        section = sections[parents[0]] if parents else Config
+        section = _SECTIONS[parents[0]] if parents else Config
         known = [field.alias or name for name, field in section.model_fields.items()]
         close = difflib.get_close_matches(key, known, 1)
         return f"unknown key; did you mean {close[0]}?" if close else f"unknown key; use {', '.join(known)}"

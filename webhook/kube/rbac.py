@@ -9,6 +9,7 @@ class Permission(NamedTuple):
     name: str = ""  # of the one object that it is limited to
     own_namespace: bool = False
     when: str = ""  # the chart value that turns it on: a path, or path=value
+    unless: str = ""  # a chart value that is true by default, and must be false as well
 
     @property
     def plural(self) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from webhook.kube.objects import Object, Strings
@@ -196,11 +196,12 @@ class Config(_Section):
             raise ValueError(f"two facts use the variable {repeated[0]}")
         return facts
 
-    @model_validator(mode="after")
-    def _zone_services_need_labels(self) -> Self:
-        if self.zones.services and not self.topology.labels:
-            raise ValueError("`zones.services` needs `topology.labels`: a per-zone Service selects on the zone label")
-        return self
+    @field_validator("zones")
+    @classmethod
+    def _services_need_labels(cls, zones: Zones, so_far: ValidationInfo) -> Zones:
+        if zones.services and not so_far.data.get("topology", Topology()).labels:
+            raise ValueError("`services` needs `topology.labels`, since a per-zone Service selects on the zone label")
+        return zones
 
     @cached_property
     def env(self) -> list[EnvVar]:

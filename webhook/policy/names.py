@@ -25,6 +25,10 @@ ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 ROLE = "podwright.dev/node-role"
 
+# Kubernetes itself puts these labels on every pod, from this minor version on.
+COPIED_BY_KUBERNETES = frozenset({ZONE, REGION})
+COPIED_FROM_MINOR = 35
+
 RESERVED = frozenset(
     {ENABLED, PROBES, TOPOLOGY, TOPOLOGY_RECORD, PROBE_RECORD, LABELLED, REWRITTEN, MEND_ENV, SCALE_DOWN, OUR_COST}
 )

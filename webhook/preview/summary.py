@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.kube.objects import containers_of
+from webhook.policy.label_uses import withheld_label_warnings
 from webhook.policy.pod import resolved_references, variables_used, visible_env
 from webhook.policy.probes.mesh import REDIRECTING_MESHES, mesh_of
 from webhook.policy.scope import is_excluded, replaced_annotations, requires_topology, setting_warnings, skips_topology
@@ -36,6 +37,7 @@ def preview_lines(preview: Preview) -> Iterator[str]:
     if mesh in REDIRECTING_MESHES and any(not verdict.objections for verdict in preview.verdicts):
         yield f"  warning: admission will not rewrite this once {mesh} injects its sidecar; run podwright migrate"
     warnings = selector_warnings(preview.workload, preview.view.config)
+    warnings += withheld_label_warnings(preview.workload, preview.view.config)
     warnings += replaced_annotations(preview.before, preview.view.namespace, preview.view.config)
     yield from (f"  warning: {each}" for each in warnings + setting_warnings(preview.before, preview.view.namespace))
     if preview.too_large:
@@ -46,8 +48,10 @@ def preview_lines(preview: Preview) -> Iterator[str]:
             if used := variables_used(container, config):
                 yield f"  warning: {container.get('name')} uses {', '.join(used)}, but topology is skipped here"
         return
+    if not config.topology.labels:
+        yield "  topology.labels is false, so the facts come as env and annotations only"
     if preview.node is None:
-        yield "  pass --node or --node-labels to see the values and the labels"
+        yield "  pass --node or --node-labels to see the values" + (" and the labels" if config.topology.labels else "")
     elif missing := [key for key in config.facts if key not in config.facts_of(preview.node.labels)]:
         yield f"  the node gives no {', '.join(missing)}"
         if requires_topology(preview.view.namespace) and config.lacking(config.facts_of(preview.node.labels)):

@@ -13,7 +13,8 @@ from webhook.cluster.client import Cluster
 from webhook.cluster.errors import ClusterError, Forbidden
 from webhook.cluster.paths import path
 from webhook.errors import UserError
-from webhook.kube.objects import Object, is_finished, labels_of
+from webhook.installation.find import withholds_zone_label
+from webhook.kube.objects import Object, annotations_of, is_finished, labels_of
 from webhook.kube.types import Service
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import why_not_splittable, zone_services
@@ -22,7 +23,7 @@ from webhook.zones.auto_hints import Worker, ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, newer_slice
 from webhook.zones.estimate import Clients, Place
 from webhook.zones.naming import name_warnings
-from webhook.zones.view import ClusterZones, ServiceView, view_services
+from webhook.zones.view import NO_ZONE_LABEL, ClusterZones, ServiceView, view_services
 
 REFRESH_SECONDS = 15
 SETTLE_SECONDS = 0.2
@@ -102,7 +103,9 @@ class Survey:
                 raise UserError(message)
             self.say(f"note: {message}")
             return []
-        if lacking := pods.count(""):
+        if self._cluster_zones.withholds_zone():
+            self._say_once(f"warning: {NO_ZONE_LABEL}")
+        elif lacking := pods.count(""):
             self.say(
                 f"warning: {view.title}: {lacking} of {len(pods)} pods lack the label {ZONE}, "
                 f"so no per-zone Service selects them. Has the namespace opted in?"
@@ -134,15 +137,22 @@ class Survey:
             zones = {node["metadata"]["name"]: labels_of(node).get(ZONE, "") for node in nodes}
         except Forbidden:
             zones = {}
-            self._say_once("note: you may not list nodes, so only --clients with labelled pods can give an estimate")
-        return ClusterZones(self.cluster.minor_version(), zones, self._read_clients(zones), cache(self._read_workers))
+            self._say_once(
+                "note: you may not list nodes, so only --clients with pods that have their zone can give an estimate"
+            )
+        minor, withholds_zone = self.cluster.minor_version(), cache(lambda: withholds_zone_label(self.cluster))
+        return ClusterZones(minor, zones, self._read_clients(zones), cache(self._read_workers), withholds_zone)
 
     def _read_clients(self, zones: dict[str, str]) -> Clients:
         if not self.clients:
             return Counter(Place(zone, node) for node, zone in zones.items())
         namespace = self.clients_namespace or self.namespace
         pods = self.cluster.list(path("pods", namespace), {"labelSelector": self.clients})
-        placed = ((pod["spec"].get("nodeName"), labels_of(pod).get(ZONE, "")) for pod in pods if not is_finished(pod))
+        placed = (
+            (pod["spec"].get("nodeName"), labels_of(pod).get(ZONE) or annotations_of(pod).get(ZONE, ""))
+            for pod in pods
+            if not is_finished(pod)
+        )
         if not (clients := Counter(Place(zones.get(node, label), node) for node, label in placed if node)):
             where = f"the namespace {namespace} (see --clients-namespace)" if namespace else "any namespace"
             raise UserError(f"--clients {self.clients} matches no scheduled pod in {where}")

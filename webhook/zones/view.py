@@ -12,6 +12,9 @@ from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, uses_a
 from webhook.zones.estimate import Clients, Estimate, estimate, is_headless, is_node_local, with_own_zone_hints
 
 NOTABLE_OVERLOAD = 1.5
+NO_ZONE_LABEL = (
+    "Per-zone Services select on the pods' zone label, which podwright does not add: topology.labels is false."
+)
 _AUTO_IS_STUCK = (
     "nothing speaks against them now, but they return only when the Service or its endpoints next change. "
     "Set any annotation on the Service to bring that about"
@@ -26,6 +29,7 @@ class ClusterZones:
     node_zones: dict[str, str]
     clients: Clients
     workers: Callable[[], list[Worker] | None]  # whole nodes are heavy, and only Auto needs them
+    withholds_zone: Callable[[], bool] = lambda: False  # podwright has labels off; asked only where that matters
 
 
 @dataclass
@@ -71,8 +75,19 @@ def view_services(
                 *_about_endpoints(view, emitted[key]),
                 *(_about_routing(view, cluster_zones, emitted[key]) if view.ready else ()),
             ]
+            if _involves_per_zone_services(view, emitted[key]) and cluster_zones.withholds_zone():
+                view.advice.append(NO_ZONE_LABEL)
             views.append(view)
     return sorted(views, key=_urgency) if worst_first else views
+
+
+def _involves_per_zone_services(view: ServiceView, emitted_zones: set[str]) -> bool:
+    return (
+        bool(emitted_zones)
+        or PER_ZONE in annotations_of(view.service)
+        or (ZONE in (dig(view.service, "spec", "selector") or ()) and not view.endpoints)
+        or any("--emit-services" in line for line in view.advice)
+    )
 
 
 def _urgency(view: ServiceView) -> tuple[bool, float, int]:

@@ -49,6 +49,16 @@
     resources: [jobs, cronjobs]
     verbs: [list]
   {{- end }}
+  {{- if and ((.Values.config.reports).publishEveryMinutes) (eq (toString (.Values.config.topology).labels) "false") }}
+  - apiGroups: ["networking.k8s.io"]
+    resources: [networkpolicies]
+    verbs: [list]
+  {{- end }}
+  {{- if and ((.Values.config.reports).publishEveryMinutes) (eq (toString (.Values.config.topology).labels) "false") }}
+  - apiGroups: ["policy"]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  {{- end }}
   {{- if (.Values.config.reports).publishEveryMinutes }}
   - apiGroups: ["wgpolicyk8s.io"]
     resources: [policyreports, clusterpolicyreports]

@@ -19,6 +19,7 @@ from webhook.audit.rules import (
     stalled_probe,
     unguarded_topology,
     unreadable,
+    withheld_label,
     zone_balance,
     zone_services,
 )
@@ -38,6 +39,7 @@ RULES = (
     binary_use.RULE,
     leftovers.RULE,
     selectors.RULE,
+    withheld_label.RULE,
     unguarded_topology.RULE,
     zone_services.RULE,
     zone_balance.RULE,

@@ -25,7 +25,8 @@ def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
 
 def _lacks_metadata(audited: AuditedPod) -> bool:
     topology = pod_topology.RULE.check_pod(audited) if pod_topology.RULE.check_pod else ()
-    return names.LABELLED not in labels_of(audited.pod) or any(each.result == Result.FAIL for each in topology)
+    unlabelled = audited.view.config.topology.labels and names.LABELLED not in labels_of(audited.pod)
+    return unlabelled or any(each.result == Result.FAIL for each in topology)
 
 
 RULE = Rule(

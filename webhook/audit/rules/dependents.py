@@ -13,7 +13,7 @@ from webhook.policy.pod import variables_used
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.timing import is_stalled
 
-_POD_FIELD = re.compile(r"metadata\.(?:labels|annotations)\['([^']*)'\]")
+_POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['([^']*)'\]")
 _BEFORE_UNINSTALL = "before an uninstall, "
 
 
@@ -42,7 +42,8 @@ def _references(container: Container, config: Config) -> list[str]:
 
 
 def _facts_read(value: object, config: Config) -> list[str]:
-    return sorted(config.facts.keys() & _POD_FIELD.findall(orjson.dumps(value).decode()))
+    read = _POD_FIELD.findall(orjson.dumps(value).decode())
+    return sorted(config.facts.keys() & {key for part, key in read if part == "annotations" or config.topology.labels})
 
 
 def _check_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:

@@ -43,10 +43,11 @@ def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
     for key in config.facts:
         truth, yielded = facts.get(key), key in record.yielded and record.node == node
         annotation_differs = annotations.get(key, truth) != truth
-        excluded = truth is not None and owner and key not in labels and not owner.allows(key, truth)
+        lacks_label = config.topology.labels and key not in labels
+        excluded = truth is not None and owner and lacks_label and not owner.allows(key, truth)
         if (annotation_differs and not yielded) or owned.get(key, truth) != truth:
             keys["differs"].append(key)
-        elif truth is not None and not ((key in labels or excluded) and key in annotations):
+        elif truth is not None and ((lacks_label and not excluded) or key not in annotations):
             keys["no-room" if plan_topology(pod, node, facts, config).too_large else "missing"].append(key)
         elif annotation_differs:
             keys["other-writer"].append(key)
@@ -56,6 +57,8 @@ def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
             keys["author-conflict"].append(key)
     for reason, found in keys.items():
         result, message, fix = _REASONS[reason]
+        if reason == "other-writer" and not config.topology.labels:
+            fix = "read a fact with a key of your own"
         yield Assessment(RULE, result, reason, "the pod " + message.format(", ".join(found)), fix)
 
 

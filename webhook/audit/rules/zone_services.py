@@ -11,10 +11,12 @@ from webhook.policy.config import Config
 from webhook.policy.zone_services import shared_spec, why_not_splittable
 
 _EMIT = "run podwright zones --emit-services again"
+_SPREAD = "add or spread replicas"
+_LABEL = "set topology.labels: true in the config if its pods lack the zone label"
 _FOLLOW = "set the chart value config.zones.services, and see the Service's Events"
 
 
-def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, Assessment]]:
+def _check_routing(routing: Routing, config: Config) -> Iterator[tuple[Owner, Assessment]]:
     for owner, parent in routing.services.items():
         children, managed = routing.children_of(owner.name), names.PER_ZONE in annotations_of(parent)
         if not children and not managed:
@@ -22,6 +24,11 @@ def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, A
         if managed and (obstacle := why_not_splittable(parent)):
             message = f"it asks for per-zone Services, but {obstacle}"
             yield owner, Assessment(RULE, Result.FAIL, "impossible", message, f"mend it, or remove {names.PER_ZONE}")
+            continue
+        if managed and not config.topology.labels:
+            message = "it asks for per-zone Services, but topology.labels is false, and they select on the zone label"
+            fix = f"set topology.labels and zones.services to true in the config, or remove {names.PER_ZONE}"
+            yield owner, Assessment(RULE, Result.FAIL, "impossible", message, fix)
             continue
         fix = _FOLLOW if managed else _EMIT
         if missing := sorted(routing.zones - {labels_of(each).get(names.ZONE) for each in children.values()}):
@@ -37,12 +44,8 @@ def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, A
                 yield name, Assessment(RULE, Result.FAIL, "drifted", message, fix)
             elif routing.live and not routing.ready_pods[name.name] and zone in routing.zones:
                 result, effect = (Result.FAIL, "has no endpoints") if selected else (Result.WARN, "serves all zones")
-                yield (
-                    name,
-                    Assessment(
-                        RULE, result, "zone-empty", f"{zone} has no ready pod, so it {effect}", "add or spread replicas"
-                    ),
-                )
+                cure = _SPREAD if config.topology.labels else f"{_LABEL}, or else {_SPREAD}"
+                yield name, Assessment(RULE, result, "zone-empty", f"{zone} has no ready pod, so it {effect}", cure)
 
 
 def _comparable(service: Service) -> Object:

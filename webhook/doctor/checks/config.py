@@ -15,4 +15,5 @@ def check(exam: Examination) -> Diagnosis:
     if exam.install.notes:
         return Diagnosis(Grade.WARN, "; ".join(exam.install.notes), "run doctor as a cluster admin")
     config = exam.install.config
-    return Diagnosis(Grade.OK, f"{len(config.facts)} facts, probe mode {config.probes.mode}")
+    form = "" if config.topology.labels else " without labels"
+    return Diagnosis(Grade.OK, f"{len(config.facts)} facts{form}, probe mode {config.probes.mode}")

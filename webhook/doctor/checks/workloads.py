@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from webhook.audit.finding import Assessment, AuditedPod, Finding, Owner, Result
 from webhook.audit.from_cluster import ClusterAudit
-from webhook.audit.rules import blocked_labels, pod_topology, refused_pods, stalled_probe, unreadable
+from webhook.audit.rules import blocked_labels, pod_topology, refused_pods, stalled_probe, unreadable, withheld_label
 from webhook.doctor.diagnosis import Diagnosis, Grade, first_few
 from webhook.doctor.examination import Examination
 from webhook.kube.objects import dig, seconds
 from webhook.policy import names
 
 LABELS_DUE_AFTER = 60
-_HARMS = (refused_pods.RULE, stalled_probe.RULE, blocked_labels.RULE)
+_HARMS = (refused_pods.RULE, stalled_probe.RULE, blocked_labels.RULE, withheld_label.RULE)
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:

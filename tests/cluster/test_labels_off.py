@@ -1,0 +1,122 @@
+"""`topology.labels: false` on real API servers."""
+
+import json
+
+import pytest
+
+from tests.objects import first_container, make_pod, make_service, make_workload, zone_of
+from tests.support import Space, is_labelled, metric, relabel_node, sum_samples, unique
+from webhook.cluster.paths import path
+from webhook.installation.find import CONFIG_KEY
+from webhook.kube.objects import annotations_of, labels_of
+from webhook.policy import names
+from webhook.policy.names import REGION, ROLE, ZONE
+from webhook.policy.pod import visible_env
+from webhook.policy.scale_down import DELETION_COST
+from webhook.sandbox.binaries import control_plane_binaries
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.install import LocalInstall
+from webhook.sandbox.process import wait_for
+
+OFF = "topology: {labels: false}"
+OTHER_LABELS = {"app", "pod-template-hash", names.REWRITTEN}
+
+
+@pytest.fixture(scope="module")
+def install(plane):
+    return LocalInstall(plane, OFF)
+
+
+def pod_requests(plane, verb):
+    page = plane.kubectl("get", "--raw", "/metrics").stdout
+    lines = "".join(line for line in page.splitlines(True) if line.startswith("apiserver_request_total"))
+    return sum_samples(lines, "apiserver_request_total", resource="pods", subresource="", verb=verb)
+
+
+def backfill(plane):
+    """One PATCH. Pods are handled in order, so earlier ones have had their turn."""
+    later = Space(plane, {})
+    later.create(make_pod(command=None, spec={"nodeName": "worker-a"}))
+    later.label({names.ENABLED: "true"})
+    return later.wait_for_pods(1, lambda pod: ZONE in annotations_of(pod))[0]
+
+
+def deploy_without_further_requests(install, space):
+    plane = install.plane
+    assert ROLE not in labels_of(backfill(plane))
+
+    def requests():
+        by_webhook = metric(install, "podwright_lookups_total", resource="pods")  # where a bind outran the cache
+        return pod_requests(plane, "PATCH"), pod_requests(plane, "GET") - by_webhook
+
+    patches, gets = requests()
+    space.apply(make_workload(replicas=8))
+    pods = space.wait_for_pods(8, lambda pod: pod["spec"].get("nodeName"))
+    backfill(plane)
+    assert requests() == (patches + 1, gets)
+    return pods
+
+
+def test_a_bound_pod_is_neither_written_nor_read_again(install, space):
+    for pod in deploy_without_further_requests(install, space):
+        assert labels_of(pod).keys() == OTHER_LABELS
+        assert visible_env(pod, first_container(pod))["K8S_NODE_ROLE"] == "worker"
+
+
+def test_scale_down_gets_its_costs(space):
+    pod = make_pod(command=None, annotations={names.SCALE_DOWN: "balanced"}, spec={"nodeName": "worker-a"})
+    space.apply(make_workload(pod=pod, replicas=2))
+    wait_for("a cost", lambda: any(DELETION_COST in annotations_of(each) for each in space.pods()))
+
+
+def test_the_commands_say_what_needs_a_label(space):
+    space.create(make_pod(command=None, labels={"app": "app"}, spec={"nodeName": "worker-a"}))
+    space.create(make_service())
+    space.create(make_service("pinned", selector={"app": "app", ZONE: "eu-west-1a"}))
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "workers"}}
+    space.apply(policy | {"spec": {"podSelector": {"matchLabels": {ROLE: "worker"}}}})
+    findings = json.loads(space.podwright("audit", "-o", "json").stdout)["findings"]
+    assert [(each["name"], each["reason"]) for each in findings if each["result"] != "pass"] == [
+        ("workers", "policy-selector"),
+        ("pinned", "service-selector"),
+    ]
+    doctor = space.podwright("doctor").stdout
+    assert "facts without labels" in doctor and f"Service/pinned in {space.name}: it selects pods by {ZONE}" in doctor
+    assert "topology.labels is false" in space.podwright("zones", "pinned").stdout
+    assert "topology.labels is false" in space.podwright("zones", "app", "--emit-services").stderr
+
+
+def test_switching_on_and_off_again(install, space):
+    plane, node = install.plane, unique("node")
+
+    def switch(config, *, labels):
+        install.config_file.write_text(config)
+        stored = path("configmaps", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
+        plane.cluster.merge(stored, {"data": {CONFIG_KEY: config}})
+        canary = make_pod("canary", spec={"nodeName": node})
+        wait_for("the config", lambda: is_labelled(space.create(canary, dryRun="All")) == labels)
+
+    plane.add_node(node, {ZONE: "first"})
+    space.create(make_pod("old", spec={"nodeName": node}))
+    switch("{}", labels=True)
+    before = space.labelled("old")
+
+    switch(OFF, labels=False)
+    space.create(make_pod("new", spec={"nodeSelector": {"kubernetes.io/hostname": node}}))
+    space.wait_for_pod(lambda pod: ZONE in annotations_of(pod), "new")
+    backfill(plane)
+    assert space.pod("old") == before
+
+    relabel_node(plane, node, {ZONE: "second"})
+    space.wait_for_pods(2, lambda pod: annotations_of(pod)[ZONE] == "second")
+    assert (zone_of(space.pod("old")), zone_of(space.pod("new"))) == ("second", None)
+
+
+def test_the_labels_that_kubernetes_writes_are_left_alone():
+    with ControlPlane(control_plane_binaries(), ["--feature-gates=PodTopologyLabelsAdmission=true"]) as plane:
+        plane.add_node("worker-a", {ZONE: "first", REGION: "r"})
+        install, space = LocalInstall(plane, OFF), Space(plane)
+        deploy_without_further_requests(install, space)
+        relabel_node(plane, "worker-a", {ZONE: "second"})
+        for pod in space.wait_for_pods(8, lambda pod: annotations_of(pod)[ZONE] == "second"):
+            assert labels_of(pod).keys() == OTHER_LABELS | {ZONE, REGION} and zone_of(pod) == "first"
