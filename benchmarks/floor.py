@@ -1,4 +1,4 @@
-"""uvicorn answering a constant: the most that a Python webhook could do. On /capture it saves each review."""
+"""An ASGI app that answers a constant, to show what uvicorn and TLS cost. On /capture it saves each review."""
 
 import asyncio
 import sys

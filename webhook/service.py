@@ -7,9 +7,9 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from webhook.admission.app import WebhookApp, status_app
+from webhook.admission.app import status_app
 from webhook.admission.reviewer import Reviewer
-from webhook.admission.server import Server, listen, run_servers
+from webhook.admission.server import Server, listen, review_server, run_servers
 from webhook.cluster.client import Cluster
 from webhook.cluster.lease import ClusterLease
 from webhook.cluster.view import ClusterView
@@ -83,7 +83,7 @@ def serve(options: Options) -> None:
     tasks = FunctionTask("family", view.address_family.learn), FunctionTask("lease", campaign)
     supervisor = Supervisor([*(cache.watch for cache in view.caches), *reloaders, *tasks, leader])
     status = Server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
-    webhook = Server(WebhookApp(Reviewer(view)), tls.listening, options.drain_seconds)
+    webhook = review_server(Reviewer(view), tls.listening, options.drain_seconds)
     supervisor.start()
     gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
     log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})

@@ -109,3 +109,88 @@ def test_a_pod_built_to_be_slow_is_let_through_unchanged(install):
     response = json.loads(post(install, review(pod))[1])["response"]
     assert response == {"uid": "1", "allowed": True}
     assert "s of CPU" in install.process.log.read_text()
+
+
+def raw_request(body, *headers, path="/mutate", version="1.1"):
+    head = [f"POST {path} HTTP/{version}", "Host: x", f"Content-Length: {len(body)}", *headers]
+    return "\r\n".join([*head, "", body]).encode()
+
+
+def open_socket(install):
+    connection = connect(install)
+    connection.connect()
+    return connection.sock
+
+
+def read_response(sock):
+    response = http.client.HTTPResponse(sock)
+    response.begin()
+    return response.status, response.getheaders(), response.read()
+
+
+@pytest.mark.parametrize("path", ["/mutate", "/require?timeout=3s"])
+@pytest.mark.parametrize("node", ["worker-a", "no-such-node"])
+def test_a_review_gets_one_answer_however_it_is_sent(install, path, node):
+    body, sock = review(make_pod(spec={"nodeName": node})), open_socket(install)
+    whole = raw_request(body, path=path)
+    chunked = f"POST {path} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n{body}\r\n0\r\n\r\n".encode()
+    in_pieces = [whole[start : start + 7] for start in range(0, len(whole), 7)]
+    answers = []
+    for pieces in [chunked], [whole], in_pieces, [raw_request(body, "Expect: 100-continue", path=path)], [whole]:
+        for piece in pieces:
+            sock.sendall(piece)
+        answers.append(read_response(sock))
+    assert answers == answers[:1] * 5
+    assert json.loads(answers[0][2])["response"]["allowed"] == (node == "worker-a" or path == "/mutate")
+
+
+def test_a_review_with_a_look_up_is_counted_once(install):
+    def counts():
+        return (
+            metric(install, "podwright_reviews_total", kind="pod", result="patched"),
+            metric(install, "podwright_review_duration_seconds_count", kind="pod"),
+            metric(install, "podwright_lookups_total", resource="nodes", result="absent"),
+        )
+
+    before = counts()
+    post(install, review(make_pod(spec={"nodeName": "no-such-node"})))
+    assert counts() == tuple(count + 1 for count in before)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        raw_request(review(make_pod()), "Connection: close"),
+        raw_request(review(make_pod()), version="1.0"),
+        raw_request(review(make_pod()) + " " * 2**16),
+        raw_request(review(make_pod()), "Padding: " + "x" * 2**16),
+    ],
+    ids=["asked", "HTTP 1.0", "large body", "large headers"],
+)
+def test_a_connection_that_must_close_is_answered_first(install, sent):
+    sock = open_socket(install)
+    sock.sendall(sent)
+    status, headers, body = read_response(sock)
+    assert (status, dict(headers)["connection"], sock.recv(1)) == (200, "close", b"")
+    assert "patch" in json.loads(body)["response"]
+
+
+def test_a_review_is_answered_though_the_next_request_has_begun(install):
+    sock = open_socket(install)
+    sock.sendall(raw_request(review(make_pod())) + b"GET /")
+    assert "patch" in json.loads(read_response(sock)[2])["response"]
+
+
+def test_pipelined_reviews_are_dropped(install):
+    before, sock = metric(install, "podwright_connections_dropped_total", limit="pipelining"), open_socket(install)
+    sock.sendall(raw_request(review({})) * 2)
+    with pytest.raises(OSError):
+        read_response(sock)
+    assert metric(install, "podwright_connections_dropped_total", limit="pipelining") == before + 1
+
+
+@pytest.mark.parametrize(("method", "path", "status"), [("PUT", "/mutate", 405), ("POST", "/other", 404)])
+def test_only_a_post_to_a_review_path_is_reviewed(install, method, path, status):
+    connection = connect(install)
+    connection.request(method, path, review(make_pod()))
+    assert connection.getresponse().status == status

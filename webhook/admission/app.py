@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.types import Receive, Scope, Send
 
 from webhook.admission.review import NotAReview, TooLarge
-from webhook.admission.reviewer import Reviewer
-from webhook.runtime.metrics import REVIEWS
+from webhook.admission.reviewer import Review, Reviewer
+from webhook.runtime.metrics import REVIEWS, scrape
 
 REQUIRE_PATH = "/require"  # for the namespaces that fail closed
 REVIEW_PATHS = ("/mutate", REQUIRE_PATH)
 LARGEST_BODY = 8 * 1024 * 1024
+BEGUN = "review"  # in a request's state: one that the shortcut began, and that waits for a look-up
 
 
 class ReviewRoute:
@@ -24,9 +25,9 @@ class ReviewRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            body = await self._reviewer.respond(
-                await _read_body(scope, receive), fail_closed=scope["path"] == REQUIRE_PATH
-            )
+            begun, sent = scope["state"].pop(BEGUN, None), await _read_body(scope, receive)
+            review = begun or Review(self._reviewer, sent, fail_closed=scope["path"] == REQUIRE_PATH)
+            body = await review.finish()
         except (NotAReview, TooLarge) as error:
             REVIEWS.labels("other", "refused").inc()
             await PlainTextResponse(f"{error}\n", 413 if isinstance(error, TooLarge) else 400)(scope, receive, send)
@@ -84,6 +85,6 @@ def status_app(unhealthy: Callable[[], list[str]], not_ready: Callable[[], list[
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+        return Response(scrape(), media_type=CONTENT_TYPE_LATEST)
 
     return app

@@ -6,7 +6,7 @@ from typing import ClassVar, cast
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhook.admission.held_writes import HeldWrites
-from webhook.runtime.metrics import CONNECTIONS_DROPPED, counter
+from webhook.runtime.metrics import CONNECTIONS_DROPPED
 
 MOST_CONNECTIONS = 512
 MOST_UNANSWERED_BYTES = 24 * 1024 * 1024
@@ -49,7 +49,7 @@ class Ledger:
     def drop(self, connection: asyncio.Transport, limit: str) -> None:
         self.forget(connection)
         connection.abort()
-        counter(CONNECTIONS_DROPPED, limit).inc()
+        CONNECTIONS_DROPPED.labels(limit).inc()
 
 
 class BoundedProtocol(HttpToolsProtocol):

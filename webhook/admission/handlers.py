@@ -22,6 +22,7 @@ from webhook.policy.reapply import repair_reapplied
 from webhook.policy.scope import (
     is_mirror,
     misplaced_settings,
+    namespace_skips_topology,
     replaced_annotations,
     requires_topology,
     skips_owner,
@@ -30,7 +31,7 @@ from webhook.policy.scope import (
 )
 from webhook.policy.selectors import selector_warnings
 from webhook.policy.topology import Plan
-from webhook.runtime.metrics import FACTS, PROBES, counter
+from webhook.runtime.metrics import FACTS, PROBES, TALLY
 
 
 class ClusterReader(Protocol):
@@ -51,7 +52,7 @@ _REFUSED = Objection(Reason.REFUSED, "its controller's pods were refused with th
 
 def _binding(request: Object, view: NamespaceView, cluster: ClusterReader) -> Answer:
     binding = request["object"]
-    if binding["target"].get("kind") not in ("Node", "", None) or skips_topology({}, view.namespace):
+    if binding["target"].get("kind") not in ("Node", "", None) or namespace_skips_topology(view.namespace):
         return NO_CHANGE
     # The node first, so that a large pod is never held while another look-up waits.
     facts = cluster.node_facts(binding["target"]["name"])
@@ -94,7 +95,7 @@ def _new_pod(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
             audit |= _account_for_facts(request, view.config, "create", facts, admission.topology)
     if not request.get("dryRun"):
         for verdict in verdicts:
-            counter(PROBES, verdict.reason).inc()
+            TALLY[PROBES, verdict.reason] += 1
     warnings = replaced_annotations(pod, view.namespace, view.config) + notes.warnings_for(
         pod, view.namespace, verdicts
     )
@@ -130,7 +131,7 @@ def _account_for_facts(
     request: Object, config: Config, source: str, facts: Strings | None, plan: Plan
 ) -> dict[str, str]:
     """Count each fact, and return the audit annotations."""
-    written, missing = [], []
+    written, missing, counted = [], [], not request.get("dryRun")
     for key in config.facts:
         if key in plan.yielded:
             result = "yielded"
@@ -140,8 +141,8 @@ def _account_for_facts(
         else:
             missing.append(key)
             result = "missing"
-        if not request.get("dryRun"):
-            counter(FACTS, key, result, source).inc()
+        if counted:
+            TALLY[FACTS, key, result, source] += 1
     audit = {"facts": ",".join(written)} if written else {}
     if plan.yielded:
         audit["facts-yielded"] = ",".join(sorted(plan.yielded))

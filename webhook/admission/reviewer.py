@@ -2,54 +2,65 @@
 
 import logging
 import time
-from dataclasses import dataclass
 
 from webhook.admission.cpu_limit import CpuBudget, CpuLimit
 from webhook.admission.handlers import ROUTES
-from webhook.admission.lookup import Lookups
+from webhook.admission.lookup import Lookup, Lookups
 from webhook.admission.reader import CacheReader, NotCached
 from webhook.admission.refusals import Refusals
 from webhook.admission.review import NO_CHANGE, Answer, TooLarge, read_request, write_response
 from webhook.cluster.view import ClusterView
-from webhook.runtime.metrics import LATENCY, REVIEWS, counter
+from webhook.runtime.metrics import LATENCY, REVIEWS, TALLY
 
 log = logging.getLogger(__name__)
 
 LOOKUP_SECONDS = 2  # for all of one review's look-ups; the API server waits 3
 
-
-@dataclass(slots=True)
-class _Reply:
-    body: bytes
-    kind: str
-    result: str
+_Reply = tuple[bytes, str, str]  # the body, and the review's kind and result in the metrics
 
 
 class Reviewer:
+    """What all reviews share."""
+
     def __init__(self, view: ClusterView) -> None:
-        self._view = view
-        self._lookups, self._cpu_limit, self._refusals = Lookups(), CpuLimit(), Refusals()
-        view.unscheduled.on_added.append(self._refusals.pod_appeared)
-        self._latency = {kind: LATENCY.labels(kind) for kind in ("other", *(kind for kind, _ in ROUTES.values()))}
+        self.view, self.lookups, self.cpu_limit, self.refusals = view, Lookups(), CpuLimit(), Refusals()
+        view.unscheduled.on_added.append(self.refusals.pod_appeared)
+        self.latency = {kind: LATENCY.labels(kind) for kind in ("other", *(kind for kind, _ in ROUTES.values()))}
 
-    async def respond(self, body: bytes | bytearray, *, fail_closed: bool) -> bytes:
-        """The body is parsed again after a look-up, so that only one parsed review is ever in memory."""
-        began, reader, budget = time.monotonic(), CacheReader(self._view, self._refusals), CpuBudget()
-        while True:
-            try:
-                reply = self._attempt(body, reader, budget, fail_closed)
-                break
-            except NotCached as missing:
-                lookup = missing.lookup
-            reader.looked_up[lookup.resource] = await self._lookups.run(lookup, began + LOOKUP_SECONDS)
-        counter(REVIEWS, reply.kind, reply.result).inc()
-        self._latency[reply.kind].observe(time.monotonic() - began)
-        return reply.body
 
-    def _attempt(self, body: bytes | bytearray, reader: CacheReader, budget: CpuBudget, fail_closed: bool) -> _Reply:
-        """Whatever goes wrong with a well-formed review, the pod goes on unchanged, unless it must fail closed."""
+class Review:
+    """The body is parsed again after a look-up, so that only one parsed review is ever in memory."""
+
+    def __init__(self, reviewer: Reviewer, body: bytes | bytearray, fail_closed: bool) -> None:
+        self._reviewer, self._body, self._fail_closed = reviewer, body, fail_closed
+        self._began, self._budget = time.monotonic(), CpuBudget()
+        self._reader = CacheReader(reviewer.view, reviewer.refusals)
+        self._needed: Lookup | None = None
+
+    def attempt(self) -> bytes | None:
+        """The answer, or None if that takes a look-up."""
         try:
-            request = read_request(body)
+            body, kind, result = self._reply()
+        except NotCached as missing:
+            self._needed = missing.lookup
+            return None
+        TALLY[REVIEWS, kind, result] += 1
+        self._reviewer.latency[kind].observe(time.monotonic() - self._began)
+        return body
+
+    async def finish(self) -> bytes:
+        while True:
+            if lookup := self._needed:
+                found = await self._reviewer.lookups.run(lookup, self._began + LOOKUP_SECONDS)
+                self._reader.looked_up[lookup.resource] = found
+            if answer := self.attempt():
+                return answer
+
+    def _reply(self) -> _Reply:
+        """Whatever goes wrong with a well-formed review, the pod goes on unchanged, unless it must fail closed."""
+        reader, cpu_limit, fail_closed = self._reader, self._reviewer.cpu_limit, self._fail_closed
+        try:
+            request = read_request(self._body)
         except TooLarge as error:
             if not error.uid:
                 raise
@@ -57,7 +68,7 @@ class Reviewer:
         kind, answer = "other", NO_CHANGE
         try:
             try:
-                self._cpu_limit.start(budget)
+                cpu_limit.start(self._budget)
                 asked = request["resource"]["resource"], request.get("subResource") or "", request["operation"]
                 if route := ROUTES.get(asked):
                     kind, handler = route
@@ -66,9 +77,9 @@ class Reviewer:
                     elif fail_closed:
                         answer = Answer(denial="podwright does not know the namespace to be in scope yet")
             finally:
-                self._cpu_limit.stop()
+                cpu_limit.stop()
             result = "patched" if answer.operations else "unchanged"
-            return _Reply(write_response(request["uid"], answer), kind, "denied" if answer.denial else result)
+            return write_response(request["uid"], answer), kind, "denied" if answer.denial else result
         except NotCached:
             raise
         except Exception:
@@ -79,4 +90,4 @@ def _failed(uid: str, kind: str, fail_closed: bool) -> _Reply:
     outcome = "denied" if fail_closed else "allowed unchanged"
     log.exception(f"review failed, so it is {outcome}", extra={"stage": "review", "uid": uid[:64]})
     answer = Answer(denial="podwright could not review the pod") if fail_closed else NO_CHANGE
-    return _Reply(write_response(uid, answer), kind, "error")
+    return write_response(uid, answer), kind, "error"

@@ -7,12 +7,16 @@ import signal
 import socket
 import ssl
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from webhook.admission.app import WebhookApp
 from webhook.admission.connections import BoundedProtocol
+from webhook.admission.reviewer import Reviewer
+from webhook.admission.shortcut import ShortcutProtocol
 from webhook.errors import UserError
 
 
@@ -28,11 +32,17 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: ASGIApp, tls: ssl.SSLContext | None = None, drain_seconds: int = 0) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        tls: ssl.SSLContext | None = None,
+        drain_seconds: int = 0,
+        protocol: Callable[..., BoundedProtocol] = BoundedProtocol,
+    ) -> None:
         options: dict[str, Any] = {"ssl_context_factory": lambda *_: tls} if tls else {}
         config = uvicorn.Config(
             app,
-            http=BoundedProtocol,
+            http=cast(type[BoundedProtocol], protocol),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -50,6 +60,10 @@ class Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # run_servers handles them, for both servers at once
+
+
+def review_server(reviewer: Reviewer, tls: ssl.SSLContext | None, drain_seconds: int) -> Server:
+    return Server(WebhookApp(reviewer), tls, drain_seconds, partial(ShortcutProtocol, reviewer))
 
 
 async def run_servers(

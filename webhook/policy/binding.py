@@ -16,12 +16,7 @@ def plan_binding(
     """Additions only: a Binding cannot remove a key. `pod` is None when the look-up failed."""
     node = binding["target"]["name"]
     carried = annotations_of(binding)
-    # Some schedulers repeat the pod's own annotations here. Any other fact is another webhook's, and stays.
-    foreign = [
-        key
-        for key in (config.facts if carried else ())
-        if key in carried and carried[key] not in (facts.get(key), annotations_of(pod or {}).get(key))
-    ]
+    foreign = _foreign_facts(carried, pod, facts, config) if carried else []
     if pod is None:
         if skips_topology(binding):
             return Plan()
@@ -39,6 +34,12 @@ def plan_binding(
     if own := labels_of(binding):
         plan.labels = {key: value for key, value in plan.labels.items() if key not in own}
     return plan
+
+
+def _foreign_facts(carried: Strings, pod: Pod | None, facts: Strings, config: Config) -> list[str]:
+    """Some schedulers repeat the pod's own annotations on a Binding. Any other fact is another webhook's, and stays."""
+    own = annotations_of(pod or {})
+    return [key for key in config.facts if key in carried and carried[key] not in (facts.get(key), own.get(key))]
 
 
 def _leave_removals_to_controller(plan: Plan, pod: Pod) -> Plan:

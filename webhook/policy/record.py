@@ -24,6 +24,7 @@ class Record:
 
     def dump(self) -> str:
         fields: Object = {
+            "version": RECORD_VERSION,
             "node": self.node,
             "owner": self.owner,
             "labels": self.labels,
@@ -34,7 +35,7 @@ class Record:
         if self.yielded:
             fields["yielded"] = self.yielded
         # Sorted keys put the list of annotations first, where the admission policy looks for it.
-        return orjson.dumps({"version": RECORD_VERSION, **fields}, option=orjson.OPT_SORT_KEYS).decode()
+        return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS).decode()
 
 
 _NO_RECORD = Record()

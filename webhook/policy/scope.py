@@ -14,7 +14,8 @@ _MODES = ("keep", "verified", "declared")
 
 def is_excluded(namespace: Namespace, config: Config) -> bool:
     """Whether the config keeps the namespace out of scope, whatever its labels say."""
-    return any(fnmatchcase(namespace["metadata"]["name"], pattern) for pattern in config.exclude_namespaces)
+    patterns = config.exclude_namespaces
+    return bool(patterns) and any(fnmatchcase(namespace["metadata"]["name"], pattern) for pattern in patterns)
 
 
 def namespace_in_scope(namespace: Namespace, config: Config, own_namespace: str) -> bool:
@@ -40,7 +41,11 @@ def skips_owner(pod: Pod, config: Config) -> bool:
 
 
 def skips_topology(pod: Pod | Binding, namespace: Namespace | None = None) -> bool:
-    return names.TOPOLOGY in annotations_of(pod) or labels_of(namespace or {}).get(names.TOPOLOGY) == "skip"
+    return names.TOPOLOGY in annotations_of(pod) or (namespace is not None and namespace_skips_topology(namespace))
+
+
+def namespace_skips_topology(namespace: Namespace) -> bool:
+    return labels_of(namespace).get(names.TOPOLOGY) == "skip"
 
 
 def requires_topology(namespace: Namespace) -> bool:

@@ -75,7 +75,8 @@ def plan_topology(
         new_record.arrived = earlier | dict.fromkeys(changed, now)
     full = {**cleared, **facts, names.TOPOLOGY_RECORD: new_record.dump()}
     if annotations_fit(annotations, full):
-        return Plan(_unmet({**dict.fromkeys(owned), **wanted}, labels), _unmet(full, annotations), yielded=yield_to)
+        label_changes = {**dict.fromkeys(owned), **wanted} if owned else wanted
+        return Plan(_unmet(label_changes, labels), _unmet(full, annotations), yielded=yield_to)
     # Labels without a record could never follow the node, so the annotations that env reads come first.
     unrecorded = {**cleared, **facts}
     changes = unrecorded if annotations_fit(annotations, unrecorded) else cleared

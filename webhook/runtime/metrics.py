@@ -1,8 +1,8 @@
 """Every metric. Label values come from the code or the config, never from a request."""
 
-from functools import cache
+from collections import defaultdict
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram, generate_latest
 
 REVIEWS = Counter("podwright_reviews", "Admission reviews answered.", ["kind", "result"])
 LATENCY = Histogram(
@@ -37,8 +37,13 @@ _STAGES += " zone-services scale-down"
 for _stage in _STAGES.split():
     ERRORS.labels(_stage)
 
+# What the event loop has counted since the last scrape, by counter and label values. No other thread may touch it:
+# it is here to spare the path that every pod waits on the locks of `labels()` and `inc()`.
+TALLY: defaultdict[tuple[Counter, *tuple[str, ...]], int] = defaultdict(int)
 
-@cache
-def counter(metric: Counter, *labels: str) -> Counter:
-    """`labels()` without its cost, for the path that every pod waits on."""
-    return metric.labels(*labels)
+
+def scrape() -> bytes:
+    while TALLY:
+        (metric, *labels), count = TALLY.popitem()
+        metric.labels(*labels).inc(count)
+    return generate_latest()
