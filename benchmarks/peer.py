@@ -19,7 +19,7 @@ import jsonpatch
 from benchmarks import fixtures
 from benchmarks.measure import interleave, ratio
 from webhook.cluster.paths import path
-from webhook.kube.objects import Object, labels_of
+from webhook.kube.objects import Object, Strings, labels_of
 from webhook.policy import names
 from webhook.sandbox.binaries import fetch
 from webhook.sandbox.install import LocalInstall
@@ -28,6 +28,13 @@ from webhook.sandbox.process import free_port, wait_for
 HERE = Path(__file__).parent
 NAMESPACE, REVIEWS, SECONDS, CONNECTIONS = "peer", 1000, 5, 16
 _GETS = ('resource="pods"', 'resource="nodes"', 'resource="namespaces"')
+
+
+def _worked_out(node_labels: Strings) -> Object:
+    """Written apart from podwright's rules, so that the check of agreement can fail."""
+    role = "control-plane" if "node-role.kubernetes.io/control-plane" in node_labels else "worker"
+    facts = {key: node_labels[key] for key in (names.ZONE, names.REGION) if key in node_labels} | {names.ROLE: role}
+    return {"facts": facts, "labels": facts | {names.LABELLED: "true"}}
 
 
 class Race:
@@ -136,11 +143,12 @@ class Race:
             for each in listed("pods", NAMESPACE)
         }
         data = {
-            resource: {each["name"]: each["labels"] for each in listed(resource)}
-            for resource in ("nodes", "namespaces")
+            "pods": {NAMESPACE: pods},
+            "namespaces": {each["name"]: each["labels"] for each in listed("namespaces")},
+            "nodes": {each["name"]: _worked_out(each["labels"]) for each in listed("nodes")},
         }
         folder = self._install.directory
-        (folder / "data.json").write_text(json.dumps(data | {"pods": {NAMESPACE: pods}}))
+        (folder / "data.json").write_text(json.dumps(data))
         self._start(
             "OPA",
             fetch("opa 1.17.*") / "opa",

@@ -10,30 +10,22 @@ main := {
 
 default patch := []
 
+# Each node's facts and labels are worked out beforehand, where podwright reads the node's labels for every review.
 patch := [
-	{"op": "add", "path": "/metadata/annotations", "value": facts},
-	{"op": "add", "path": "/metadata/labels", "value": object.remove(object.union(facts, {"podwright.dev/labelled": "true"}), pod.labels)},
+	{"op": "add", "path": "/metadata/annotations", "value": node.facts},
+	{"op": "add", "path": "/metadata/labels", "value": object.remove(node.labels, pod.labels)},
 ] if {
 	input.request.kind.kind == "Binding"
 	data.namespaces[input.request.namespace]["podwright.dev/enabled"] == "true"
 	pod := data.pods[input.request.namespace][input.request.name]
 	not pod.annotations["podwright.dev/topology"]
 	node := data.nodes[input.request.object.target.name]
-	facts := {
-		"topology.kubernetes.io/zone": node["topology.kubernetes.io/zone"],
-		"topology.kubernetes.io/region": node["topology.kubernetes.io/region"],
-		"podwright.dev/node-role": role(node),
-	}
 }
 
 patch := array.concat(array.concat(env_operations, probe_operations), marker) if {
 	input.request.kind.kind == "Pod"
 	data.namespaces[input.request.namespace]["podwright.dev/enabled"] == "true"
 }
-
-role(node) := "control-plane" if node["node-role.kubernetes.io/control-plane"]
-
-else := "worker"
 
 # Last first, since each goes in at the front.
 env := [
