@@ -3,11 +3,12 @@
 import os
 import sys
 
-from benchmarks import files, scale, scheduling, tenants, zones
+from benchmarks import api_server, files, scale, scheduling, tenants, zones
 from benchmarks.measure import hardware
 
 PARTS = {
     "peer": scale.against_peer,
+    "api-server": api_server.run,
     "scheduling": scheduling.run,
     "scale": scale.run,
     "files": files.run,

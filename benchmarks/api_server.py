@@ -5,11 +5,13 @@ import json
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 from benchmarks import fixtures
 from benchmarks.measure import cpu_seconds, interleave, ratio
+from webhook.cluster.client import metadata_only
 from webhook.cluster.paths import path
 from webhook.kube.objects import Object
 from webhook.policy import names
@@ -18,6 +20,7 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import wait_for
 
 PODS = 400
+SETTLE_SECONDS = 1.5  # the API server reloads its policies once a second
 POLICIES = ("--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1")
 LABELS_OFF = "topology: {labels: false}"
 UNBOUND = {"fieldSelector": "spec.nodeName="}
@@ -34,6 +37,7 @@ def run() -> Iterator[str]:
             "podwright, labels off": partial(measure, plane, partial(fixtures.installed, config=LABELS_OFF)),
         }
         yield from _compare("1.34", plane, sides)
+        yield _other_updates(plane)
     with fixtures.scheduling_cluster(*POLICIES, fixtures.BINDING_LABELS) as plane:
         sides = {"podwright": partial(measure, plane, fixtures.installed, UNLABELLED)}
         yield from _compare("1.34 with Binding labels", plane, sides)
@@ -55,7 +59,7 @@ def measure(plane: ControlPlane, mutator: Mutator, unfinished: Object = UNBOUND)
     url = path("pods", namespace)
     plane.add_namespace(namespace, {names.ENABLED: "true"})
     with mutator(plane):
-        time.sleep(1)
+        time.sleep(SETTLE_SECONDS)
         before = cpu_seconds(server)
         fixtures.create_all(plane, url, map(fixtures.pod, range(PODS)))
 
@@ -67,6 +71,30 @@ def measure(plane: ControlPlane, mutator: Mutator, unfinished: Object = UNBOUND)
         spent = cpu_seconds(server) - before
     fixtures.delete_pods(plane, namespace)
     return 1000 * spent / PODS
+
+
+def _other_updates(plane: ControlPlane) -> str:
+    namespace, server = next(_namespaces), plane.processes["kube-apiserver"].child.pid
+    plane.add_namespace(namespace, {})
+    pods = [fixtures.pod(index, nodeName=fixtures.node_name(0)) for index in range(PODS)]
+    fixtures.create_all(plane, path("pods", namespace), pods)
+
+    def annotate(pod: Object) -> None:
+        patch = {"metadata": {"annotations": {"example.com/seen": str(time.time())}}}
+        plane.cluster.merge(path("pods", namespace, pod["metadata"]["name"]), patch, accept=metadata_only())
+
+    def cost(mutator: Mutator) -> float:
+        with mutator(plane), ThreadPoolExecutor(8) as pool:
+            time.sleep(SETTLE_SECONDS)
+            before = cpu_seconds(server)
+            list(pool.map(annotate, pods))
+            return 1000 * (cpu_seconds(server) - before) / PODS
+
+    ours, theirs = interleave(
+        {"with": partial(cost, fixtures.installed), "without": partial(cost, nullcontext)}
+    ).values()
+    times = f"{statistics.median(ours):.1f} ms against {statistics.median(theirs):.1f} ms"
+    return f"API server CPU to annotate a pod that is out of scope: {ratio(ours, theirs)} no webhook; {times}"
 
 
 @contextmanager

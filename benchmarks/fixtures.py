@@ -89,9 +89,11 @@ def add_nodes(plane: ControlPlane, count: int) -> None:
     create_all(plane, path("nodes"), map(node, range(count)))
 
 
-def delete_pods(plane: ControlPlane, namespace: str) -> None:
+def delete_pods(plane: ControlPlane, namespace: str, selector: str = "") -> None:
     url, accept = path("pods", namespace), metadata_only("PartialObjectMetadataList")
-    plane.cluster.open("DELETE", url, {"gracePeriodSeconds": 0}, accept=accept, timeout=300).drain_conn()
+    plane.cluster.open(
+        "DELETE", url, {"labelSelector": selector, "gracePeriodSeconds": 0}, accept=accept, timeout=300
+    ).drain_conn()
 
 
 @contextmanager

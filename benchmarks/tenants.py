@@ -10,7 +10,6 @@ from typing import NamedTuple
 from benchmarks import noise
 from benchmarks.fixtures import create_all
 from benchmarks.measure import cpu_seconds, peak_mib
-from webhook.cluster.client import metadata_only
 from webhook.cluster.errors import NotFound
 from webhook.cluster.paths import path
 from webhook.policy import names
@@ -88,7 +87,7 @@ def pending_pods(
     for count in reversed(counts):
         _restart(install)
         listed[count] = _settled_peak(install)
-        _delete_pods(plane, "pending", f"batch={count}")
+        fixtures.delete_pods(plane, "pending", f"batch={count}")
     title = f"pending pods with a 250 kB annotation, {'opted in' if opted_in else 'never opted in'}"
     for how, peaks in ("by watch", watched), ("listed at a restart", listed):
         sizes = ", ".join(f"{peaks[count]:.0f} MiB with {count}" for count in counts)
@@ -119,7 +118,7 @@ def large_pods(install: LocalInstall, count: int = 100) -> Iterator[Figure]:
     _start(install)
     yield once_labelled("listed at a restart", "second")
 
-    _delete_pods(plane, "large")
+    fixtures.delete_pods(plane, "large")
     _restart(install)
     create()
     yield once_labelled("by watch", "second")
@@ -153,12 +152,6 @@ def _under_load(install: LocalInstall, title: str, unfinished: int, reviews: lis
     if answers:
         text += f" (answers: {', '.join(answers)})"
     return Figure(f"{text}; {sum(patched)} of {len(patched)} ordinary pods patched", peak < MOST_MIB and all(patched))
-
-
-def _delete_pods(plane: ControlPlane, namespace: str, selector: str = "") -> None:
-    query = {"labelSelector": selector, "gracePeriodSeconds": 0}
-    accept = metadata_only("PartialObjectMetadataList")
-    plane.cluster.open("DELETE", path("pods", namespace), query, accept=accept, timeout=300).drain_conn()
 
 
 def _restart(install: LocalInstall) -> None:
