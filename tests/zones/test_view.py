@@ -1,5 +1,4 @@
 import re
-from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -10,10 +9,10 @@ from webhook.policy.names import ZONE
 from webhook.policy.zone_services import zone_services
 from webhook.zones.auto_hints import ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, newer_slice
-from webhook.zones.estimate import Place, estimate, with_own_zone_hints
+from webhook.zones.estimate import Clients, Place, estimate, with_own_zone_hints
 from webhook.zones.view import ClusterZones, view_services
 
-CLIENTS = Counter({Place("a", "n0"): 1, Place("b", "n1"): 1, Place("c", "n2"): 1})
+CLIENTS = Clients([Place("a", "n0"), Place("b", "n1"), Place("c", "n2")])
 
 
 def in_zones(zones):
@@ -92,10 +91,11 @@ def test_advice(minor, node_zone, advice):
     assert advice in " ".join(view.advice)
 
 
-@pytest.mark.parametrize(("cpu", "want"), [("4", 4000), ("3920m", 3920), ("1k", 1e6), ("1500500u", 1500.5), (None, 0)])
+@pytest.mark.parametrize(("cpu", "want"), [("4", 4000), ("3920m", 3920), ("1k", 1e6), ("1500700u", 1501), (None, 0)])
 def test_a_workers_cpu_is_read_in_any_unit(cpu, want):
     status = {"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": cpu}}
-    assert ready_workers([{"metadata": {"name": "n"}, "status": status}])[0].millicores == want
+    workers = ready_workers([{"metadata": {"name": "n", "labels": {ZONE: "a"}}, "status": status}])
+    assert workers == (({"a": want}, "") if want else ({}, "the Ready worker n has no CPU figure"))
 
 
 def test_a_capital_in_a_zone_only_goes_to_lower_case():

@@ -15,32 +15,31 @@ _ALLOWED_OVERLOAD = 0.2
 _CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
 
 
-class Worker(NamedTuple):
-    name: str
-    zone: str
-    millicores: float
+class Workers(NamedTuple):
+    """The Ready nodes outside the control plane."""
+
+    millicores: Counter[str]  # by zone
+    flaw: str = ""  # one that rules out hints for every Service
 
 
-def ready_workers(nodes: Iterable[Node]) -> list[Worker]:
-    return [
-        Worker(
-            node["metadata"]["name"],
-            labels_of(node).get(ZONE, ""),
-            millicores(dig(node, "status", "allocatable", "cpu") or "0"),
-        )
-        for node in nodes
-        if is_ready(node) and not _CONTROL_PLANE & labels_of(node).keys()
-    ]
-
-
-def why_no_hints(workers: list[Worker], endpoints: list[Endpoint]) -> str:
-    """Empty where the controller would give hints."""
-    ready = [endpoint for endpoint in endpoints if endpoint.ready]
+def ready_workers(nodes: Iterable[Node]) -> Workers:
     cpu: Counter[str] = Counter()
-    for worker in workers:
-        if not worker.zone or not worker.millicores:
-            return f"the Ready worker {worker.name} has no {'CPU figure' if worker.zone else 'zone'}"
-        cpu[worker.zone] += round(worker.millicores)
+    for node in nodes:
+        labels = labels_of(node)
+        if is_ready(node) and labels.keys().isdisjoint(_CONTROL_PLANE):
+            zone, amount = labels.get(ZONE), millicores(dig(node, "status", "allocatable", "cpu") or "0")
+            if not zone or not amount:
+                lacking = "CPU figure" if zone else "zone"
+                return Workers(Counter(), f"the Ready worker {node['metadata']['name']} has no {lacking}")
+            cpu[zone] += round(amount)
+    return Workers(cpu)
+
+
+def why_no_hints(workers: Workers, endpoints: list[Endpoint]) -> str:
+    """Empty where the controller would give hints."""
+    if workers.flaw:
+        return workers.flaw
+    cpu, ready = workers.millicores, [endpoint for endpoint in endpoints if endpoint.ready]
     if len(cpu) < 2:
         return "the Ready workers are in fewer than two zones"
     if len(ready) < len(cpu):

@@ -1,6 +1,7 @@
 """How much traffic crosses zones under kube-proxy's rules. docs/zones.md has the formula."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,25 @@ class Place(NamedTuple):
     node: str = ""
 
 
-Clients = Counter[Place]
+class Clients:
+    """How many there are in each place. They are summed once, so that an estimate costs nothing per node."""
+
+    def __init__(self, places: Iterable[Place]) -> None:
+        self.by_zone: Counter[str] = Counter()
+        self._by_node: dict[str, Counter[Place]] = defaultdict(Counter)
+        for place in places:
+            self.by_zone[place.zone] += 1
+            if place.node:
+                self._by_node[place.node][place] += 1
+
+    def grouped(self, apart: Iterable[str]) -> Counter[Place]:
+        """By zone, except for those on the nodes that are set apart."""
+        groups = Counter({Place(zone): count for zone, count in self.by_zone.items()})
+        for node in apart:
+            for place, count in self._by_node.get(node, {}).items():
+                groups[Place(place.zone)] -= count
+                groups[place] = count
+        return +groups
 
 
 class Estimate(NamedTuple):
@@ -32,27 +51,25 @@ def is_node_local(service: Service) -> bool:
 
 def estimate(service: Service, endpoints: list[Endpoint], clients: Clients) -> Estimate:
     ready = [endpoint for endpoint in endpoints if endpoint.ready]
-    if not ready or not clients:
+    if not ready or not clients.by_zone:
         return Estimate()
     by_zone = not is_headless(service) and all(endpoint.zone_hints for endpoint in ready)
     by_node = not is_headless(service) and all(endpoint.node_hints for endpoint in ready)
     local = is_node_local(service)
-    hosts = {node for endpoint in ready for node in ((endpoint.node,) if local else endpoint.node_hints)}
-    alike: Clients = Counter()
-    for place, weight in clients.items():
-        alike[place if place.node in hosts else Place(place.zone)] += weight
+    for_node: dict[str, list[Endpoint]] = defaultdict(list)
+    for endpoint in ready if local or by_node else ():
+        for node in {endpoint.node} if local else set(endpoint.node_hints):
+            for_node[node].append(endpoint)
 
     load: dict[str, float] = dict.fromkeys((endpoint.address for endpoint in ready), 0)
     crossing = known = 0.0
-    for place, weight in alike.items():
-        if local:
-            chosen = [each for each in ready if place.node and each.node == place.node]
+    for place, weight in clients.grouped(apart=sorted(for_node)).items():
+        if place.node:
+            chosen = for_node[place.node]
+        elif local:
+            chosen = []
         else:
-            chosen = (
-                [each for each in ready if by_node and place.node in each.node_hints]
-                or [each for each in ready if by_zone and place.zone in each.zone_hints]
-                or ready
-            )
+            chosen = [each for each in ready if by_zone and place.zone in each.zone_hints] or ready
         for endpoint in chosen:
             share = weight / len(chosen)
             load[endpoint.address] += share

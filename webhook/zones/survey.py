@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -19,7 +18,7 @@ from webhook.kube.types import Service
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import why_not_splittable, zone_services
 from webhook.runtime.supervisor import Supervisor
-from webhook.zones.auto_hints import Worker, ready_workers
+from webhook.zones.auto_hints import Workers, ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, newer_slice
 from webhook.zones.estimate import Clients, Place
 from webhook.zones.naming import name_warnings
@@ -145,7 +144,7 @@ class Survey:
 
     def _read_clients(self, zones: dict[str, str]) -> Clients:
         if not self.clients:
-            return Counter(Place(zone, node) for node, zone in zones.items())
+            return Clients(Place(zone, node) for node, zone in zones.items())
         namespace = self.clients_namespace or self.namespace
         pods = self.cluster.list(path("pods", namespace), {"labelSelector": self.clients})
         placed = (
@@ -153,12 +152,12 @@ class Survey:
             for pod in pods
             if not is_finished(pod)
         )
-        if not (clients := Counter(Place(zones.get(node, label), node) for node, label in placed if node)):
+        if not (places := [Place(zones.get(node, label), node) for node, label in placed if node]):
             where = f"the namespace {namespace} (see --clients-namespace)" if namespace else "any namespace"
             raise UserError(f"--clients {self.clients} matches no scheduled pod in {where}")
-        return clients
+        return Clients(places)
 
-    def _read_workers(self) -> list[Worker] | None:
+    def _read_workers(self) -> Workers | None:
         try:
             return ready_workers(self.cluster.list(path("nodes")))
         except ClusterError:

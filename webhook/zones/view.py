@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from webhook.kube.objects import annotations_of, controller_of, dig, labels_of
 from webhook.kube.types import EndpointSlice, Service
 from webhook.policy.names import PER_ZONE, ZONE, ZONE_OF
-from webhook.zones.auto_hints import Worker, why_no_hints
+from webhook.zones.auto_hints import Workers, why_no_hints
 from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, uses_auto
 from webhook.zones.estimate import Clients, Estimate, estimate, is_headless, is_node_local, with_own_zone_hints
 
@@ -28,7 +28,7 @@ class ClusterZones:
     minor_version: int
     node_zones: dict[str, str]
     clients: Clients
-    workers: Callable[[], list[Worker] | None]  # whole nodes are heavy, and only Auto needs them
+    workers: Callable[[], Workers | None]  # whole nodes are heavy, and only Auto needs them
     withholds_zone: Callable[[], bool] = lambda: False  # podwright has labels off; asked only where that matters
 
 
@@ -132,7 +132,7 @@ def _about_routing(view: ServiceView, cluster_zones: ClusterZones, emitted_zones
             f"The slices still have the old zone of {', '.join(moved)}. They follow when the Service's pods "
             "next change."
         )
-    client_zones = {place.zone for place in cluster_zones.clients} - {""}
+    client_zones = cluster_zones.clients.by_zone.keys() - {""}
     if not client_zones:
         yield "No client's zone is known, so there is no estimate."
     elif empty := sorted(client_zones - {endpoint.zone for endpoint in ready}):
