@@ -22,6 +22,9 @@ class KustomizeSource(ManifestSource):
     def _matters(self, file: InputFile) -> bool:
         return True
 
+    def _is_data(self, file: InputFile) -> bool:
+        return False
+
     def amend(self, collected: Sequence[Contents]) -> None:
         """A kustomization puts the files below it into its namespace, whose labels may ask for a mesh."""
         namespaces = {

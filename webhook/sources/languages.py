@@ -48,7 +48,10 @@ def only_read_by_people(file: InputFile, offsets: list[int]) -> set[int]:
     """Those of the offsets that are in prose or in a comment."""
     if _PROSE.fullmatch(PurePath(file.name).name):
         return set(offsets)
-    return {offset for comment in _comments(file, max(offsets)) for offset in offsets if offset in comment}
+    lexed = [offset for offset in offsets if offset < LONGEST_LEXED]
+    if file.name.endswith((".yaml", ".yml")):  # its lexer is the slowest, and its comments end with their line
+        lexed = [offset for offset in lexed if "#" in file.text[file.text.rfind("\n", 0, offset) + 1 : offset]]
+    return {offset for comment in _comments(file, max(lexed, default=-1)) for offset in lexed if offset in comment}
 
 
 def _comments(file: InputFile, up_to: int) -> Iterator[range]:

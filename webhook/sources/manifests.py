@@ -10,9 +10,10 @@ from webhook.sources import relevance
 from webhook.sources.edit import edit_document
 from webhook.sources.files import InputFile
 from webhook.sources.interface import Contents, FileEdit, Fix, Source
+from webhook.sources.large_data import is_large_data
 from webhook.sources.manifest_mentions import account_for_mentions
 from webhook.sources.objects import resources_in
-from webhook.sources.outside_meaning import code_in_handler, sealed
+from webhook.sources.outside_meaning import code_in_handler, holds_code, sealed
 from webhook.sources.resource import Change
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -38,7 +39,7 @@ class ManifestSource(Source[Manifest]):
         if not matters and (self._met_objects or not relevance.may_hold_objects(file)):
             return None
         try:
-            return None if relevance.is_large_json_data(file) else self._read(file)
+            return None if self._is_data(file) else self._read(file)
         except FileError:
             if matters and relevance.is_meant_as_a_manifest(file):
                 raise
@@ -50,6 +51,9 @@ class ManifestSource(Source[Manifest]):
         if self.options.only_probes:
             return relevance.bears_on_probes(file)
         return relevance.may_hold_objects(file) and not relevance.only_defines_resources(file)
+
+    def _is_data(self, file: InputFile) -> bool:
+        return is_large_data(file)
 
     def _read(self, file: InputFile) -> Manifest:
         manifest = Manifest(file, documents=parse(file.name, file.text))
@@ -63,10 +67,12 @@ class ManifestSource(Source[Manifest]):
 
     def fix(self, contents: Manifest, changes: list[Change]) -> Fix:
         file, fix = contents.file, Fix()
+        if not changes:
+            return fix
         by_document_start: dict[int, list[Change]] = defaultdict(list)
-        seal = sealed(contents.documents)
+        seal, has_code = sealed(contents.documents), holds_code(file.text)
         for change in changes:
-            if refusal := seal or code_in_handler(file.text, change):
+            if refusal := seal or (has_code and code_in_handler(file.text, change)):
                 fix.refused[change] = refusal
             else:
                 by_document_start[change.resource.origin.document.start].append(change)

@@ -21,6 +21,10 @@ def sealed(documents: list[Document]) -> str:
     return ""
 
 
+def holds_code(text: str) -> bool:
+    return any(code.search(text) for code in _CODE.values())
+
+
 def code_in_handler(text: str, change: Change) -> str:
     """Why the handler must be changed by hand, if it must."""
     _, key, value = probe_entry(change.resource.origin.document, change, "exec")

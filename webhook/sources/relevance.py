@@ -2,11 +2,8 @@
 
 import re
 
-import orjson
-
 from webhook.sources.files import InputFile
 
-_LARGE = 100_000  # characters
 # The patterns that meet every file each start with a word, which is what makes them quick.
 _KIND = re.compile(rb"kind[\"']?\s*:")
 _BEARS_ON_PROBES = (
@@ -35,17 +32,6 @@ def only_defines_resources(file: InputFile) -> bool:
         return False
     kinds = _OUTERMOST_KIND.findall(f"\n{file.text}")
     return set(kinds) == {"CustomResourceDefinition"} and len(kinds) > file.text.strip("-\r\n").count("\n---")
-
-
-def is_large_json_data(file: InputFile) -> bool:
-    if len(file.text) < _LARGE:
-        return False
-    try:
-        data = orjson.loads(file.text)
-    except orjson.JSONDecodeError:
-        return False
-    objects = data if isinstance(data, list) else [data]
-    return not any(isinstance(each, dict) and {"apiVersion", "kind"} <= each.keys() for each in objects)
 
 
 def is_meant_as_a_manifest(file: InputFile) -> bool:
