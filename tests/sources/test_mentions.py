@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.sources.samples import BEFORE, HEAD, freed, pod_text, read
-from webhook.kube.images import could_be_same
+from webhook.kube.images import could_be_same, surely_not_among
 from webhook.sources.inputs import read_inputs
 
 TOOL = "grpc_health_probe"
@@ -68,3 +68,5 @@ def test_a_use_holds_only_the_images_that_it_could_be_in(image, free):
 )
 def test_images_are_compared_by_repository(image, other, same):
     assert could_be_same(image, other) == could_be_same(other, image) == same
+    for one, another in (image, other), (other, image):
+        assert surely_not_among([one], [another]) == ([] if same else [one])

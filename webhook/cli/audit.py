@@ -1,3 +1,4 @@
+import gc
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
@@ -53,6 +54,7 @@ def audit(
         from webhook.sources.inputs import read_inputs
         from webhook.sources.interface import SourceOptions
 
+        gc.disable()  # every parsed file lives until the end, so collections would only rescan them
         inputs = read_inputs(files, SourceOptions(tuple(values or ()), tuple(settings or ()), whole=tuple(files)))
         report = audit_files(inputs, NamespaceViews(inputs.namespaces(), namespace, config).of, selector)
         say(*inputs.notes())

@@ -1,3 +1,4 @@
+import gc
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
@@ -32,6 +33,7 @@ def preview(
     if node and node_labels is not None:
         raise UserError("--node and --node-labels exclude each other")
     imagined_node = None if node_labels is None else described_node(node_labels)
+    gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     inputs = read_inputs(files or [])
     if workload or node or kubeconfig or context:
         from webhook.installation.cluster_views import ClusterViews

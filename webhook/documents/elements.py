@@ -89,10 +89,15 @@ class Document:
 def parse(name: str, text: str) -> list[Document]:
     # Stand-ins of the same length keep every position true for the original text.
     readable = text if text.isascii() else _UNDECODED.sub("\ufffd", text).replace("\n\ufeff", "\n\n")
-    if spans := _json_spans(readable):
-        masked = _NOT_YAML_IN_JSON.sub(lambda match: "_" * len(match[0]), readable)
-        return [document for span in spans for document in _Composer(name, masked, *span, readable).documents()]
-    return list(_Composer(name, readable, 0, len(readable)).documents())
+    if not (spans := _json_spans(readable)):
+        return list(_Composer(name, readable, 0, len(readable), 1).documents())
+    masked = _NOT_YAML_IN_JSON.sub(lambda match: "_" * len(match[0]), readable)
+    documents: list[Document] = []
+    line, counted = 1, 0
+    for start, end in spans:
+        line, counted = line + readable.count("\n", counted, start), start
+        documents += _Composer(name, masked, start, end, line, readable).documents()
+    return documents
 
 
 def _json_spans(text: str) -> list[tuple[int, int]]:
@@ -109,9 +114,9 @@ def _json_spans(text: str) -> list[tuple[int, int]]:
 
 
 class _Composer:
-    def __init__(self, name: str, text: str, start: int, end: int, json_text: str = "") -> None:
+    def __init__(self, name: str, text: str, start: int, end: int, first_line: int, json_text: str = "") -> None:
         self._name, self._text, self._offset, self._json_text = name, text[start:end], start, json_text
-        self._first_line = text.count("\n", 0, start) + 1
+        self._first_line = first_line
         self._events: Iterator[Any] = yaml.parse(self._text, _Loader)
         self._anchors: dict[str, Element] = {}
         self._aliased = 0

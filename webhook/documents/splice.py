@@ -43,7 +43,10 @@ def replace_exec(
     """`new_timeout` is for a probe that has no timeoutSeconds yet."""
     end = key.start + len(text[key.start : value.end].rstrip())  # a block scalar takes the blank lines after it
     quote = text[key.start] if text[key.start] in "\"'" else ""
-    found = _LINE_END.search(text, key.start) or _LINE_END.search(text)
+    if holder.flow:  # it gets line ends only if it has some, and the whole file may be one line
+        found = _LINE_END.search(text, key.start, end)
+    else:
+        found = _LINE_END.search(text, key.start) or _LINE_END.search(text)
     newline = found[0] if found else "\n"
     margin = newline + re.sub(
         r"[^\t]", " ", text[key.start - key.column : key.start] if not holder.flow else _indent(text, key)

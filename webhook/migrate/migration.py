@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from webhook.kube.images import could_be_same
+from webhook.kube.images import surely_not_among
 from webhook.kube.objects import FieldPath, containers_of
 from webhook.kube.types import Pod
 from webhook.policy.probes.reasons import Objection, Reason
@@ -97,4 +97,4 @@ def freed_images(migrations: list[Migration], inputs: Inputs) -> list[str]:
                     patched.add(container.get("name"))
     needed |= {verdict.container["image"] for verdict in changed if verdict.name in patched}
     images = {verdict.container["image"] for verdict in changed} - needed
-    return sorted(image for image in images if not any(could_be_same(image, other) for other in needed))
+    return sorted(surely_not_among(images, needed))
