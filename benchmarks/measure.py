@@ -67,6 +67,14 @@ def run_podwright(*arguments: str | Path) -> Run:
     return Run(time.monotonic() - began, peak)
 
 
+def command_cpu_seconds(command: Callable[[], object]) -> float:
+    """Of the child processes that it waits for."""
+    before = os.times()
+    command()
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
 def growth(title: str, runs: dict[str, list[Run]]) -> str:
     small, large = ([run.seconds for run in runs[size]] for size in ("small", "large"))
     times = f"{statistics.median(large):.1f} s against {statistics.median(small):.1f} s"

@@ -1,10 +1,10 @@
-"""Even scale-down over a seeded history, and the memory that per-zone Services take."""
+"""Even scale-down over a seeded history, what nodes cost `zones`, and the memory that per-zone Services take."""
 
 import json
 import random
 from collections.abc import Iterator
 
-from benchmarks import fixtures, scale_down
+from benchmarks import fixtures, scale_down, zones_command
 from benchmarks.measure import peak_mib
 from scripts.render_manifests import template
 from tests.objects import make_service
@@ -27,7 +27,11 @@ def run() -> Iterator[str]:
         for balanced in False, True:
             yield _history(install, balanced)
         plane.kubectl("delete", "nodes", "--all")
-        yield _memory(install)
+        surveyed, split = Space(plane), Space(plane)
+        plane.processes.pop("kube-scheduler").kill()
+        install.process.kill()
+        yield from zones_command.as_nodes_are_added(surveyed, NODES)
+        yield _memory(install, split)
 
 
 def _history(install: LocalInstall, balanced: bool) -> str:
@@ -53,11 +57,8 @@ def _history(install: LocalInstall, balanced: bool) -> str:
     )
 
 
-def _memory(install: LocalInstall) -> str:
-    plane, space = install.plane, Space(install.plane)
-    plane.processes.pop("kube-scheduler").kill()
-    install.process.kill()
-    fixtures.add_nodes(plane, NODES)
+def _memory(install: LocalInstall, space: Space) -> str:
+    plane = install.plane
     parents = [make_service(f"app-{index}") for index in range(SERVICES)]
     for each in parents:
         each["metadata"]["annotations"] = {names.PER_ZONE: "fallback"}

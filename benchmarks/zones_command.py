@@ -1,0 +1,63 @@
+"""How the CPU time of `zones -A` grows with the number of nodes."""
+
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+from benchmarks import fixtures
+from benchmarks.measure import ROUNDS, command_cpu_seconds, ratio
+from tests.objects import make_service
+from tests.support import Space
+from webhook.cluster.paths import path
+from webhook.kube.objects import Object, labels_of
+from webhook.policy.names import ZONE
+from webhook.sandbox.process import podwright_command
+from webhook.zones.endpoints import SERVICE_NAME
+
+FEW_NODES, SERVICES, ENDPOINTS, AUTO_SERVICES = 100, 1000, 6, 100
+
+
+def as_nodes_are_added(space: Space, nodes: int) -> Iterator[str]:
+    """The nodes stay, and the Services go. One cluster cannot have both sizes, so the sizes do not take turns."""
+    plane = space.plane
+    fixtures.add_nodes(plane, FEW_NODES)
+    services = (make_service(f"app-{index}", selector=None) for index in range(SERVICES))
+    fixtures.create_all(plane, space.url("services"), services)
+    fixtures.create_all(plane, space.url("endpointslices"), map(_slice, range(SERVICES)))
+    small = _rounds(space)
+    fixtures.create_all(plane, path("nodes"), map(fixtures.node, range(FEW_NODES, nodes)))
+    for which, large in _rounds(space).items():
+        yield (
+            f"zones -A with {SERVICES:,} Services, {which}, {nodes:,} nodes against {FEW_NODES}: "
+            f"{ratio(large, small[which])}; {median(large):.1f} s of CPU against {median(small[which]):.1f} s"
+        )
+    for resource in "endpointslices", "services":
+        plane.cluster.send("DELETE", space.url(resource), timeout=120)
+
+
+def _slice(index: int) -> Object:
+    hosts = [fixtures.node((index + each) % FEW_NODES) for each in range(ENDPOINTS)]
+    endpoints = [
+        {
+            "addresses": [f"10.{each}.{index // 250}.{index % 250 + 1}"],
+            "conditions": {"ready": True},
+            "nodeName": host["metadata"]["name"],
+            "zone": labels_of(host)[ZONE],
+        }
+        for each, host in enumerate(hosts)
+    ]
+    metadata = {"name": f"app-{index}", "labels": {SERVICE_NAME: f"app-{index}"}}
+    return {"metadata": metadata, "addressType": "IPv4", "endpoints": endpoints}
+
+
+def _rounds(space: Space) -> dict[str, list[float]]:
+    command = [*podwright_command(), "zones", "-A", "--kubeconfig", str(space.plane.kubeconfig)]
+    run = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
+    rounds = {}
+    for which, mode in ("none", None), (AUTO_SERVICES, "Auto"):
+        change = {"metadata": {"annotations": {"service.kubernetes.io/topology-mode": mode}}}
+        for index in range(AUTO_SERVICES):
+            space.cluster.merge(space.url("services", f"app-{index}"), change)
+        rounds[f"{which} under topology-mode Auto"] = [command_cpu_seconds(run) for _ in range(ROUNDS)]
+    return rounds
