@@ -69,7 +69,7 @@ def test_scale_down_gets_its_costs(space):
     wait_for("a cost", lambda: any(DELETION_COST in annotations_of(each) for each in space.pods()))
 
 
-def test_the_commands_say_what_needs_a_label(space):
+def test_the_commands_say_what_needs_a_label(install, space):
     space.create(make_pod(command=None, labels={"app": "app"}, spec={"nodeName": "worker-a"}))
     space.create(make_service())
     space.create(make_service("pinned", selector={"app": "app", ZONE: "eu-west-1a"}))
@@ -80,6 +80,8 @@ def test_the_commands_say_what_needs_a_label(space):
         ("workers", "policy-selector"),
         ("pinned", "service-selector"),
     ]
+    limited = space.podwright("audit", "--config", install.config_file, kubeconfig=install.kubeconfig)
+    assert "may not list networkpolicies, poddisruptionbudgets, so their selectors" in limited.stdout
     doctor = space.podwright("doctor").stdout
     assert "facts without labels" in doctor and f"Service/pinned in {space.name}: it selects pods by {ZONE}" in doctor
     assert "topology.labels is false" in space.podwright("zones", "pinned").stdout

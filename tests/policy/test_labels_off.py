@@ -11,6 +11,8 @@ from webhook.policy.ownership import OwnerSpec
 from webhook.policy.pod import apply_plan, visible_env
 from webhook.policy.selectors import selector_warnings
 from webhook.policy.topology import plan_topology
+from webhook.preview.simulate import TargetNode, preview_pod
+from webhook.preview.summary import preview_lines
 
 VIEW = make_view({"topology": {"labels": False}})
 OFF, ON = VIEW.config, Config()
@@ -73,5 +75,7 @@ def test_a_workload_that_reads_a_label_is_warned():
     assert withheld_label_warnings(workload, OFF) == [
         f"topology.labels is false, so podwright adds no label {ZONE}; read the annotation"
     ]
+    shown = "\n".join(preview_lines(preview_pod(workload, workload["spec"]["template"], VIEW, TargetNode("n1", FACTS))))
+    assert "env and annotations only" in shown and f"warning: {withheld_label_warnings(workload, OFF)[0]}" in shown
     assert not withheld_label_warnings(workload, ON)
     assert not withheld_label_warnings(make_workload(pod=make_pod(container=container, labels={ZONE: "a"})), OFF)

@@ -14,7 +14,7 @@ from webhook.policy import names
 from webhook.policy.binding import plan_binding
 from webhook.policy.config import Config
 from webhook.policy.label_uses import withheld_label_warnings
-from webhook.policy.ownership import OwnerSpec
+from webhook.policy.ownership import OwnerSpec, manages_labels
 from webhook.policy.pod import admit_pod, apply_plan
 from webhook.policy.probes.reasons import Objection, Reason
 from webhook.policy.probes.verdict import NamespaceView, judge_probes
@@ -59,7 +59,7 @@ def _binding(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
     pod = cluster.unscheduled_pod(request["namespace"], binding["metadata"]["name"], binding["metadata"].get("uid"))
     if pod and (skips_topology(pod) or skips_owner(pod, view.config)):
         return NO_CHANGE
-    owner = cluster.owner_of(pod, request["namespace"]) if pod else None
+    owner = cluster.owner_of(pod, request["namespace"]) if pod and manages_labels(pod, view.config) else None
     plan = Plan() if facts is None else plan_binding(binding, pod, facts, view.config, owner)
     if denial := _denial(view, binding["target"]["name"], facts, plan):
         return Answer(denial=denial)

@@ -63,8 +63,8 @@ class LabelController(Controller):
         key = Key(metadata["namespace"], metadata["name"])
         controller = owner_key(pod, key.tenant)
         owner = self._view.owners.cached(controller) if controller else None
-        record, config = read_record(pod), self._view.config
-        unrecorded = manages_labels(pod, record, config) and has_unrecorded_labels(pod, record, config.facts)
+        config = self._view.config
+        unrecorded = manages_labels(pod, config) and has_unrecorded_labels(pod, read_record(pod), config.facts)
         must_ask = controller and owner is None and unrecorded
         if not must_ask and not self._plan(pod, node, owner):
             return
@@ -92,7 +92,7 @@ class LabelController(Controller):
             return Done()
         controller = owner_key(pod, key.tenant)
         owner = None
-        if controller and manages_labels(pod, read_record(pod), self._view.config):
+        if controller and manages_labels(pod, self._view.config):
             owner = owners.cached(controller) or owners.fetch(controller)
         if not (plan := self._plan(pod, waiting.node, owner)):
             return Done()

@@ -7,7 +7,7 @@ from webhook.kube.objects import EMPTY, AnyObject, Strings, annotations_of, cont
 from webhook.kube.types import Pod
 from webhook.policy import names
 from webhook.policy.config import Config
-from webhook.policy.record import Record
+from webhook.policy.record import Record, read_record
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +45,9 @@ def owner_spec(workload: AnyObject) -> OwnerSpec:
     return OwnerSpec(frozenset(labels if isinstance(labels, dict) else ()), excluded)
 
 
-def manages_labels(pod: Pod, record: Record, config: Config) -> bool:
+def manages_labels(pod: Pod, config: Config) -> bool:
     """With labels off, only a pod that was labelled earlier has any of ours. Kubernetes' own are then left alone."""
-    return config.topology.labels or bool(record.labels) or names.LABELLED in labels_of(pod)
+    return config.topology.labels or names.LABELLED in labels_of(pod) or bool(read_record(pod).labels)
 
 
 def owned_labels(
@@ -56,7 +56,7 @@ def owned_labels(
     """`owner` is None for a bare pod, and for a controller that is not built in."""
     labels = labels_of(pod)
     present = [key for key in (*config.facts, names.LABELLED, *record.labels) if key in labels]
-    if not present or not manages_labels(pod, record, config):
+    if not present or not manages_labels(pod, config):
         return EMPTY
     controller = controller_of(pod)
     if owner is None and controller and record.labels and (record.node, record.owner) != (node, controller.get("uid")):
