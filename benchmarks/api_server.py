@@ -4,7 +4,7 @@ import itertools
 import json
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -28,49 +28,65 @@ UNLABELLED = {"labelSelector": f"!{names.LABELLED}"}
 _namespaces = (f"cost-{index}" for index in itertools.count())
 
 Mutator = Callable[[ControlPlane], AbstractContextManager[object]]
+Side = tuple[Mutator, Object]  # and the query that finds the pods that are not finished
+Creator = Callable[[ControlPlane, str], None]
 
 
 def run() -> Iterator[str]:
+    labels_on = {"podwright": (fixtures.installed, UNLABELLED)}
+    labels_off = {"podwright, labels off": (partial(fixtures.installed, config=LABELS_OFF), UNBOUND)}
+    policy = {"policy": (env_policy, UNBOUND)}
     with fixtures.scheduling_cluster(*POLICIES) as plane:
-        sides = {
-            "podwright": partial(measure, plane, fixtures.installed, UNLABELLED),
-            "podwright, labels off": partial(measure, plane, partial(fixtures.installed, config=LABELS_OFF)),
-        }
-        yield from _compare("1.34", plane, sides)
+        yield from _compare("a bare pod", plane, _create_bare_pods, labels_on | labels_off | policy)
+        yield from _compare("a ReplicaSet's pod", plane, _create_replica_set, labels_on)
         yield _other_updates(plane)
     with fixtures.scheduling_cluster(*POLICIES, fixtures.BINDING_LABELS) as plane:
-        sides = {"podwright": partial(measure, plane, fixtures.installed, UNLABELLED)}
-        yield from _compare("1.34 with Binding labels", plane, sides)
+        yield from _compare("a bare pod, where Bindings keep labels", plane, _create_bare_pods, labels_on | policy)
 
 
-def _compare(title: str, plane: ControlPlane, sides: dict[str, Callable[[], float]]) -> Iterator[str]:
-    others = {"policy": partial(measure, plane, env_policy), "no webhook": partial(measure, plane, nullcontext)}
-    others["no webhook"]()  # warms the control plane up
-    rounds = interleave(sides | others)
-    yield f"API server CPU to create and bind a pod on {title}:"
-    for side, costs in rounds.items():
-        ratios = "; ".join(f"{ratio(costs, rounds[other])} {other}" for other in others if other != side)
-        yield f"  {side}: {statistics.median(costs):.1f} ms; {ratios}"
+def _compare(title: str, plane: ControlPlane, create: Creator, sides: Mapping[str, Side]) -> Iterator[str]:
+    sides = {**sides, "no webhook": (nullcontext, UNBOUND)}
+    _measure(plane, create, *sides["no webhook"])  # warms the control plane up
+    rounds = interleave({name: partial(_measure, plane, create, *side) for name, side in sides.items()})
+    yield f"API server CPU to create and bind {title}:"
+    for name, costs in rounds.items():
+        others = [other for other in ("no webhook", "policy") if other in rounds and name not in (other, "no webhook")]
+        ratios = "".join(f"; {ratio(costs, rounds[other])} {other}" for other in others)
+        yield f"  {name}: {statistics.median(costs):.1f} ms{ratios}"
 
 
-def measure(plane: ControlPlane, mutator: Mutator, unfinished: Object = UNBOUND) -> float:
+def _measure(plane: ControlPlane, create: Creator, mutator: Mutator, unfinished: Object) -> float:
     """Milliseconds for each pod, until none is unfinished."""
     namespace, server = next(_namespaces), plane.processes["kube-apiserver"].child.pid
-    url = path("pods", namespace)
     plane.add_namespace(namespace, {names.ENABLED: "true"})
+
+    def finished() -> bool:
+        time.sleep(0.2)
+        pages = plane.cluster.pages(path("pods", namespace), {**unfinished, "limit": 1}, metadata=True)
+        return not next(pages)["items"]
+
     with mutator(plane):
         time.sleep(SETTLE_SECONDS)
         before = cpu_seconds(server)
-        fixtures.create_all(plane, url, map(fixtures.pod, range(PODS)))
-
-        def finished() -> bool:
-            time.sleep(0.4)
-            return not next(plane.cluster.pages(url, {**unfinished, "limit": 1}, metadata=True))["items"]
-
+        create(plane, namespace)
         wait_for("the last pod", finished)
         spent = cpu_seconds(server) - before
+    plane.cluster.send("DELETE", path("replicasets", namespace))
     fixtures.delete_pods(plane, namespace)
     return 1000 * spent / PODS
+
+
+def _create_bare_pods(plane: ControlPlane, namespace: str) -> None:
+    fixtures.create_all(plane, path("pods", namespace), map(fixtures.pod, range(PODS)))
+
+
+def _create_replica_set(plane: ControlPlane, namespace: str) -> None:
+    labels = {"app": "shop", "pod-template-hash": "6d7cd8d7b"}  # as a Deployment makes it
+    template = {"metadata": {"labels": labels}, "spec": fixtures.pod(0)["spec"]}
+    spec = {"replicas": PODS, "selector": {"matchLabels": labels}, "template": template}
+    url = path("replicasets", namespace)
+    plane.cluster.send("POST", url, body={"metadata": {"name": "shop"}, "spec": spec})
+    wait_for("its pods", lambda: plane.cluster.get(f"{url}/shop")["status"]["replicas"] == PODS)
 
 
 def _other_updates(plane: ControlPlane) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import noise
+from benchmarks import fixtures, noise
 from benchmarks.fixtures import create_all
 from benchmarks.measure import cpu_seconds, peak_mib
 from webhook.cluster.errors import NotFound
