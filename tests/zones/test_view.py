@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.objects import make_service
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import zone_services
-from webhook.zones.auto_hints import ready_workers
+from webhook.zones.auto_hints import lacks_auto_hints, ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, newer_slice
 from webhook.zones.estimate import Clients, Place, estimate, with_own_zone_hints
 from webhook.zones.view import ClusterZones, view_services
@@ -95,7 +95,9 @@ def test_advice(minor, node_zone, advice):
 def test_a_workers_cpu_is_read_in_any_unit(cpu, want):
     status = {"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": cpu}}
     workers = ready_workers([{"metadata": {"name": "n", "labels": {ZONE: "a"}}, "status": status}])
-    assert workers == (({"a": want}, "") if want else ({}, "the Ready worker n has no CPU figure"))
+    assert (workers.millicores, workers.flaw) == (
+        ({"a": want}, "") if want else ({}, "the Ready worker n has no CPU figure")
+    )
 
 
 def test_a_capital_in_a_zone_only_goes_to_lower_case():
@@ -112,3 +114,19 @@ def test_the_worst_service_comes_first():
         slices[-1]["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: name}}
     views = view_services(services, slices, ClusterZones(34, {}, CLIENTS, list), None, worst_first=True)
     assert [view.title for view in views] == ["shop/idle", "shop/even", "shop/local"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "endpoint", "lacks"),
+    [
+        ("Auto", {}, True),
+        ("Auto", {"hints": {"forZones": [{"name": "a"}]}}, False),
+        ("Auto", {"conditions": {"ready": False}}, False),
+        ("Disabled", {}, False),
+    ],
+)
+def test_whole_nodes_are_wanted_only_where_auto_gives_no_hints(mode, endpoint, lacks):
+    service, each = make_service(), make_slice("s", "IPv4", ("10.0.0.1", "p", endpoint))
+    service["metadata"] |= {"namespace": "shop", "annotations": {"service.kubernetes.io/topology-mode": mode}}
+    each["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: "app"}}
+    assert lacks_auto_hints([service], [each]) == lacks

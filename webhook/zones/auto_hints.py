@@ -3,36 +3,52 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from webhook.cluster.quantity import millicores
 from webhook.kube.objects import dig, is_ready, labels_of
-from webhook.kube.types import Node
+from webhook.kube.types import EndpointSlice, Node, Service
 from webhook.policy.names import ZONE
-from webhook.zones.endpoints import Endpoint
+from webhook.zones.endpoints import SERVICE_NAME, Endpoint, uses_auto
 
 _ALLOWED_OVERLOAD = 0.2
 _CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
 
 
-class Workers(NamedTuple):
+@dataclass
+class Workers:
     """The Ready nodes outside the control plane."""
 
-    millicores: Counter[str]  # by zone
-    flaw: str = ""  # one that rules out hints for every Service
+    millicores: Counter[str] = field(default_factory=Counter)  # by zone
+    flaw: str = ""  # the first that rules out hints for every Service
+
+    def add(self, node: Node) -> None:
+        labels = labels_of(node)
+        if self.flaw or not is_ready(node) or not labels.keys().isdisjoint(_CONTROL_PLANE):
+            return
+        zone, cpu = labels.get(ZONE), millicores(dig(node, "status", "allocatable", "cpu") or "0")
+        if zone and cpu:
+            self.millicores[zone] += round(cpu)
+        else:
+            self.flaw = f"the Ready worker {node['metadata']['name']} has no {'CPU figure' if zone else 'zone'}"
 
 
 def ready_workers(nodes: Iterable[Node]) -> Workers:
-    cpu: Counter[str] = Counter()
+    workers = Workers()
     for node in nodes:
-        labels = labels_of(node)
-        if is_ready(node) and labels.keys().isdisjoint(_CONTROL_PLANE):
-            zone, amount = labels.get(ZONE), millicores(dig(node, "status", "allocatable", "cpu") or "0")
-            if not zone or not amount:
-                lacking = "CPU figure" if zone else "zone"
-                return Workers(Counter(), f"the Ready worker {node['metadata']['name']} has no {lacking}")
-            cpu[zone] += round(amount)
-    return Workers(cpu)
+        workers.add(node)
+    return workers
+
+
+def lacks_auto_hints(services: Iterable[Service], slices: Iterable[EndpointSlice]) -> bool:
+    """Whether the workers are likely to be asked for."""
+    auto = {(each["metadata"]["namespace"], each["metadata"]["name"]) for each in services if uses_auto(each)}
+    return any(
+        dig(endpoint, "conditions", "ready") is not False and not endpoint.get("hints")
+        for each in slices
+        if (each["metadata"]["namespace"], labels_of(each).get(SERVICE_NAME)) in auto
+        for endpoint in each.get("endpoints") or ()
+    )
 
 
 def why_no_hints(workers: Workers, endpoints: list[Endpoint]) -> str:

@@ -18,7 +18,7 @@ from webhook.kube.types import Service
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import why_not_splittable, zone_services
 from webhook.runtime.supervisor import Supervisor
-from webhook.zones.auto_hints import Workers, ready_workers
+from webhook.zones.auto_hints import Workers, lacks_auto_hints, ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, newer_slice
 from webhook.zones.estimate import Clients, Place
 from webhook.zones.naming import name_warnings
@@ -46,8 +46,8 @@ class Survey:
         if self.service and not any(each["metadata"]["name"] == self.service for each in self._services):
             where = f"the namespace {self.namespace}" if self.namespace else "any namespace"
             raise UserError(f"there is no Service {self.service} in {where}")
-        self._cluster_zones = self._read_cluster_zones()
-        slices = self.cluster.list(path("endpointslices", self.namespace), self._slice_query)
+        slices = list(self.cluster.list(path("endpointslices", self.namespace), self._slice_query))
+        self._cluster_zones = self._read_cluster_zones(whole_nodes=lacks_auto_hints(self._services, slices))
         return view_services(self._services, slices, self._cluster_zones, self.service, worst_first=not self.namespace)
 
     def watch(self) -> Iterator[list[ServiceView]]:
@@ -76,7 +76,8 @@ class Survey:
                 reported = problem
                 if time.monotonic() - refreshed > REFRESH_SECONDS and not problem:
                     refreshed = time.monotonic()
-                    self._refresh_cluster_zones()
+                    stuck = lacks_auto_hints(list(services.items.values()), list(slices.items.values()))
+                    self._refresh_cluster_zones(whole_nodes=stuck)
                     changed.set()
                 if changed.is_set() and services.watch.synced.is_set() and slices.watch.synced.is_set():
                     changed.clear()
@@ -124,23 +125,26 @@ class Survey:
             labels_of(pod).get(ZONE, "") for pod in self.cluster.list(path("pods", namespace), query, metadata=True)
         )
 
-    def _refresh_cluster_zones(self) -> None:
+    def _refresh_cluster_zones(self, *, whole_nodes: bool) -> None:
         try:
-            self._cluster_zones = self._read_cluster_zones()
+            self._cluster_zones = self._read_cluster_zones(whole_nodes=whole_nodes)
         except UserError as error:
             self._say_once(f"warning: nodes and clients may be out of date: {error}")
 
-    def _read_cluster_zones(self) -> ClusterZones:
+    def _read_cluster_zones(self, *, whole_nodes: bool) -> ClusterZones:
+        """Whole nodes are heavy, but spare a second listing where the workers are needed."""
+        zones, workers = {}, Workers()
         try:
-            nodes = self.cluster.list(path("nodes"), metadata=True)
-            zones = {node["metadata"]["name"]: labels_of(node).get(ZONE, "") for node in nodes}
+            for node in self.cluster.list(path("nodes"), metadata=not whole_nodes):
+                zones[node["metadata"]["name"]] = labels_of(node).get(ZONE, "")
+                workers.add(node)
         except Forbidden:
-            zones = {}
             self._say_once(
                 "note: you may not list nodes, so only --clients with pods that have their zone can give an estimate"
             )
+        read_workers = (lambda: workers) if whole_nodes and zones else cache(self._read_workers)
         minor, withholds_zone = self.cluster.minor_version(), cache(lambda: withholds_zone_label(self.cluster))
-        return ClusterZones(minor, zones, self._read_clients(zones), cache(self._read_workers), withholds_zone)
+        return ClusterZones(minor, zones, self._read_clients(zones), read_workers, withholds_zone)
 
     def _read_clients(self, zones: dict[str, str]) -> Clients:
         if not self.clients:
