@@ -1,6 +1,7 @@
 """What the rules on zone routing and selectors look at: one namespace's Services, workloads and pods together."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
@@ -32,6 +33,7 @@ class Routing:
     workloads: dict["Owner", RoutedWorkload] = field(default_factory=dict)
     ready_pods: Counter[str] = field(default_factory=Counter)  # by per-zone Service
     _per_zone: dict[str, list[Service]] = field(default_factory=lambda: defaultdict(list))
+    _children: dict[str, dict["Owner", Service]] = field(default_factory=dict)  # by their parent's name
 
     def add_object(self, owner: "Owner", obj: AnyObject, templates: list[Pod] | None = None) -> None:
         """`templates` are the well-formed ones, of an object that no API server has checked."""
@@ -45,6 +47,7 @@ class Routing:
             self.services[owner] = service
             if names.ZONE_OF in labels:
                 self._per_zone[labels.get(names.ZONE, "")].append(service)
+                self._children.setdefault(labels[names.ZONE_OF], {})[owner] = service
         elif owner.kind not in ("Pod", "DaemonSet", "Job", "CronJob"):
             for template in [each for _, each in pod_templates(obj)] if templates is None else templates:
                 self.workloads[owner] = RoutedWorkload(labels_of(template), _spreads(template), wants_balance(template))
@@ -57,14 +60,26 @@ class Routing:
                 self.ready_pods[service["metadata"]["name"]] += 1
 
     def children_of(self, name: str) -> dict["Owner", Service]:
-        children = [
-            each for services in self._per_zone.values() for each in services if labels_of(each)[names.ZONE_OF] == name
-        ]
-        return {owner: each for owner, each in self.services.items() if each in children} if children else {}
+        return self._children.get(name, {})
 
 
 def selects(service: Service, labels: Strings) -> bool:
     return bool(selector := dig(service, "spec", "selector")) and selector.items() <= labels.items()
+
+
+def first_selecting(services: list[Service]) -> Callable[[Strings], Service | None]:
+    """Selectors use few sets of keys, so a look-up tries each set rather than each Service."""
+    first: dict[tuple[str, ...], dict[tuple[str | None, ...], int]] = defaultdict(dict)
+    for index, service in enumerate(services):
+        if selector := dig(service, "spec", "selector"):
+            first[tuple(selector)].setdefault(tuple(selector.values()), index)
+
+    def look_up(labels: Strings) -> Service | None:
+        found = (by_values.get(tuple(map(labels.get, keys))) for keys, by_values in first.items())
+        indices = [index for index in found if index is not None]
+        return services[min(indices)] if indices else None
+
+    return look_up
 
 
 def _picked(strings: object) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.audit.finding import Assessment, Owner, Result, Rule, Severity
-from webhook.audit.routing import Routing, selects
+from webhook.audit.routing import Routing, first_selecting
 from webhook.kube.objects import annotations_of
 from webhook.policy import names
 from webhook.policy.config import Config
@@ -21,10 +21,11 @@ def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, A
         or names.PER_ZONE in annotations_of(service)
         or routing.children_of(owner.name)
     ]
+    router_of = first_selecting(routed)
     for owner, workload in routing.workloads.items():
-        service = next((each["metadata"]["name"] for each in routed if selects(each, workload.labels)), None)
-        if service is None:
+        if (router := router_of(workload.labels)) is None:
             continue
+        service = router["metadata"]["name"]
         if not workload.spreads_over_zones:
             message = f"the Service {service} routes by zone, but nothing spreads these pods over the zones"
             yield owner, Assessment(RULE, Result.WARN, "no-spread", message, _SPREAD)

@@ -1,0 +1,13 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.objects import make_service
+from webhook.audit.routing import first_selecting, selects
+
+LABELS = st.dictionaries(st.sampled_from("abc"), st.sampled_from(["", "x"]))
+
+
+@given(st.lists(LABELS), LABELS)
+def test_the_index_finds_what_trying_each_service_would(selectors, labels):
+    services = [make_service(f"app-{index}", selector=selector) for index, selector in enumerate(selectors)]
+    assert first_selecting(services)(labels) == next((each for each in services if selects(each, labels)), None)
