@@ -60,11 +60,12 @@ def plan_topology(
         return Plan(dict.fromkeys(owned), cleared)
 
     # With labels off, a running pod keeps those that it has, since a Service or a policy may select on them.
-    adds, keeps = config.topology.labels, config.topology.labels or now is not None
+    may_add = config.topology.labels
+    kept = owned if may_add or now is not None else EMPTY
     wanted = {
         key: value
         for key, value in (*facts.items(), (names.LABELLED, "true"))
-        if (keeps and key in owned if key in labels else adds) and (owner is None or owner.allows(key, value))
+        if (key in kept or (may_add and key not in labels)) and (owner is None or owner.allows(key, value))
     }
     if yield_to:
         facts = {key: value for key, value in facts.items() if key not in yield_to}
