@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 
 from pygments.lexer import Lexer
@@ -37,11 +37,16 @@ _DESCRIPTIONS = {
 def describe(file: InputFile, line: str) -> str:
     name = PurePath(file.name).name
     language = lexer.name if (lexer := _lexer(file)) else "Text only"
-    if _TEMPLATE_SUFFIX.search(name) or (language in ("YAML", "JSON") and re.search(r"\{[{%]", file.text)):
+    if _TEMPLATE_SUFFIX.search(name) or (language in ("YAML", "JSON") and _holds_actions(file)):
         return "a template that is not rendered"
     if language == "Docker" and line.upper().startswith(("HEALTHCHECK", "CMD")):
         return "a HEALTHCHECK" if "HEALTHCHECK" in file.text.upper() else "an image's command"
     return _DESCRIPTIONS.get(language, f"{language} code")
+
+
+@lru_cache(maxsize=1)  # it is asked for each mention in turn, and a report may have thousands
+def _holds_actions(file: InputFile) -> bool:
+    return bool(re.search(r"\{[{%]", file.text))
 
 
 def only_read_by_people(file: InputFile, offsets: list[int]) -> set[int]:
