@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import fixtures
-from benchmarks.measure import command_cpu_seconds, interleave, ratio, run_podwright
+from benchmarks.measure import ROUNDS, command_cpu_seconds, interleave, ratio, run_podwright
 from tests.objects import make_pod, make_service, make_workload
 from webhook.documents.dump import to_yaml
 
@@ -18,19 +18,19 @@ WORKLOADS = 200  # the distinct ones among the fixtures' pods
 
 
 def run() -> Iterator[str]:
-    yield _growth("migrate of 5,000 files against 500", _write_manifests, 500)
+    yield _growth("migrate of 5,000 files against 500", _write_manifests, 500, rounds=3)
     yield _growth("migrate of a repository of 20,000 files against 2,000, ten with probes", _write_repository, 2000)
     yield _growth("migrate of one stream with 2,000 apps against 200", _write_stream, 200)
     yield _large_data()
 
 
-def _growth(title: str, write: Callable[[Path, int], None], small: int) -> str:
+def _growth(title: str, write: Callable[[Path, int], None], small: int, rounds: int = ROUNDS) -> str:
     with tempfile.TemporaryDirectory() as root:
         sides = {}
         for size, count in ("small", small), ("large", 10 * small):
             write(Path(root, size), count)
             sides[size] = partial(_cost, "migrate", "--check", Path(root, size))
-        return f"{title}: {_compared(*interleave(sides).values())}"
+        return f"{title}: {_compared(*interleave(sides, rounds).values())}"
 
 
 def _cost(*arguments: str | Path) -> tuple[float, float]:

@@ -24,10 +24,10 @@ def hardware() -> str:
     )
 
 
-def interleave(sides: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
+def interleave(sides: Mapping[str, Callable[[], T]], rounds: int = ROUNDS) -> dict[str, list[T]]:
     """The order turns round each time, so that drift favours nobody."""
     results: dict[str, list[T]] = {name: [] for name in sides}
-    for index in range(ROUNDS):
+    for index in range(rounds):
         for name in list(sides)[:: -1 if index % 2 else 1]:
             results[name].append(sides[name]())
     return results
