@@ -33,7 +33,7 @@ tls:
   mode: self-managed # or cert-manager, or secret
   issuerRef: {} # cert-manager: default is a CA of the chart's own
   secretName: "" # secret: holds tls.crt and tls.key
-  caBundle: "" # secret: the PEM of the CA that signed them
+  caBundle: "" # secret: the PEM of the CA that signed them, not base64-encoded
   clientCA:
     configMapName: "" # holds ca.crt; callers then need a client certificate
 
@@ -50,7 +50,7 @@ ports:
 hostPorts:
   webhook: 10270
   metrics: 10271
-drainSeconds: 10
+drainSeconds: 10 # how long a replica goes on answering after SIGTERM
 priorityClassName: system-cluster-critical
 resources:
   requests:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from base64 import b64decode, b64encode
+from datetime import UTC, datetime
 
 import pytest
 import yaml
@@ -12,9 +13,11 @@ import yaml
 from scripts.render_manifests import MANIFESTS, helm
 from webhook.cluster.paths import path
 from webhook.policy.names import INSTALL_NAMESPACE as OWN
+from webhook.tls.issue import issue
 from webhook.tls.secret import SECRET, ManagedSecret
 
 WEBHOOKS = path("mutatingwebhookconfigurations", name="podwright")
+OWN_CA, ANOTHER_CA = (issue(["podwright"], datetime.now(UTC)).ca for _ in range(2))
 NEW_VALUES = "commonLabels", "extraEnv", "podSecurityContext", "securityContext"
 # Each of the six changes once. Helm 3 knows no owners of fields, so one round trip does for it.
 MODES = "self-managed", "secret", "cert-manager", "self-managed", "cert-manager", "secret", "self-managed"
@@ -31,8 +34,8 @@ class Release:
     def upgrade(self, *arguments, chart=MANIFESTS / "chart"):
         return self.helm("upgrade", "--install", "podwright", chart, *arguments)
 
-    def set_mode(self, mode, bundle="own"):
-        return self.upgrade(f"--set=tls.mode={mode},tls.secretName=own,tls.caBundle={bundle}")
+    def set_mode(self, mode, bundle=OWN_CA):
+        return self.upgrade(f"--set=tls.mode={mode},tls.secretName=own", f"--set=tls.caBundle={bundle.decode()}")
 
     def bundles(self):
         return {b64decode(each["clientConfig"].get("caBundle", "")) for each in self.cluster.get(WEBHOOKS)["webhooks"]}
@@ -48,7 +51,7 @@ class Release:
                 webhook["clientConfig"]["caBundle"] = b64encode(b"injected").decode()
             self.cluster.send("PUT", WEBHOOKS, {"fieldManager": "cert-manager-cainjector"}, configuration)
             return b"injected"
-        return b"own"
+        return OWN_CA
 
     def state(self):
         revisions = [each["metadata"]["name"] for each in self.cluster.list(path("secrets", OWN))]
@@ -103,9 +106,9 @@ def test_every_change_of_tls_mode_works_or_is_refused_with_a_cure(release):
 
     # A rollback renders nothing, so the chart cannot refuse it.
     succeeds(release.helm("rollback", "podwright", *(["--force-conflicts"] if release.major == 4 else [])))
-    assert release.bundles() == {b"own"}
-    succeeds(release.set_mode("secret", "another"))
-    assert release.bundles() == {b"another"}
+    assert release.bundles() == {OWN_CA}
+    succeeds(release.set_mode("secret", ANOTHER_CA))
+    assert release.bundles() == {ANOTHER_CA}
 
 
 @pytest.mark.parametrize("release", [4], indirect=True)

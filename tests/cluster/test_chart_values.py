@@ -3,6 +3,8 @@
 import json
 import shutil
 import subprocess
+from base64 import b64decode, b64encode, encodebytes
+from datetime import UTC, datetime
 
 import pytest
 import yaml
@@ -11,9 +13,11 @@ from pydantic import ValidationError
 from scripts.render_manifests import MANIFESTS, helm, template
 from tests.cluster.test_chart import EVERYTHING
 from webhook.policy.config import Config
+from webhook.tls.issue import issue
 
 NAME = "app.kubernetes.io/name"
 ALL_OBJECTS = "--set", f"{EVERYTHING},config.zones.services=true"
+ISSUED = issue(["podwright"], datetime.now(UTC))
 
 
 class UniqueKeys(yaml.SafeLoader):
@@ -165,6 +169,34 @@ def test_chart_and_config_refuse_the_same_exclusions(pattern):
     assert "excludeNamespaces" in with_values({"config.excludeNamespaces": [pattern]}).stderr
     with pytest.raises(ValidationError):
         Config.model_validate({"excludeNamespaces": [pattern]})
+
+
+def with_bundle(tmp_path, content):
+    (file := tmp_path / "ca.crt").write_bytes(content)
+    return template("--set=tls.mode=secret,tls.secretName=own", f"--set-file=tls.caBundle={file}")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        pytest.param(b64encode(ISSUED.ca), "base64-encoded already", id="encoded"),
+        pytest.param(encodebytes(ISSUED.ca), "base64-encoded already", id="encoded in lines"),
+        pytest.param(b"certs/ca.crt", "no PEM certificate", id="path"),
+        pytest.param(ISSUED.key, "no PEM certificate", id="key"),
+        pytest.param(ISSUED.ca[:200], "no PEM certificate", id="cut short"),
+        pytest.param(ISSUED.ca.replace(b"\n", b" "), "no PEM certificate", id="folded"),
+        pytest.param(ISSUED.ca.decode().encode("utf-16"), "UTF-8", id="UTF-16"),
+    ],
+)
+def test_a_bundle_that_the_api_server_cannot_read_is_refused(tmp_path, content, cause):
+    result = with_bundle(tmp_path, content)
+    assert result.returncode != 0 and cause in result.stderr
+
+
+def test_a_bundle_may_have_a_bom_crlf_comments_and_two_certificates(tmp_path):
+    pem = (ISSUED.ca + b"# the next one\n" + ISSUED.ca).replace(b"\n", b"\r\n")
+    configuration = one("MutatingWebhookConfiguration", objects_of(with_bundle(tmp_path, b"\xef\xbb\xbf" + pem)))
+    assert {b64decode(each["clientConfig"]["caBundle"]) for each in configuration["webhooks"]} == {pem}
 
 
 def test_earlier_replicas_see_no_key_that_they_would_refuse():

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from scripts.render_manifests import template
 from tests.objects import first_container, make_pod, make_service, make_workload, zone_of
 from tests.support import Space, is_labelled, metric, relabel_node, sum_samples, unique
 from webhook.cluster.paths import path
@@ -24,7 +25,7 @@ OTHER_LABELS = {"app", "pod-template-hash", names.REWRITTEN}
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane, OFF)
+    return LocalInstall(plane, OFF, template("--set=config.topology.labels=false").stdout)
 
 
 def pod_requests(plane, verb):
@@ -86,6 +87,26 @@ def test_the_commands_say_what_needs_a_label(install, space):
     assert "facts without labels" in doctor and f"Service/pinned in {space.name}: it selects pods by {ZONE}" in doctor
     assert "topology.labels is false" in space.podwright("zones", "pinned").stdout
     assert "topology.labels is false" in space.podwright("zones", "app", "--emit-services").stderr
+
+
+TERM = {"topologyKey": ZONE, "labelSelector": {"matchLabels": {ROLE: "worker"}}}
+REQUIRED = {"requiredDuringSchedulingIgnoredDuringExecution": [TERM]}
+FIELD = {"fieldRef": {"fieldPath": f"metadata.labels['{ROLE}']"}}
+FILES = {"downwardAPI": {"items": [{"path": "role", **FIELD}]}}
+USES = {
+    "affinity": {"affinity": {"podAffinity": REQUIRED}},
+    "anti-affinity": {"affinity": {"podAntiAffinity": REQUIRED}},
+    "spread": {"topologySpreadConstraints": [TERM | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]},
+    "env": {"initContainers": [{"name": "init", "image": "init", "env": [{"name": "ROLE", "valueFrom": FIELD}]}]},
+    "volume": {"volumes": [{"name": "facts", **FILES}]},
+    "projected": {"volumes": [{"name": "facts", "projected": {"sources": [FILES]}}]},
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_apply_warns_of_a_workload_with_nothing_else_to_warn_of(space, use):
+    workload = make_workload(pod=make_pod(command=None, spec=USES[use]))
+    assert f"podwright adds no label {ROLE}" in space.apply(workload, "--dry-run=server").stderr
 
 
 def test_switching_on_and_off_again(install, space):

@@ -1,3 +1,15 @@
+{{/* tls.caBundle, encoded. The API server stores any bytes, and then fails every call, by default in silence. */}}
+{{- define "podwright.caBundle" -}}
+{{- $pem := required "tls.mode=secret needs tls.caBundle" .Values.tls.caBundle | trimPrefix "\ufeff" -}}
+{{- if not (regexMatch `(?m)^-----BEGIN CERTIFICATE-----\s*\n[A-Za-z0-9+/=\s]+\n-----END CERTIFICATE-----` $pem) -}}
+  {{- if contains "-----BEGIN" (nospace $pem | b64dec) -}}
+    {{- fail "tls.caBundle is base64-encoded already. Give the PEM itself, as with --set-file tls.caBundle=ca.crt" -}}
+  {{- end -}}
+  {{- fail "tls.caBundle holds no PEM certificate. Give its UTF-8 text with the line breaks, as with --set-file tls.caBundle=ca.crt" -}}
+{{- end -}}
+{{ b64enc $pem }}
+{{- end }}
+
 {{/*
 Helm 4 applies server-side, and may not change a caBundle that the replicas or cert-manager wrote. It would find that out
 last, with the replicas already changing certificates. So refuse now, and say how to free the field.
@@ -7,7 +19,7 @@ last, with the replicas already changing certificates. So refuse now, and say ho
   {{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "podwright" -}}
   {{- $changes := false -}}
   {{- range $live.webhooks -}}
-    {{- if ne (.clientConfig.caBundle | default "") (b64enc $.Values.tls.caBundle) }}{{ $changes = true }}{{ end -}}
+    {{- if ne (.clientConfig.caBundle | default "") (include "podwright.caBundle" $) }}{{ $changes = true }}{{ end -}}
   {{- end -}}
   {{- $owners := list -}}
   {{- $patch := list -}}

@@ -9,7 +9,7 @@ clientConfig:
     path: {{ .path | default "/mutate" }}
     port: 443
   {{- if eq .Values.tls.mode "secret" }}
-  caBundle: {{ required "tls.mode=secret needs tls.caBundle" .Values.tls.caBundle | b64enc }}
+  caBundle: {{ include "podwright.caBundle" . }}
   {{- end }}
 namespaceSelector:
   matchExpressions:
@@ -89,6 +89,13 @@ webhooks:
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : object.spec.template].exists(t,
           [object, t].exists(each, each.?metadata.?annotations.orValue({}).exists(key,
           key.startsWith('podwright.dev/') || key.startsWith('topology.kubernetes.io/') || key in {{ keys .Values.config.facts | sortAlpha | toJson }})) ||
+          {{- if eq (toString (.Values.config.topology).labels) "false" }}
+          t.spec.?affinity.?podAffinity.hasValue() || t.spec.?affinity.?podAntiAffinity.hasValue() ||
+          has(t.spec.topologySpreadConstraints) ||
+          t.spec.?volumes.orValue([]).exists(v, has(v.downwardAPI) || has(v.projected)) ||
+          (t.spec.containers + t.spec.?initContainers.orValue([])).exists(c,
+          c.?env.orValue([]).exists(e, e.?valueFrom.?fieldRef.?fieldPath.orValue('').startsWith('metadata.labels'))) ||
+          {{- end }}
           (t.spec.containers + t.spec.?initContainers.orValue([])).exists(c,
           [c.?startupProbe, c.?readinessProbe, c.?livenessProbe].exists(p, p.?exec.hasValue())))
   - name: reapply-env.podwright.dev
