@@ -10,6 +10,8 @@ from tests.cluster.test_zone_services import children, deploy
 from tests.objects import first_container, make_pod, make_service, zone_of
 from tests.support import Space, is_labelled, podwright, relabel_node
 from webhook.cluster.errors import ApiError
+from webhook.cluster.paths import path
+from webhook.installation.find import CONFIG_KEY
 from webhook.policy import names
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
@@ -80,6 +82,25 @@ def test_a_namespace_that_becomes_excluded_keeps_what_it_has_and_gets_no_more(in
     wait_for("the new zone's Service", lambda: "app-moved" in children(staying))
     assert is_labelled(leaving.pod("a")) and zone_of(leaving.pod("a")) == "eu-west-1a"
     assert children(leaving).keys() == services
+
+
+def test_doctor_advises_a_label_only_where_one_would_help(install):
+    plane, label = install.plane, f"{names.ENABLED}=true --overwrite"
+
+    def doctor(*arguments):
+        return podwright("doctor", *arguments, kubeconfig=plane.kubeconfig).stdout
+
+    for name in "vault", "vault-2", "openshift-dns", "openshift":  # doctor would speak of `require` first
+        plane.kubectl("label", "namespace", name, f"{names.TOPOLOGY}-")
+    everything = [each["metadata"]["name"] for each in plane.cluster.list(path("namespaces"))]
+    config = json.dumps(CONFIG | {"excludeNamespaces": everything})
+    plane.cluster.merge(path("configmaps", names.INSTALL_NAMESPACE, names.INSTALL_NAME), {"data": {CONFIG_KEY: config}})
+    assert "every namespace is excluded" in (said := doctor()) and label not in said
+    assert "kube-system is never in scope" in (said := doctor("-n", "kube-system")) and label not in said
+    plane.add_namespace("shy", {names.ENABLED: "false"})
+    assert "shy opted out" in (said := doctor()) and label in said
+    for name in "vault", "vault-2", "openshift-dns", "openshift":
+        plane.kubectl("label", "namespace", name, f"{names.TOPOLOGY}=require")
 
 
 def test_an_outage_holds_up_no_pod_there_even_under_require(install):

@@ -18,14 +18,17 @@ def is_excluded(namespace: Namespace, config: Config) -> bool:
     return bool(patterns) and any(fnmatchcase(namespace["metadata"]["name"], pattern) for pattern in patterns)
 
 
-def namespace_in_scope(namespace: Namespace, config: Config, own_namespace: str) -> bool:
+def is_reserved(namespace: Namespace, config: Config, own_namespace: str) -> bool:
+    """Whether podwright itself keeps the namespace out of scope, whatever its labels say."""
     name = namespace["metadata"]["name"]
-    enabled = labels_of(namespace).get(names.ENABLED)
-    if name == own_namespace or is_excluded(namespace, config):
+    return name == own_namespace or (config.namespaces == "all" and name in _SYSTEM_NAMESPACES)
+
+
+def namespace_in_scope(namespace: Namespace, config: Config, own_namespace: str) -> bool:
+    if is_reserved(namespace, config, own_namespace) or is_excluded(namespace, config):
         return False
-    if config.namespaces == "all":
-        return enabled != "false" and name not in _SYSTEM_NAMESPACES
-    return enabled == "true"
+    enabled = labels_of(namespace).get(names.ENABLED)
+    return enabled != "false" if config.namespaces == "all" else enabled == "true"
 
 
 def is_mirror(pod: Pod) -> bool:

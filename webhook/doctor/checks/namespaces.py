@@ -5,7 +5,9 @@ from webhook.doctor.examination import Examination
 from webhook.kube.objects import labels_of
 from webhook.kube.types import Namespace
 from webhook.policy import names
-from webhook.policy.scope import is_excluded, requires_topology, setting_warnings
+from webhook.policy.scope import is_excluded, is_reserved, requires_topology, setting_warnings
+
+_INCLUDE = "take it out of the config's excludeNamespaces, which wins over labels"
 
 
 def _has_misspelt_label(namespace: Namespace) -> bool:
@@ -13,11 +15,28 @@ def _has_misspelt_label(namespace: Namespace) -> bool:
     return enabled not in ("true", "false") or bool(setting_warnings({}, namespace))
 
 
+def _opt_in(exam: Examination) -> str:
+    return f"kubectl label namespace {exam.asked_namespace or 'NAME'} {names.ENABLED}=true --overwrite"
+
+
+def _nothing_in_scope(exam: Examination) -> Diagnosis:
+    config = exam.install.config
+    if config.namespaces == "opt-in":
+        beside = ", other than excluded ones" if config.exclude_namespaces else ""
+        return Diagnosis(Grade.WARN, f"no namespace has opted in{beside}", _opt_in(exam))
+    eligible = [each for each in exam.active_namespaces if not is_reserved(each, config, exam.own_namespace)]
+    if opted_out := [each["metadata"]["name"] for each in eligible if not is_excluded(each, config)]:
+        return Diagnosis(Grade.WARN, f"no namespace is in scope: {first_few(opted_out)} opted out", _opt_in(exam))
+    fix = "take one out of the config's excludeNamespaces, or create one that it does not cover"
+    return Diagnosis(Grade.WARN, "every namespace is excluded", fix)
+
+
 def check(exam: Examination) -> Diagnosis:
-    fix = f"kubectl label namespace {exam.asked_namespace or 'NAME'} {names.ENABLED}=true"
-    config, include = exam.install.config, "take it out of the config's excludeNamespaces, which wins over labels"
+    config, fix = exam.install.config, _opt_in(exam)
+    if exam.asked and is_reserved(exam.asked, config, exam.own_namespace):
+        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is never in scope", "use another namespace")
     if exam.asked and is_excluded(exam.asked, config):
-        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is excluded", include)
+        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is excluded", _INCLUDE)
     if exam.asked_namespace and exam.asked_namespace not in exam.namespaces_in_scope:
         return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is not in scope", f"after a clean rehearsal, {fix}")
     if misspelt := [each["metadata"]["name"] for each in exam.active_namespaces if _has_misspelt_label(each)]:
@@ -26,11 +45,10 @@ def check(exam: Examination) -> Diagnosis:
         return Diagnosis(Grade.WARN, f"a podwright label has an unknown value on {first_few(misspelt)}", fix)
     unguarded = [each for each in exam.active_namespaces if requires_topology(each) and not exam.install.in_scope(each)]
     if excluded := [each["metadata"]["name"] for each in unguarded if is_excluded(each, config)]:
-        return Diagnosis(Grade.WARN, f"require has no effect on {first_few(excluded)}, which is excluded", include)
+        return Diagnosis(Grade.WARN, f"require has no effect on {first_few(excluded)}, which is excluded", _INCLUDE)
     if unguarded:
         which = first_few([each["metadata"]["name"] for each in unguarded])
         return Diagnosis(Grade.WARN, f"require has no effect on {which}, which has not opted in", fix)
     if not exam.namespaces_in_scope:
-        beside = ", other than excluded ones" if config.exclude_namespaces else ""
-        return Diagnosis(Grade.WARN, f"no namespace has opted in{beside}", fix)
+        return _nothing_in_scope(exam)
     return Diagnosis(Grade.OK, f"in scope: {first_few(exam.namespaces_in_scope)}")
