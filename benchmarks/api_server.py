@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 from benchmarks import fixtures
-from benchmarks.measure import cpu_seconds, interleave, ratio
+from benchmarks.measure import cpu_seconds, interleave, ratio, wait_until_idle
 from webhook.cluster.client import metadata_only
 from webhook.cluster.paths import path
 from webhook.kube.objects import Object
@@ -20,7 +20,6 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import wait_for
 
 PODS = 400
-SETTLE_SECONDS = 1.5  # the API server reloads its policies once a second
 POLICIES = ("--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1")
 LABELS_OFF = "topology: {labels: false}"
 UNBOUND = {"fieldSelector": "spec.nodeName="}
@@ -57,7 +56,7 @@ def _compare(title: str, plane: ControlPlane, create: Creator, sides: Mapping[st
 
 def _measure(plane: ControlPlane, create: Creator, mutator: Mutator, unfinished: Object) -> float:
     """Milliseconds for each pod, until none is unfinished."""
-    namespace, server = next(_namespaces), plane.processes["kube-apiserver"].child.pid
+    namespace = next(_namespaces)
     plane.add_namespace(namespace, {names.ENABLED: "true"})
 
     def finished() -> bool:
@@ -65,15 +64,23 @@ def _measure(plane: ControlPlane, create: Creator, mutator: Mutator, unfinished:
         pages = plane.cluster.pages(path("pods", namespace), {**unfinished, "limit": 1}, metadata=True)
         return not next(pages)["items"]
 
-    with mutator(plane):
-        time.sleep(SETTLE_SECONDS)
-        before = cpu_seconds(server)
+    def schedule() -> None:
         create(plane, namespace)
         wait_for("the last pod", finished)
-        spent = cpu_seconds(server) - before
+
+    cost = _cost(plane, mutator, schedule)
     plane.cluster.send("DELETE", path("replicasets", namespace))
     fixtures.delete_pods(plane, namespace)
-    return 1000 * spent / PODS
+    return cost
+
+
+def _cost(plane: ControlPlane, mutator: Mutator, work: Callable[[], None]) -> float:
+    server = plane.processes["kube-apiserver"]
+    with mutator(plane):
+        wait_until_idle(server, 0.1)  # it reloads its policies once a second, and then compiles the new ones
+        before = cpu_seconds(server.child.pid)
+        work()
+        return 1000 * (cpu_seconds(server.child.pid) - before) / PODS
 
 
 def _create_bare_pods(plane: ControlPlane, namespace: str) -> None:
@@ -90,7 +97,7 @@ def _create_replica_set(plane: ControlPlane, namespace: str) -> None:
 
 
 def _other_updates(plane: ControlPlane) -> str:
-    namespace, server = next(_namespaces), plane.processes["kube-apiserver"].child.pid
+    namespace = next(_namespaces)
     plane.add_namespace(namespace, {})
     pods = [fixtures.pod(index, nodeName=fixtures.node_name(0)) for index in range(PODS)]
     fixtures.create_all(plane, path("pods", namespace), pods)
@@ -99,15 +106,13 @@ def _other_updates(plane: ControlPlane) -> str:
         patch = {"metadata": {"annotations": {"example.com/seen": str(time.time())}}}
         plane.cluster.merge(path("pods", namespace, pod["metadata"]["name"]), patch, accept=metadata_only())
 
-    def cost(mutator: Mutator) -> float:
-        with mutator(plane), ThreadPoolExecutor(8) as pool:
-            time.sleep(SETTLE_SECONDS)
-            before = cpu_seconds(server)
+    def annotate_all() -> None:
+        with ThreadPoolExecutor(8) as pool:
             list(pool.map(annotate, pods))
-            return 1000 * (cpu_seconds(server) - before) / PODS
 
+    sides: dict[str, Mutator] = {"with": fixtures.installed, "without": nullcontext}
     ours, theirs = interleave(
-        {"with": partial(cost, fixtures.installed), "without": partial(cost, nullcontext)}
+        {name: partial(_cost, plane, each, annotate_all) for name, each in sides.items()}
     ).values()
     times = f"{statistics.median(ours):.1f} ms against {statistics.median(theirs):.1f} ms"
     return f"API server CPU to annotate a pod that is out of scope: {ratio(ours, theirs)} no webhook; {times}"

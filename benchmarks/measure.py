@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from webhook.sandbox.process import podwright_command
+from webhook.sandbox.process import Process, podwright_command, wait_for
 
 T = TypeVar("T")
 ROUNDS = 5
@@ -46,6 +46,18 @@ def peak_mib(pid: int) -> float:
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_until_idle(process: Process, share: float = 0.05) -> None:
+    """Until it has used less than that share of a core for two seconds."""
+
+    def idle() -> bool:
+        before = cpu_seconds(process.child.pid)
+        time.sleep(2)
+        process.check_alive()
+        return cpu_seconds(process.child.pid) - before < 2 * share
+
+    wait_for(f"{process.command[0]} to fall idle", idle, 600)
 
 
 class Run(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from benchmarks import fixtures, noise
 from benchmarks.fixtures import create_all
-from benchmarks.measure import cpu_seconds, peak_mib
+from benchmarks.measure import cpu_seconds, peak_mib, wait_until_idle
 from webhook.cluster.errors import NotFound
 from webhook.cluster.paths import path
 from webhook.policy import names
@@ -167,13 +167,5 @@ def _start(install: LocalInstall) -> None:
 
 
 def _settled_peak(install: LocalInstall) -> float:
-    pid = install.process.child.pid
-
-    def idle() -> bool:
-        before = cpu_seconds(pid)
-        time.sleep(2)
-        install.process.check_alive()
-        return cpu_seconds(pid) - before < 0.1
-
-    wait_for("serve to fall idle", idle, 600)
-    return peak_mib(pid)
+    wait_until_idle(install.process)
+    return peak_mib(install.process.child.pid)
