@@ -19,7 +19,8 @@ from webhook.policy.config import Config
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import wait_for
 
-PODS = 400
+# A round must span several of the API server's garbage collections, or a single one decides the ratio.
+PODS, UPDATES_PER_POD = 1000, 3
 POLICIES = ("--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1")
 LABELS_OFF = "topology: {labels: false}"
 UNBOUND = {"fieldSelector": "spec.nodeName="}
@@ -108,12 +109,12 @@ def _other_updates(plane: ControlPlane) -> str:
 
     def annotate_all() -> None:
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(annotate, pods))
+            list(pool.map(annotate, pods * UPDATES_PER_POD))
 
     sides: dict[str, Mutator] = {"with": fixtures.installed, "without": nullcontext}
-    ours, theirs = interleave(
-        {name: partial(_cost, plane, each, annotate_all) for name, each in sides.items()}
-    ).values()
+    annotate_all()  # warms the control plane up
+    rounds = interleave({name: partial(_cost, plane, each, annotate_all) for name, each in sides.items()})
+    ours, theirs = ([cost / UPDATES_PER_POD for cost in costs] for costs in rounds.values())
     times = f"{statistics.median(ours):.1f} ms against {statistics.median(theirs):.1f} ms"
     return f"API server CPU to annotate a pod that is out of scope: {ratio(ours, theirs)} no webhook; {times}"
 
