@@ -15,8 +15,8 @@ from webhook.policy.binding import plan_binding
 from webhook.policy.config import Config
 from webhook.policy.label_uses import withheld_label_warnings
 from webhook.policy.ownership import OwnerSpec, manages_labels
+from webhook.policy.parts import Part
 from webhook.policy.pod import admit_pod, apply_plan
-from webhook.policy.probes.reasons import Objection, Reason
 from webhook.policy.probes.verdict import NamespaceView, judge_probes
 from webhook.policy.reapply import repair_reapplied
 from webhook.policy.scope import (
@@ -47,7 +47,6 @@ class ClusterReader(Protocol):
 
 
 Handler = Callable[[Object, NamespaceView, ClusterReader], Answer]
-_REFUSED = Objection(Reason.REFUSED, "its controller's pods were refused with the native probe")
 
 
 def _binding(request: Object, view: NamespaceView, cluster: ClusterReader) -> Answer:
@@ -85,7 +84,7 @@ def _new_pod(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
         if step is StepBack.CHANGE_NOTHING and not requires_topology(view.namespace):
             return Answer(audit={"stepped-back": "pods were refused with podwright's changes"})
         if step is not StepBack.NOT_AT_ALL:
-            admission = admit_pod(pod, view, facts, owner, _REFUSED)
+            admission = admit_pod(pod, view, facts, owner, Part.PROBES)
     probes = admission.probes
     verdicts = [verdict for verdict in probes.verdicts if verdict.objections or not probes.too_large]
     audit = notes.probe_audit(verdicts)

@@ -11,7 +11,8 @@ from webhook.kube.types import Binding, Container, Pod
 from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.policy.ownership import OwnerSpec
-from webhook.policy.probes.reasons import Objection
+from webhook.policy.parts import NOTHING, Part
+from webhook.policy.probes.reasons import Objection, Reason
 from webhook.policy.probes.rewrite import ProbeChanges, rewrite_probes
 from webhook.policy.probes.variables import expand
 from webhook.policy.probes.verdict import NamespaceView
@@ -19,6 +20,7 @@ from webhook.policy.reapply import apply_would_drop_env, is_bare_copy
 from webhook.policy.scope import skips_topology
 from webhook.policy.topology import Plan, plan_topology
 
+_REFUSED = Objection(Reason.REFUSED, "its controller's pods were refused with the native probe")
 _VARIABLE = re.compile(r"\$[({]?(\w+)")
 _ANNOTATION_FIELD = re.compile(r"metadata\.annotations\['(.*)'\]")
 
@@ -35,19 +37,19 @@ def admit_pod(
     view: NamespaceView,
     facts: Strings | None = None,
     owner: OwnerSpec | None = None,
-    objection: Objection | None = None,
+    without: Part = NOTHING,
 ) -> Admission:
-    """`facts` are those of `spec.nodeName`, if the pod has one and the node is known. `objection` keeps every probe."""
-    patch = Patch(pod)
-    plan = plan_topology(
-        pod, (pod.get("spec") or {}).get("nodeName") or "", facts, view.config, owner=owner, namespace=view.namespace
-    )
-    apply_plan(patch, plan)
-    if not skips_topology(pod, view.namespace):
-        _inject_env(patch, pod, view.config)
-        if apply_would_drop_env(pod):
-            patch.update_metadata("labels", {names.MEND_ENV: "true"})
-    probes = rewrite_probes(patch, view, owner, objection)
+    """`facts` are those of `spec.nodeName`, if the pod has one and the node is known."""
+    patch, plan = Patch(pod), Plan()
+    if Part.TOPOLOGY not in without:
+        node = (pod.get("spec") or {}).get("nodeName") or ""
+        plan = plan_topology(pod, node, facts, view.config, owner=owner, namespace=view.namespace)
+        apply_plan(patch, plan)
+        if not skips_topology(pod, view.namespace):
+            _inject_env(patch, pod, view.config)
+            if apply_would_drop_env(pod):
+                patch.update_metadata("labels", {names.MEND_ENV: "true"})
+    probes = rewrite_probes(patch, view, owner, _REFUSED if Part.PROBES in without else None)
     if is_bare_copy(pod) and names.PROBE_RECORD in annotations_of(patch.result):
         patch.update_metadata("labels", {names.MEND_ENV: "true"})
     return Admission(patch, plan, probes)
