@@ -71,6 +71,10 @@ rules:
     resources: [services]
     resourceNames: [kubernetes]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    resourceNames: [podwright-rehearsal]
+    verbs: [create, patch]
   - apiGroups: ["apps"]
     resources: [statefulsets, daemonsets, replicasets]
     verbs: [get]
@@ -108,6 +112,10 @@ metadata:
     app.kubernetes.io/name: podwright
     app.kubernetes.io/version: "0.1.0"
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podwright]
+    verbs: [get]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [podwright-tls]
@@ -178,6 +186,8 @@ spec:
       labels:
         app.kubernetes.io/name: podwright
         app.kubernetes.io/version: "0.1.0"
+      annotations:
+        checksum/podwright-config: e981d44c6df14c2fbe42cc8a085dacf7b156f262b6a950fbfdbe529ab7546852
     spec:
       serviceAccountName: podwright
       terminationGracePeriodSeconds: 25
@@ -223,6 +233,7 @@ spec:
             failureThreshold: 60
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 5 # by then the replicas that this one replaces have its config too
             periodSeconds: 3
             timeoutSeconds: 3
           livenessProbe:
@@ -417,7 +428,7 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
 ---
 # Source: podwright/templates/admission-policy.yaml
-# RBAC cannot narrow `patch`, which alone would let the ServiceAccount change any image or intercept Secrets.
+# RBAC alone would let the ServiceAccount change any image, intercept Secrets, or run a pod of its own.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -430,6 +441,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], resourceNames: [podwright-rehearsal]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
       - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
   matchConditions:
@@ -469,16 +481,19 @@ spec:
         ('podwright.dev/scale-down' in variables.oldAnnotations || 'podwright.dev/deletion-cost' in variables.oldAnnotations
         ? ['podwright.dev/deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'] : [])
   validations:
+    - message: podwright may create a pod only as a dry run, in a namespace that is in scope
+      expression: >-
+        variables.kind != 'Pod' || request.operation != 'CREATE' || (request.dryRun && namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('') == 'true' && !(request.namespace in ["podwright-system"]))
     - message: podwright may change only its own labels and annotations on a pod; is each fact in the chart's values?
       expression: >-
-        variables.kind != 'Pod' || (variables.after.spec == variables.before.spec &&
+        variables.kind != 'Pod' || request.operation == 'CREATE' || (variables.after.spec == variables.before.spec &&
         variables.recorded[0].all(key, key in variables.ours) &&
         [[variables.labels, variables.oldLabels], [variables.annotations, variables.oldAnnotations]].all(pair,
         pair[0].all(key, key in variables.ours || (key in pair[1] && pair[0][key] == pair[1][key])) &&
         pair[1].all(key, key in variables.ours || key in pair[0])))
     - message: podwright may not change owners or finalizers
       expression: >-
-        variables.kind == 'Secret' ||
+        request.operation == 'CREATE' || variables.kind == 'Secret' ||
         (variables.after.metadata.?ownerReferences.orValue([]) == variables.before.metadata.?ownerReferences.orValue([]) &&
         variables.after.metadata.?finalizers.orValue([]) == variables.before.metadata.?finalizers.orValue([]))
     - message: podwright may change only caBundle on its webhook configuration

@@ -81,9 +81,10 @@ def serve(options: Options) -> None:
         CACHE_AGE.labels(cache.resource).set_function(cache.watch.age)
     reloaders = reloader("tls", tls.refresh), reloader("config", reload_config)
     tasks = FunctionTask("family", view.address_family.learn), FunctionTask("lease", campaign)
-    supervisor = Supervisor([*(cache.watch for cache in view.caches), *reloaders, *tasks, leader])
+    reviewer, watches = Reviewer(view), [cache.watch for cache in view.caches]
+    supervisor = Supervisor([*watches, *reloaders, *tasks, *reviewer.refusals.tasks(), leader])
     status = Server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
-    webhook = review_server(Reviewer(view), tls.listening, options.drain_seconds)
+    webhook = review_server(reviewer, tls.listening, options.drain_seconds)
     supervisor.start()
     gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
     log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})

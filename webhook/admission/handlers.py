@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Protocol
 
 from webhook.admission import notes
-from webhook.admission.refusals import StepBack
 from webhook.admission.review import NO_CHANGE, Answer
 from webhook.kube.objects import Object, Strings, annotations_of, controller_of
 from webhook.kube.patch import Patch
@@ -15,7 +14,7 @@ from webhook.policy.binding import plan_binding
 from webhook.policy.config import Config
 from webhook.policy.label_uses import withheld_label_warnings
 from webhook.policy.ownership import OwnerSpec, manages_labels
-from webhook.policy.parts import Part
+from webhook.policy.parts import NOTHING, Part
 from webhook.policy.pod import admit_pod, apply_plan
 from webhook.policy.probes.verdict import NamespaceView, judge_probes
 from webhook.policy.reapply import repair_reapplied
@@ -31,6 +30,7 @@ from webhook.policy.scope import (
 )
 from webhook.policy.selectors import selector_warnings
 from webhook.policy.topology import Plan
+from webhook.rehearsal.field_manager import rehearsed_without
 from webhook.runtime.metrics import FACTS, PROBES, TALLY
 
 
@@ -43,7 +43,7 @@ class ClusterReader(Protocol):
 
     def owner_of(self, pod: Pod, namespace: str) -> OwnerSpec | None: ...
 
-    def step_back(self, pod: Pod, namespace: str, *, rewrites: bool) -> StepBack: ...
+    def parts_to_leave_out(self, pod: Pod, namespace: str, parts: Part) -> Part: ...
 
 
 Handler = Callable[[Object, NamespaceView, ClusterReader], Answer]
@@ -52,6 +52,8 @@ Handler = Callable[[Object, NamespaceView, ClusterReader], Answer]
 def _binding(request: Object, view: NamespaceView, cluster: ClusterReader) -> Answer:
     binding = request["object"]
     if binding["target"].get("kind") not in ("Node", "", None) or namespace_skips_topology(view.namespace):
+        return NO_CHANGE
+    if Part.TOPOLOGY in rehearsed_without(request):
         return NO_CHANGE
     # The node first, so that a large pod is never held while another look-up waits.
     facts = cluster.node_facts(binding["target"]["name"])
@@ -73,22 +75,22 @@ def _new_pod(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
         return NO_CHANGE
     node, namespace = pod["spec"].get("nodeName"), request["namespace"]
     facts, owner = cluster.node_facts(node) if node else None, cluster.owner_of(pod, namespace)
-    admission = admit_pod(pod, view, facts, owner)
-    skipped = skips_topology(pod, view.namespace)
+    without = rehearsed_without(request)
+    admission = admit_pod(pod, view, facts, owner, without)
+    skipped = skips_topology(pod, view.namespace) or Part.TOPOLOGY in without
     if node and not skipped and (denial := _denial(view, node, facts, admission.topology)):
         return Answer(denial=denial)
     controlled = bool(controller_of(pod))
     if controlled and not request.get("dryRun") and admission.patch.operations:
-        rewrites = names.PROBE_RECORD in annotations_of(admission.patch.result)
-        step = cluster.step_back(pod, namespace, rewrites=rewrites)
-        if step is StepBack.CHANGE_NOTHING and not requires_topology(view.namespace):
-            return Answer(audit={"stepped-back": "pods were refused with podwright's changes"})
-        if step is not StepBack.NOT_AT_ALL:
-            admission = admit_pod(pod, view, facts, owner, Part.PROBES)
+        without = cluster.parts_to_leave_out(pod, namespace, _dispensable_parts(admission.patch.result, view))
+        if without:
+            admission = admit_pod(pod, view, facts, owner, without)
     probes = admission.probes
     verdicts = [verdict for verdict in probes.verdicts if verdict.objections or not probes.too_large]
     audit = notes.probe_audit(verdicts)
-    if not skipped:
+    if without & ~Part.PROBES:
+        audit["stepped-back"] = "pods were refused with podwright's changes"
+    if not skipped and Part.TOPOLOGY not in without:
         audit["env"] = ",".join([entry["name"] for entry in view.config.env])
         if node:
             audit |= _account_for_facts(request, view.config, "create", facts, admission.topology)
@@ -103,6 +105,13 @@ def _new_pod(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
     if probes.too_large or admission.topology.too_large:
         warnings.insert(0, notes.TOO_LARGE)
     return Answer(admission.patch.operations, warnings, audit)
+
+
+def _dispensable_parts(changed: Pod, view: NamespaceView) -> Part:
+    parts = Part.PROBES if names.PROBE_RECORD in annotations_of(changed) else NOTHING
+    if skips_topology(changed, view.namespace):
+        return parts
+    return parts | (Part.STEERING if requires_topology(view.namespace) else Part.TOPOLOGY)
 
 
 def _reapplied_pod(request: Object, _view: NamespaceView, _cluster: ClusterReader) -> Answer:

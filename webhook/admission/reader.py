@@ -2,31 +2,31 @@
 
 import re
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
 from webhook.admission.lookup import Lookup
-from webhook.admission.refusals import FailedCreate, Refusals, StepBack
+from webhook.admission.refusals import Ask, Refusals
 from webhook.cluster import trim
-from webhook.cluster.client import Query, metadata_only
+from webhook.cluster.client import metadata_only
 from webhook.cluster.owners import owner_key
 from webhook.cluster.paths import path
 from webhook.cluster.view import ClusterView
-from webhook.kube.objects import Strings, controller_of, labels_of, seconds
-from webhook.kube.rbac import Permission
+from webhook.kube.objects import Strings, labels_of
 from webhook.kube.types import Pod
 from webhook.policy.ownership import UNREADABLE_OWNER, OwnerSpec
+from webhook.policy.parts import Part
 from webhook.policy.probes.verdict import NamespaceView
 
-PERMISSIONS = (Permission("events", "list"),)
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 
 
-class NotCached(Exception):
-    """The review starts again once this has been looked up."""
+class NotKnownYet(Exception):
+    """The review starts again once this look-up or rehearsal is done."""
 
-    def __init__(self, lookup: Lookup) -> None:
-        self.lookup = lookup
+    def __init__(self, needed: Lookup | Future[None]) -> None:
+        self.needed = needed
 
 
 class CacheReader:
@@ -35,6 +35,7 @@ class CacheReader:
     def __init__(self, view: ClusterView, refusals: Refusals) -> None:
         self._view, self._refusals = view, refusals
         self.looked_up: dict[str, Any] = {}  # by resource: a review needs at most one look-up of each
+        self._ask: Ask | None = None
 
     def namespace_view(self, name: str) -> NamespaceView | None:
         namespace = self._view.namespaces.items.get(name)
@@ -71,39 +72,21 @@ class CacheReader:
         found = self._fresh("owners", lambda *_, timeout: (self._view.owners.fetch(key, timeout),), key.name, namespace)
         return found[0] if found else UNREADABLE_OWNER
 
-    def step_back(self, pod: Pod, namespace: str, *, rewrites: bool) -> StepBack:
-        return self._refusals.step_for(pod, namespace, self, rewrites=rewrites)
-
-    def last_failed_create(self, namespace: str, owner: str) -> FailedCreate | None:
-        failure: FailedCreate | None = self._fresh("events", self._last_failed_create, namespace, owner)
-        return failure
-
-    def newest_pod_on(self, node: str, namespace: str, owner: str) -> float | None:
-        created: float | None = self._fresh("pods", self._newest_pod_on, node, namespace, owner)
-        return created
+    def parts_to_leave_out(self, pod: Pod, namespace: str, parts: Part) -> Part:
+        if self._ask is None:
+            self._ask = self._refusals.ask(pod, namespace, parts)
+            if self._ask.worth_waiting_for:
+                raise NotKnownYet(self._ask.worth_waiting_for)
+        return self._refusals.parts_to_leave_out(self._ask, pod, namespace, parts)
 
     def _fresh(self, resource: str, fetch: Callable[..., Any], *names: object, optional: bool = False) -> Any:
         if resource in self.looked_up:
             return self.looked_up[resource]
         if not all(isinstance(name, str) and _NAME.fullmatch(name) for name in names):
             return None
-        raise NotCached(Lookup(resource, partial(fetch, *names), optional))
+        raise NotKnownYet(Lookup(resource, partial(fetch, *names), optional))
 
-    # These run in the look-up threads.
+    # This runs in the look-up threads.
 
     def _metadata(self, resource: str, name: str, namespace: str | None = None, *, timeout: float) -> Any:
         return self._view.cluster.find(path(resource, namespace, name), accept=metadata_only(), timeout=timeout)
-
-    def _last_failed_create(self, namespace: str, owner: str, *, timeout: float) -> FailedCreate | None:
-        query: Query = {"fieldSelector": f"involvedObject.uid={owner},reason=FailedCreate", "limit": 50}
-        events = next(self._view.cluster.pages(path("events", namespace), query, timeout=timeout))["items"] or ()
-        dated = (each for each in events if each.get("lastTimestamp"))
-        return max(
-            (FailedCreate(seconds(each["lastTimestamp"]), each.get("message", "")) for each in dated), default=None
-        )
-
-    def _newest_pod_on(self, node: str, namespace: str, owner: str, *, timeout: float) -> float | None:
-        query = {"fieldSelector": f"spec.nodeName={node}"}
-        pods = next(self._view.cluster.pages(path("pods", namespace), query, metadata=True, timeout=timeout))["items"]
-        owned = (pod for pod in pods or () if controller_of(pod).get("uid") == owner)
-        return max((seconds(pod["metadata"]["creationTimestamp"]) for pod in owned), default=None)

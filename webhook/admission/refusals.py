@@ -1,128 +1,111 @@
-"""Noticing that a controller's pods are refused after us, which admission never tells a webhook.
+"""Stepping back when admission refuses podwright's change, which it never tells a webhook.
 
-The sign is a controller that asks again and again while none of its pods appears. Anyone can forge that, so by itself
-it only keeps exec probes. Giving up the env too takes the controller's own FailedCreate Event.
+Dry runs give the proof. They miss a policy that goes by the pod's name or by who asks, so exec probes are also kept on
+one suspicion: dry runs passed both before and after a real attempt that left no pod.
 """
 
-import threading
 import time
-from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from functools import partial
 
-from cachetools import TTLCache
-
-from webhook.kube.objects import annotations_of, controller_of
+from webhook.admission.asks import NEVER, Asks, History, Look
+from webhook.admission.attempt import Attempt
+from webhook.admission.rehearser import Case, Rehearser, Result
+from webhook.admission.step_back_event import announce
+from webhook.cluster.view import ClusterView
+from webhook.kube.objects import controller_of
 from webhook.kube.types import Pod
-from webhook.policy import names
-from webhook.runtime.metrics import REFUSED_PODS
+from webhook.policy.parts import NOTHING, Part
+from webhook.runtime.queue import Key
+from webhook.runtime.supervisor import Task
 
-OVERDUE_AFTER = 2
-TRY_AGAIN_AFTER = 600
-FORGET_AFTER = 1800  # longer than a controller's longest back-off
-MOST_CONTROLLERS = 30_000
-CLOCK_SLACK = 2
-RECENT = 60
-
-
-class StepBack(Enum):
-    NOT_AT_ALL = auto()
-    KEEP_PROBES = auto()
-    CHANGE_NOTHING = auto()
-
-
-class FailedCreate(NamedTuple):
-    time: float
-    message: str
-
-
-class Witness(Protocol):
-    def last_failed_create(self, namespace: str, owner: str) -> FailedCreate | None: ...
-
-    def newest_pod_on(self, node: str, namespace: str, owner: str) -> float | None: ...
+# All in seconds.
+PROOF_IS_FRESH_FOR = 5
+ACCEPTANCE_IS_FRESH_FOR = 1
+WARY_FOR = 60
+SUSPECT_FOR = 60
+REPORT_EVERY = 600
+TIME_TO_STORE_A_POD = 1
+TOO_LATE_TO_TELL = 1  # trouble may have come and gone while a second look waited its turn
 
 
 @dataclass(slots=True)
-class _History:
-    step: StepBack = StepBack.NOT_AT_ALL
-    asks: int = 0  # at this step, since a pod last appeared
-    first_ask: float = 0
-    last_ask: float = 0
-    rewrote: bool = False
-    last_pod_kept_probes: bool = False
-    tried_nothing: bool = False
-    holds_until: float | None = None  # once the step has let a pod in
+class Ask:
+    """One review of a controller's pod."""
 
-    def take(self, step: StepBack) -> None:
-        self.step, self.asks = step, 0
+    history: History
+    case: Case | None = None
+    worth_waiting_for: Future[None] | None = None
 
 
 class Refusals:
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
-        self._clock, self._lock = clock, threading.Lock()
-        self._histories: TTLCache[int, _History] = TTLCache(MOST_CONTROLLERS, FORGET_AFTER, timer=clock)
+    def __init__(self, view: ClusterView) -> None:
+        self._view, self._asks, self._rehearser = view, Asks(), Rehearser(view.cluster)
+        view.unscheduled.on_added.append(self._asks.pod_appeared)
 
-    def step_for(self, pod: Pod, namespace: str, witness: Witness, *, rewrites: bool) -> StepBack:
-        """Call it once for each pod that a controller asks for. `rewrites` says whether its probes would change."""
-        owner, node, now = controller_of(pod)["uid"], pod["spec"].get("nodeName") or "", self._clock()
-        with self._lock:
-            history = self._history(namespace, owner, node)
-            enough_asks = 2 if history.step is StepBack.NOT_AT_ALL else 1
-            if history.asks >= enough_asks and now - history.first_ask >= OVERDUE_AFTER:
-                # A pod with a node never passes through the watch of pending pods.
-                if node and (witness.newest_pod_on(node, namespace, owner) or 0) >= history.first_ask - CLOCK_SLACK:
-                    self._let_in(history)
-                else:
-                    self._go_further(history, witness.last_failed_create(namespace, owner))
-            elif rewrites and history.last_pod_kept_probes and history.step is StepBack.NOT_AT_ALL:
-                failure = witness.last_failed_create(namespace, owner)
-                history.last_pod_kept_probes = False
-                if failure and now - failure.time < RECENT and not _is_about_quota(failure):
-                    self._follow_other_replica(history)
-            history.first_ask = history.first_ask if history.asks else now
-            history.asks, history.last_ask, history.rewrote = history.asks + 1, now, rewrites
-            return history.step
+    def tasks(self) -> list[Task]:
+        return self._rehearser.tasks()
 
-    def pod_appeared(self, pod: Pod) -> None:
-        if owner := controller_of(pod):
-            with self._lock:
-                history = self._history(pod["metadata"]["namespace"], owner["uid"], "")
-                history.last_pod_kept_probes = names.PROBE_RECORD not in annotations_of(pod)
-                waiting = history.asks and history.rewrote and history.step is StepBack.NOT_AT_ALL
-                if waiting and history.last_pod_kept_probes:
-                    self._follow_other_replica(history)
-                self._let_in(history)
+    def ask(self, pod: Pod, namespace: str, parts: Part) -> Ask:
+        """Call it once for each review. `parts` are those of the pod's change that may be left out."""
+        history, look = self._asks.count(namespace, controller_of(pod)["uid"])
+        if look is Look.NO or (case := self._rehearser.case_of(pod, namespace, parts)) is None:
+            return Ask(history)
+        if not _is_fresh(case.result):
+            self._rehearser.start(case, history.proved, partial(_remember, history))
+        return Ask(history, case, case.running if look is Look.BEFORE_ANSWERING else None)
 
-    def _history(self, *identity: str) -> _History:
-        key = hash(identity)  # of a fixed size, whatever a caller sends
-        history = self._histories.get(key)
-        if history is None or (history.holds_until and history.holds_until < self._clock()):
-            history = _History()
-        self._histories[key] = history
-        return history
+    def parts_to_leave_out(self, ask: Ask, pod: Pod, namespace: str, parts: Part) -> Part:
+        # An old proof holds until the next is done, or a slow rehearsal would never be in time for an ask.
+        history, result = ask.history, ask.case.result if ask.case else None
+        proved = (result and result.without) or NOTHING
+        suspected = parts & Part.PROBES if time.monotonic() < history.suspected_until else NOTHING
+        without = proved | suspected
+        history.rewrote = Part.PROBES in parts and Part.PROBES not in without
+        if ask.case is None or result is None or result.without is None:
+            return without
+        attempt = Attempt.of(pod, namespace, without, result.created)
+        delay = max(TIME_TO_STORE_A_POD, 3 * result.duration)
+        if without and (without != history.reported or time.monotonic() > history.reported_until):
+            report = partial(self._report, attempt, history, result.refusal, tries=2)
+            self._rehearser.later(Key(namespace, f"report {attempt.controller}"), report, delay)
+        if history.rewrote and result.rewritten and _is_fresh(result):
+            second_look = partial(self._look_again, attempt, history, ask.case.id, time.monotonic() + delay)
+            self._rehearser.later(Key(namespace, f"second look {attempt.controller}"), second_look, delay)
+        return without
 
-    def _let_in(self, history: _History) -> None:
-        history.asks = 0
-        if history.step is not StepBack.NOT_AT_ALL and history.holds_until is None:
-            history.holds_until = self._clock() + TRY_AGAIN_AFTER
-            REFUSED_PODS.inc()
-
-    def _follow_other_replica(self, history: _History) -> None:
-        history.take(StepBack.KEEP_PROBES)
-        history.holds_until = self._clock() + TRY_AGAIN_AFTER
-
-    def _go_further(self, history: _History, failure: FailedCreate | None) -> None:
-        if failure and failure.time < history.last_ask - CLOCK_SLACK:
-            failure = None  # it is about an earlier attempt
-        if failure and _is_about_quota(failure):
+    def _look_again(self, attempt: Attempt, history: History, case_id: str, due: float) -> None:
+        if history.unanswered_since is None or (case := self._rehearser.find(case_id)) is None:
             return
-        if history.step is StepBack.KEEP_PROBES and failure and not history.tried_nothing:
-            history.take(StepBack.CHANGE_NOTHING)
-            history.tried_nothing = True
-        else:  # if changing nothing did not help either, the cause is not ours, and the pod should have its env
-            history.take(StepBack.KEEP_PROBES)
+        # The API server is asked, since our watch may be behind.
+        if attempt.left_a_pod(self._rehearser.pods(attempt.namespace, attempt.query), self._view.config):
+            history.unanswered_since = None
+        elif time.monotonic() - due < TOO_LATE_TO_TELL:
+            case.result = self._rehearser.rehearse_now(case, history.proved)
+            if case.result.without == attempt.without:
+                history.suspected_until = history.wary_until = time.monotonic() + SUSPECT_FOR
+
+    def _report(self, attempt: Attempt, history: History, refusal: str, tries: int) -> None:
+        """Only a real pod is reported, so that a forged review writes nothing."""
+        pods = self._rehearser.pods(attempt.namespace, attempt.query)
+        if pod := attempt.stepped_back_pod(pods, self._view.config):
+            announce(self._view.cluster, pod, attempt.without, refusal)
+            history.reported, history.reported_until = attempt.without, time.monotonic() + REPORT_EVERY
+            return
+        history.suspected_until = NEVER  # keeping the probes did not help
+        if tries > 1:
+            again = partial(self._report, attempt, history, refusal, tries - 1)
+            self._rehearser.later(Key(attempt.namespace, f"report again {attempt.controller}"), again, 5)
 
 
-def _is_about_quota(failure: FailedCreate) -> bool:
-    return "exceeded quota" in failure.message or "failed quota" in failure.message
+def _is_fresh(result: Result | None) -> bool:
+    """Trouble that is not ours counts as an acceptance here: the pod gets the whole change."""
+    if result is None:
+        return False
+    return time.monotonic() - result.finished < (PROOF_IS_FRESH_FOR if result.without else ACCEPTANCE_IS_FRESH_FOR)
+
+
+def _remember(history: History, result: Result) -> None:
+    if result.without:
+        history.proved, history.wary_until = result.without, result.finished + WARY_FOR

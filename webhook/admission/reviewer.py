@@ -1,12 +1,14 @@
 """From a review's bytes to its answer's, within limits of CPU, memory and time."""
 
+import asyncio
 import logging
 import time
+from concurrent.futures import Future
 
 from webhook.admission.cpu_limit import CpuBudget, CpuLimit
 from webhook.admission.handlers import ROUTES
 from webhook.admission.lookup import Lookup, Lookups
-from webhook.admission.reader import CacheReader, NotCached
+from webhook.admission.reader import CacheReader, NotKnownYet
 from webhook.admission.refusals import Refusals
 from webhook.admission.review import NO_CHANGE, Answer, TooLarge, read_request, write_response
 from webhook.cluster.view import ClusterView
@@ -15,6 +17,7 @@ from webhook.runtime.metrics import LATENCY, REVIEWS, TALLY
 log = logging.getLogger(__name__)
 
 LOOKUP_SECONDS = 2  # for all of one review's look-ups; the API server waits 3
+REHEARSAL_SECONDS = 0.8  # within the shortest timeout that a webhook can have
 
 _Reply = tuple[bytes, str, str]  # the body, and the review's kind and result in the metrics
 
@@ -23,8 +26,7 @@ class Reviewer:
     """What all reviews share."""
 
     def __init__(self, view: ClusterView) -> None:
-        self.view, self.lookups, self.cpu_limit, self.refusals = view, Lookups(), CpuLimit(), Refusals()
-        view.unscheduled.on_added.append(self.refusals.pod_appeared)
+        self.view, self.lookups, self.cpu_limit, self.refusals = view, Lookups(), CpuLimit(), Refusals(view)
         self.latency = {kind: LATENCY.labels(kind) for kind in ("other", *(kind for kind, _ in ROUTES.values()))}
 
 
@@ -35,14 +37,14 @@ class Review:
         self._reviewer, self._body, self._fail_closed = reviewer, body, fail_closed
         self._began, self._budget = time.monotonic(), CpuBudget()
         self._reader = CacheReader(reviewer.view, reviewer.refusals)
-        self._needed: Lookup | None = None
+        self._needed: Lookup | Future[None] | None = None
 
     def attempt(self) -> bytes | None:
-        """The answer, or None if that takes a look-up."""
+        """The answer, or None if that takes a look-up or a rehearsal."""
         try:
             body, kind, result = self._reply()
-        except NotCached as missing:
-            self._needed = missing.lookup
+        except NotKnownYet as missing:
+            self._needed = missing.needed
             return None
         TALLY[REVIEWS, kind, result] += 1
         self._reviewer.latency[kind].observe(time.monotonic() - self._began)
@@ -50,9 +52,12 @@ class Review:
 
     async def finish(self) -> bytes:
         while True:
-            if lookup := self._needed:
-                found = await self._reviewer.lookups.run(lookup, self._began + LOOKUP_SECONDS)
-                self._reader.looked_up[lookup.resource] = found
+            if isinstance(needed := self._needed, Lookup):
+                found = await self._reviewer.lookups.run(needed, self._began + LOOKUP_SECONDS)
+                self._reader.looked_up[needed.resource] = found
+            elif needed:
+                time_left = self._began + REHEARSAL_SECONDS - time.monotonic()
+                await asyncio.wait([asyncio.wrap_future(needed)], timeout=time_left)
             if answer := self.attempt():
                 return answer
 
@@ -80,7 +85,7 @@ class Review:
                 cpu_limit.stop()
             result = "patched" if answer.operations else "unchanged"
             return write_response(request["uid"], answer), kind, "denied" if answer.denial else result
-        except NotCached:
+        except NotKnownYet:
             raise
         except Exception:
             return _failed(request["uid"], kind, fail_closed)

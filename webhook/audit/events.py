@@ -5,14 +5,19 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from webhook.kube.objects import Object, dig, seconds
+from webhook.policy.names import STEPPED_BACK
 
 FAILED_CREATE = "FailedCreate"
 LABELS_REFUSED = "LabelsRefused"
 METADATA_FIGHT = "MetadataFight"
-REASONS = (FAILED_CREATE, LABELS_REFUSED, METADATA_FIGHT)
+REASONS = (FAILED_CREATE, LABELS_REFUSED, METADATA_FIGHT, STEPPED_BACK)
 
 # From where the API server names who refused, which leaves out the pod's name.
-_DENIAL = re.compile(r"(ValidatingAdmissionPolicy '|admission webhook \"[^\"]*\" denied|is invalid: ).*", re.DOTALL)
+_DENIAL = re.compile(
+    r"""(ValidatingAdmissionPolicy '|admission webhook "[^"]*" denied|is invalid: """
+    r"""|failed calling webhook "[^"]*\.podwright\.dev").*""",
+    re.DOTALL,
+)
 _LONGEST_QUOTE = 600
 
 
@@ -31,12 +36,15 @@ class Events:
     def __init__(self) -> None:
         self.denials: dict[str, Denial] = {}
         self.about_pods: dict[str, dict[str, str]] = defaultdict(dict)  # podwright's own messages, by reason
+        self.step_backs: dict[str, list[str]] = defaultdict(list)  # podwright's own messages about a controller
 
     def add(self, event: Object) -> None:
         uid, message = dig(event, "involvedObject", "uid"), event.get("message") or ""
         if not uid:
             return
-        if event["reason"] != FAILED_CREATE:
+        if event["reason"] == STEPPED_BACK:
+            self.step_backs[uid].append(message)
+        elif event["reason"] != FAILED_CREATE:
             if dig(event, "source", "component") == "podwright":
                 self.about_pods[uid][event["reason"]] = message[:_LONGEST_QUOTE]
         elif match := _DENIAL.search(message):

@@ -79,7 +79,8 @@ class AuditedPod:
 class DeniedController:
     """A controller in scope, some of whose pods admission has refused."""
 
-    denial: Denial
+    denial: Denial | None
+    step_backs: list[str]  # the messages of podwright's Events
     view: NamespaceView
     template: Pod | None = None  # known for the built-in kinds, as is `wanted`
     wanted: int = 0

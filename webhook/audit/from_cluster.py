@@ -218,9 +218,11 @@ class ClusterAudit:
             denied.add_pod(pod)
 
     def _denied_controller(self, uid: str, owner: Owner) -> DeniedController | None:
-        if not (denial := self._events.denials.get(uid)):
+        denial, step_backs = self._events.denials.get(uid), self._events.step_backs.get(uid, [])
+        if not denial and not step_backs:
             return None
-        return self._denied.setdefault(uid, (owner, DeniedController(denial, self._view(owner.namespace))))[1]
+        denied = DeniedController(denial, step_backs, self._view(owner.namespace))
+        return self._denied.setdefault(uid, (owner, denied))[1]
 
     def _top(self, owner: Owner) -> Owner:
         for _ in range(4):  # owner references can form a ring

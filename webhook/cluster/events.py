@@ -14,7 +14,14 @@ PERMISSION = Permission("events", "create")
 
 
 def record(
-    cluster: Cluster, kind: str, about: AnyObject, reason: str, message: str, topic: str = "", level: str = "Warning"
+    cluster: Cluster,
+    kind: str,
+    about: AnyObject,
+    reason: str,
+    message: str,
+    topic: str = "",
+    level: str = "Warning",
+    api_version: str = "v1",
 ) -> bool:
     """Whether it is news. Its name follows from the object and topic, so the API server drops repeats."""
     metadata, now = about["metadata"], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -22,7 +29,7 @@ def record(
     subject = {"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]}
     event = {
         "metadata": {"name": f"podwright.{suffix}"},
-        "involvedObject": {"apiVersion": "v1", "kind": kind, **subject},
+        "involvedObject": {"apiVersion": api_version, "kind": kind, **subject},
         "type": level,
         "reason": reason,
         "message": message[:1024],

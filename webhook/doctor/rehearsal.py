@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from webhook.audit.rules.blocked_labels import PATCH_CURE
-from webhook.audit.rules.refused_pods import PROBE_CURE, TOPOLOGY_CURE
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import ApiError, Forbidden, NotFound
 from webhook.cluster.paths import path, pod_path
@@ -18,22 +17,22 @@ from webhook.kube.types import Binding, Pod
 from webhook.policy import names
 from webhook.policy.binding import plan_binding
 from webhook.policy.ownership import OwnerSpec
+from webhook.policy.parts import NOTHING, Part
 from webhook.policy.pod import admit_pod, annotation_variables, apply_plan
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.rewrite import rewrite_probes
 from webhook.policy.probes.verdict import NamespaceView
-from webhook.policy.scope import skips_topology
+from webhook.policy.scope import requires_topology, skips_topology
 from webhook.policy.topology import plan_topology
+from webhook.rehearsal.causes import cure, own_refusal
+from webhook.rehearsal.field_manager import EVERYTHING, dry_run_query
+from webhook.rehearsal.proof import rehearse
 
 _DRY_RUN = {"dryRun": "All"}
-_NO_REWRITE = {names.PROBES: "keep"}
 _NO_TOPOLOGY = {names.TOPOLOGY: "skip"}
-_NOBODY = "podwright-rehearsal"
+_OPT_OUTS = {Part.PROBES: {names.PROBES: "keep"}, Part.TOPOLOGY: _NO_TOPOLOGY}
+_NOBODY = names.REHEARSAL
 _UNBOUND = "pods stay Pending, since the Binding is refused"
-_BINDING_CURE = (
-    "let the policy allow podwright's labels and annotations on pods/binding, "
-    f"or annotate the pod template with {names.TOPOLOGY}: skip"
-)
 _MARKS_CURE = (
     f"let the policy allow the label {names.REWRITTEN} and the annotation {names.PROBE_RECORD}, "
     f"or label the namespace {names.PROBES}=keep"
@@ -47,6 +46,7 @@ class Rehearsal:
         labels = {**labels_of(view.namespace), names.PROBES: "declared"}
         self._declared = replace(view, namespace={"metadata": {**metadata, "labels": labels}})
         self._pods = path("pods", metadata["name"])
+        self._topology_cure = cure(Part.TOPOLOGY, view.namespace)
         self.patches = 0  # how many label patches were tried
         self.may_bind = True
 
@@ -72,24 +72,35 @@ class Rehearsal:
         return patch.result
 
     def _creation(self, pod: Pod) -> Iterator[Diagnosis]:
-        if not (refusal := self._try(pod, {})):
+        whole = self._try(pod, NOTHING)
+        if whole is None:
             return
-        if baseline := self._try(pod, _NO_REWRITE | _NO_TOPOLOGY):
+        if own := own_refusal(str(whole)):
+            yield Diagnosis(Grade.FAIL, own.message, own.fix)
+            return
+        parts = EVERYTHING if requires_topology(self._view.namespace) else Part.PROBES | Part.TOPOLOGY
+        without, errors = rehearse(partial(self._try, pod), parts)
+        if without is None and (baseline := self._try(pod, EVERYTHING)):
             yield _not_checked("a new pod", baseline)
-            return
-        of_probe, of_topology = self._try(pod, _NO_TOPOLOGY), self._try(pod, _NO_REWRITE)
-        if of_probe:
-            what, cure = "the native probe is refused", PROBE_CURE
-            if not self._try(self._as_if_migrated(pod), _NO_TOPOLOGY):
-                what, cure = "the label or annotation of a rewritten pod is refused", _MARKS_CURE
-            if rewritten_probes(admit_pod(pod, self._view).patch.result):
-                yield _refused(Grade.FAIL, what, of_probe, cure)
-            else:
-                yield _refused(Grade.WARN, "once rewritten, the probe would be refused", of_probe, cure)
-        if of_topology:
-            yield _refused(Grade.FAIL, "podwright's env or labels are refused", of_topology, TOPOLOGY_CURE)
-        if not of_probe and not of_topology:
-            yield _refused(Grade.FAIL, "the native probe and the env are refused together", refusal, PROBE_CURE)
+        elif not without:
+            yield Diagnosis(Grade.WARN, f"not checked: the refusal comes and goes: {whole}", "run doctor again")
+        else:
+            for part in without:
+                yield self._diagnose(pod, part, without, errors[without & ~part])
+
+    def _diagnose(self, pod: Pod, part: Part, without: Part, refusal: ApiError) -> Diagnosis:
+        """`refusal` is of the pod with this one of the parts that must be left out."""
+        fix = cure(part, self._view.namespace)
+        if part is Part.STEERING:
+            return Diagnosis(Grade.FAIL, f"podwright's node affinity is refused: {refusal}", fix)
+        if part is Part.TOPOLOGY:
+            return Diagnosis(Grade.FAIL, f"podwright's env or labels are refused: {refusal}", fix)
+        what = "the native probe is refused"
+        if not self._try(self._as_if_migrated(pod), without & ~part):
+            what, fix = "the label or annotation of a rewritten pod is refused", _MARKS_CURE
+        if rewritten_probes(admit_pod(pod, self._view).patch.result):
+            return Diagnosis(Grade.FAIL, f"{what}: {refusal}", fix)
+        return Diagnosis(Grade.WARN, f"once rewritten, the probe would be refused: {refusal}", fix)
 
     def _as_if_migrated(self, pod: Pod) -> Pod:
         """With native probes, and without the label and the record that a rewrite leaves."""
@@ -99,22 +110,28 @@ class Rehearsal:
         patch.update_metadata("labels", {names.REWRITTEN: None})
         return patch.result
 
-    def _try(self, pod: Pod, opt_outs: Strings) -> ApiError | None:
-        """Create the pod with the changes that the opt-outs leave."""
+    def _try(self, pod: Pod, without: Part) -> ApiError | None:
+        """The opt-outs take back what a live pod has already, and are all that a webhook of 0.1.0 understands."""
+        opt_outs = {key: value for part in without for key, value in _OPT_OUTS.get(part, {}).items()}
         facts = self._facts_of(node) if (node := pod["spec"].get("nodeName")) else None
-        changed = admit_pod(_annotated(pod, dict(opt_outs)), self._declared, facts).patch.result
+        opted_out = _annotated(pod, dict(opt_outs))
+        changed = admit_pod(opted_out, self._declared, facts, without=without & Part.STEERING).patch.result
         if not self._in_scope:  # no webhook needs telling, and a policy might object to the annotations themselves
             changed = _annotated(changed, {key: annotations_of(pod).get(key) for key in opt_outs})
-        return _error_of(partial(self._create, changed))
+        return _error_of(partial(self._create, changed, without))
 
-    def _create(self, pod: Pod) -> None:
-        created = self._cluster.send("POST", self._pods, _DRY_RUN, pod)
+    def _create(self, pod: Pod, without: Part) -> None:
+        query = dry_run_query(without)
+        created = self._cluster.send("POST", self._pods, query, pod)
         if len(rewritten_probes(created)) < len(rewritten_probes(pod)):
-            # The webhook stepped back. Without the record, it takes the native probes for the author's.
-            self._cluster.send("POST", self._pods, _DRY_RUN, _annotated(pod, {names.PROBE_RECORD: None}))
+            # The webhook undid the rewrite. Without the record, it takes the native probes for the author's.
+            self._cluster.send("POST", self._pods, query, _annotated(pod, {names.PROBE_RECORD: None}))
 
     def _binding(self, specimen: Specimen) -> Iterator[Diagnosis]:
-        """Neither pod nor node exists: policies run before that matters, and the webhook adds nothing of its own."""
+        """Neither pod nor node exists: policies run before that matters, and the webhook is told to keep out."""
+        if own := own_refusal(specimen.binding_refusal):
+            yield Diagnosis(Grade.FAIL, f"pods stay Pending: {own.message}", own.fix)
+            return
         plain: Binding = {"metadata": {"name": _NOBODY}, "target": {"name": _NOBODY}}
         node = dig(specimen.running, "spec", "nodeName")
         facts = self._facts_of(node) if node else dict.fromkeys(self._view.config.facts, "unknown")
@@ -122,29 +139,33 @@ class Rehearsal:
         apply_plan(patch, plan_binding(plain, {"metadata": {}}, facts, self._view.config, specimen.owner_spec))
 
         def refusal_of(binding: Binding) -> ApiError | None:
-            error = _error_of(partial(self._cluster.send, "POST", f"{self._pods}/{_NOBODY}/binding", _DRY_RUN, binding))
+            url = f"{self._pods}/{_NOBODY}/binding"
+            error = _error_of(partial(self._cluster.send, "POST", url, dry_run_query(EVERYTHING), binding))
             return None if isinstance(error, NotFound) else error
 
         if not (refusal := refusal_of(patch.result)):
             return
-        if not refusal_of(plain):
-            yield _refused(Grade.FAIL, _UNBOUND, refusal, _BINDING_CURE)
-            return
-        self.may_bind = False
-        if self._in_scope and specimen.binding_refusal:
-            yield Diagnosis(Grade.FAIL, f"{_UNBOUND}: {specimen.binding_refusal}", _BINDING_CURE)
+        fix = self._topology_cure.replace("env, labels and annotations", "labels and annotations on pods/binding")
+        if not (baseline := refusal_of(plain)):
+            yield _refused(Grade.FAIL, _UNBOUND, refusal, fix)
+        elif self._in_scope and specimen.binding_refusal:
+            yield Diagnosis(Grade.FAIL, f"{_UNBOUND}: {specimen.binding_refusal}", fix)
+        elif 'cannot create resource "pods/binding"' in str(baseline):
+            self.may_bind = False
+        elif not own_refusal(str(baseline)):  # of the made-up node, or else the new pod has shown it
+            yield _not_checked("a Binding", baseline)
 
     def _creation_as_bound(self, pod: Pod) -> Iterator[Diagnosis]:
         """With no pod to update, a new one that has the facts is the nearest thing."""
         placed = Patch(pod)
         placed.set(("spec",), "nodeName", _NOBODY)
         plain, ours = (
-            partial(self._create, admit_pod(placed.result, self._view, facts).patch.result)
+            partial(self._create, admit_pod(placed.result, self._view, facts).patch.result, Part.TOPOLOGY)
             for facts in (None, dict.fromkeys(self._view.config.facts, "unknown"))
         )
         if (refusal := _error_of(ours)) and not _error_of(plain):
             what = "if this policy covers updates too, nothing can update a pod once podwright has annotated it"
-            yield _refused(Grade.WARN, what, refusal, TOPOLOGY_CURE)
+            yield _refused(Grade.WARN, what, refusal, self._topology_cure)
 
     def _any_update(self, pod: Pod, owner: OwnerSpec | None) -> Iterator[Diagnosis]:
         """What a Binding delivers passes no policy on pods, which may then refuse the pod's every update."""
@@ -154,7 +175,7 @@ class Rehearsal:
             return
         if not _error_of(partial(send, {"metadata": {"labels": undo.labels, "annotations": undo.annotations}})):
             what = "podwright's labels or annotations get every update of the pod refused"
-            yield _refused(Grade.FAIL, what, refusal, TOPOLOGY_CURE)
+            yield _refused(Grade.FAIL, what, refusal, self._topology_cure)
 
     def _label_patch(self, pod: Pod, owner: OwnerSpec | None) -> Iterator[Diagnosis]:
         node, view, now = pod["spec"]["nodeName"], self._view, int(time.time())
@@ -193,10 +214,10 @@ def _error_of(request: Callable[[], object]) -> ApiError | None:
     return None
 
 
-def _refused(grade: Grade, what: str, error: ApiError, cure: str) -> Diagnosis:
+def _refused(grade: Grade, what: str, error: ApiError, fix: str) -> Diagnosis:
     if not error.is_refusal:
         return Diagnosis(Grade.WARN, f"not checked: {error}", "run doctor again")
-    return Diagnosis(grade, f"{what}: {error}", cure)
+    return Diagnosis(grade, f"{what}: {error}", fix)
 
 
 def _not_checked(what: str, error: ApiError) -> Diagnosis:

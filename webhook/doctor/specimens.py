@@ -2,16 +2,18 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from webhook.audit.workloads import has_finished
 from webhook.cluster.client import Cluster
 from webhook.cluster.paths import path
-from webhook.kube.objects import Object, annotations_of, controller_of, dig, is_finished, labels_of
+from webhook.kube.objects import Object, controller_of, dig, is_finished, labels_of
 from webhook.kube.types import OwnerReference, Pod
 from webhook.kube.workloads import WORKLOAD_KINDS, is_built_in_workload, pod_templates
 from webhook.policy.ownership import OwnerSpec, owner_spec
 from webhook.policy.scope import is_mirror
+from webhook.rehearsal.causes import own_refusal
+from webhook.rehearsal.stand_in import new_pod
 
 _CREATES_THROUGH = {"Deployment": "ReplicaSet", "CronJob": "Job"}
 _DENIED = re.compile("denied (the )?request")
@@ -40,7 +42,7 @@ def binding_refusal(pod: Pod) -> str:
     """What admission told the scheduler, if it refused to bind this pod."""
     for condition in dig(pod, "status", "conditions") or ():
         message: str = condition.get("message") or ""
-        if condition.get("reason") == "SchedulerError" and _DENIED.search(message):
+        if condition.get("reason") == "SchedulerError" and (_DENIED.search(message) or own_refusal(message)):
             return message
     return ""
 
@@ -95,16 +97,7 @@ def _of_workload(obj: Object, known: dict[str, Specimen]) -> Specimen | None:
 
 
 def _new_pod(name: str, model: Pod, owner: OwnerReference) -> Pod:
-    metadata: Object = {
-        "generateName": f"{name[:50].rstrip('.-')}-",
-        "labels": dict(labels_of(model)),
-        "annotations": dict(annotations_of(model)),
-    }
-    if owner:  # blockOwnerDeletion would need rights on the owner
-        reference = {key: value for key, value in owner.items() if key != "blockOwnerDeletion"}
-        metadata["ownerReferences"] = [{**reference, "controller": True}]
-    spec = {key: value for key, value in model["spec"].items() if key != "ephemeralContainers"}
-    return cast(Pod, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    return new_pod(f"{name[:50].rstrip('.-')}-", model, owner)
 
 
 def _add_claims(pod: Pod, workload: Object) -> None:

@@ -10,6 +10,7 @@ SCALE_DOWN = "podwright.dev/scale-down"
 OUR_COST = "podwright.dev/deletion-cost"
 TOPOLOGY_RECORD = "podwright.dev/topology-record"
 PROBE_RECORD = "podwright.dev/original-probes"
+AFFINITY_RECORD = "podwright.dev/original-affinity"
 
 # Pod labels
 LABELLED = "podwright.dev/labelled"
@@ -19,6 +20,9 @@ MEND_ENV = "podwright.dev/mend-env"
 # On Services
 PER_ZONE = "podwright.dev/per-zone"  # an annotation
 ZONE_OF = "podwright.dev/zone-of"  # a label
+
+# The reason of an Event
+STEPPED_BACK = "SteppedBack"
 
 # Default facts
 ZONE = "topology.kubernetes.io/zone"
@@ -30,10 +34,12 @@ COPIED_BY_KUBERNETES = frozenset({ZONE, REGION})
 COPIED_FROM_MINOR = 35
 
 RESERVED = frozenset(
-    {ENABLED, PROBES, TOPOLOGY, TOPOLOGY_RECORD, PROBE_RECORD, LABELLED, REWRITTEN, MEND_ENV, SCALE_DOWN, OUR_COST}
+    {ENABLED, PROBES, TOPOLOGY, SCALE_DOWN}
+    | {TOPOLOGY_RECORD, PROBE_RECORD, AFFINITY_RECORD, OUR_COST, LABELLED, REWRITTEN, MEND_ENV}
 )
 
 # The install
 INSTALL_NAME = "podwright"
 EVIDENCE = "podwright-evidence"  # a ConfigMap
+REHEARSAL = "podwright-rehearsal"  # the one pod that podwright may create, and only in a dry run
 INSTALL_NAMESPACE = "podwright-system"

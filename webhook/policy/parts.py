@@ -2,6 +2,10 @@
 
 from enum import Flag, auto
 
+from webhook.kube.objects import containers_of
+from webhook.kube.types import Pod
+from webhook.policy.config import Config
+
 
 class Part(Flag):
     PROBES = auto()  # the rewrite to native probes
@@ -10,3 +14,21 @@ class Part(Flag):
 
 
 NOTHING = Part(0)
+_WORDS = {Part.PROBES: "native probes", Part.TOPOLOGY: "podwright's env", Part.STEERING: "podwright's node affinity"}
+
+
+def step_back_message(without: Part, cause: str) -> str:
+    return f"Pods were refused, and got in only without {' and '.join(_WORDS[part] for part in without)}. {cause}"
+
+
+def parts_named_in(message: str) -> Part:
+    """Reads a `step_back_message`."""
+    first_sentence = message.partition(". ")[0]
+    return Part(sum(part.value for part, words in _WORDS.items() if words in first_sentence))
+
+
+def lacks_env(pod: Pod, config: Config) -> bool:
+    ours = {entry["name"] for entry in config.env}
+    return any(
+        ours - {entry.get("name") for entry in container.get("env") or ()} for _, container in containers_of(pod)
+    )

@@ -22,6 +22,7 @@ VERIFICATIONS = Counter("podwright_verifications", "Health checks that the verif
 STALLED_PROBES = Counter("podwright_stalled_probes", "Rewritten probes that used up their budget and never passed.")
 REPLACED_PODS = Counter("podwright_replaced_pods", "Stalled pods that were deleted for their controller to replace.")
 REFUSED_PODS = Counter("podwright_refused_pods", "Controllers whose pods got in only once podwright stepped back.")
+REHEARSALS = Counter("podwright_rehearsals", "Pods that were dry-run, to learn if our change is refused.", ["result"])
 REFUSED_PATCHES = Counter("podwright_refused_patches", "Label patches that a policy refused.")
 FIGHTS = Counter("podwright_fights", "Pods left alone because something keeps undoing their metadata.")
 ZONE_FALLBACKS = Counter("podwright_zone_fallbacks", "Times that a per-zone Service began to serve all zones.")
@@ -33,7 +34,7 @@ CONNECTIONS_DROPPED = Counter("podwright_connections_dropped", "Connections clos
 
 # A series that first appears at 1 is invisible to increase().
 _STAGES = "review watch lease config tls labels sweep verify stalled replace evidence reports supervisor"
-_STAGES += " zone-services scale-down"
+_STAGES += " zone-services scale-down rehearsal"
 for _stage in _STAGES.split():
     ERRORS.labels(_stage)
 

@@ -42,6 +42,10 @@ rules:
   - apiGroups: ["discovery.k8s.io"]
     resources: [endpointslices]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    resourceNames: [podwright-rehearsal]
+    verbs: [create, patch]
   - apiGroups: ["apps"]
     resources: [statefulsets, daemonsets, replicasets]
     verbs: [get]
@@ -79,6 +83,10 @@ metadata:
     app.kubernetes.io/name: podwright
     app.kubernetes.io/version: "0.1.0"
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podwright]
+    verbs: [get]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [podwright-tls]
@@ -129,12 +137,10 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:podwright-system:podwright'
   variables:
     - {name: versions, expression: "[dyn(object), dyn(oldObject)].filter(each, each != null)"}
-    - {name: enabled, expression: "namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('')"}
   validations:
     - message: podwright may write Services only in namespaces that are in scope
       expression: >-
-        variables.enabled == 'true' &&
-        !(request.namespace in ["podwright-system"])
+        namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('') == 'true' && !(request.namespace in ["podwright-system"])
     - message: podwright may write only the per-zone Services that it made
       expression: >-
         variables.versions.all(each, [each.metadata].all(meta,

@@ -69,6 +69,10 @@
     resources: [reports, clusterreports]
     verbs: [list, create, update, delete]
   {{- end }}
+  - apiGroups: [""]
+    resources: [pods]
+    resourceNames: [podwright-rehearsal]
+    verbs: [create, patch]
   - apiGroups: ["apps"]
     resources: [statefulsets, daemonsets, replicasets]
     verbs: [get]
@@ -80,6 +84,10 @@
     verbs: [get]
 {{- end }}
 {{- define "podwright.namespaceRules" }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podwright]
+    verbs: [get]
   {{- if eq .Values.tls.mode "self-managed" }}
   - apiGroups: [""]
     resources: [secrets]

@@ -12,3 +12,10 @@
 {{- range .Values.config.excludeNamespaces }}{{ if hasSuffix "*" . }}{{ $prefixes = append $prefixes (trimSuffix "*" .) }}{{ end }}{{ end -}}
 {{ with $prefixes }}!{{ toJson . }}.exists(prefix, request.namespace.startsWith(prefix)){{ end }}
 {{- end }}
+
+{{/* CEL for an admission policy, which unlike a webhook's condition can read the namespace. */}}
+{{- define "podwright.namespaceIsInScope" -}}
+namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('') {{ eq .Values.config.namespaces "all" | ternary "!= 'false'" "== 'true'" }} &&
+{{- printf " !(request.namespace in %s)" (include "podwright.excludedNames" .) }}
+{{- with include "podwright.hasNoExcludedPrefix" . }} && {{ . }}{{ end }}
+{{- end }}

@@ -1,6 +1,6 @@
 {{- if and (include "podwright.enabled" .) .Values.admissionPolicy.enabled }}
 {{- $facts := concat (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "podwright.dev/node-role") (keys .Values.config.facts | sortAlpha) | uniq -}}
-# RBAC cannot narrow `patch`, which alone would let the ServiceAccount change any image or intercept Secrets.
+# RBAC alone would let the ServiceAccount change any image, intercept Secrets, or run a pod of its own.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 {{ include "podwright.clusterMetadata" . }}
@@ -9,6 +9,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE{{ if .Values.config.probes.replaceStalled }}, DELETE{{ end }}], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], resourceNames: [podwright-rehearsal]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
       - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
   matchConditions:
@@ -48,9 +49,12 @@ spec:
         ('podwright.dev/scale-down' in variables.oldAnnotations || 'podwright.dev/deletion-cost' in variables.oldAnnotations
         ? ['podwright.dev/deletion-cost', 'controller.kubernetes.io/pod-deletion-cost'] : [])
   validations:
+    - message: podwright may create a pod only as a dry run, in a namespace that is in scope
+      expression: >-
+        variables.kind != 'Pod' || request.operation != 'CREATE' || (request.dryRun && {{ include "podwright.namespaceIsInScope" . }})
     - message: podwright may change only its own labels and annotations on a pod; is each fact in the chart's values?
       expression: >-
-        variables.kind != 'Pod' || (variables.after.spec == variables.before.spec &&
+        variables.kind != 'Pod' || request.operation == 'CREATE' || (variables.after.spec == variables.before.spec &&
         variables.recorded[0].all(key, key in variables.ours) &&
         [[variables.labels, variables.oldLabels], [variables.annotations, variables.oldAnnotations]].all(pair,
         pair[0].all(key, key in variables.ours || (key in pair[1] && pair[0][key] == pair[1][key])) &&
@@ -65,7 +69,7 @@ spec:
     {{- end }}
     - message: podwright may not change owners or finalizers
       expression: >-
-        variables.kind == 'Secret' ||
+        request.operation == 'CREATE' || variables.kind == 'Secret' ||
         (variables.after.metadata.?ownerReferences.orValue([]) == variables.before.metadata.?ownerReferences.orValue([]) &&
         variables.after.metadata.?finalizers.orValue([]) == variables.before.metadata.?finalizers.orValue([]))
     - message: podwright may change only caBundle on its webhook configuration

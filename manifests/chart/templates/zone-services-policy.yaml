@@ -13,13 +13,10 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podwright'
   variables:
     - {name: versions, expression: "[dyn(object), dyn(oldObject)].filter(each, each != null)"}
-    - {name: enabled, expression: "namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('')"}
   validations:
     - message: podwright may write Services only in namespaces that are in scope
       expression: >-
-        variables.enabled {{ eq .Values.config.namespaces "all" | ternary "!= 'false'" "== 'true'" }} &&
-        !(request.namespace in {{ include "podwright.excludedNames" . }})
-        {{- with include "podwright.hasNoExcludedPrefix" . }} && {{ . }}{{ end }}
+        {{ include "podwright.namespaceIsInScope" . }}
     - message: podwright may write only the per-zone Services that it made
       expression: >-
         variables.versions.all(each, [each.metadata].all(meta,

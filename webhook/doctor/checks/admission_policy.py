@@ -13,7 +13,7 @@ def check(exam: Examination) -> Diagnosis:
         for resource in ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
     )
     if not policy or not binding:
-        return Diagnosis(Grade.WARN, "nothing confines the ServiceAccount's `patch`", "set admissionPolicy.enabled")
+        return Diagnosis(Grade.WARN, "nothing confines the ServiceAccount's writes", "set admissionPolicy.enabled")
     allowed = "".join(variable["expression"] for variable in policy["spec"].get("variables") or ())
     facts = [key for key in exam.install.config.facts if not key.startswith("podwright.dev/")]
     if refused := [key for key in facts if f'"{key}"' not in allowed]:

@@ -4,6 +4,7 @@ from webhook.cluster.errors import ApiError
 from webhook.doctor.diagnosis import Diagnosis, Grade
 from webhook.doctor.dry_run import webhook_answers
 from webhook.doctor.examination import Examination
+from webhook.rehearsal.causes import own_refusal
 
 
 def check(exam: Examination) -> Diagnosis:
@@ -15,7 +16,7 @@ def check(exam: Examination) -> Diagnosis:
                 return Diagnosis(Grade.OK, f"the webhook changed a test pod in {namespace}")
             return Diagnosis(Grade.FAIL, f"a test pod in {namespace} came back unchanged", fix)
         except ApiError as error:
-            if "podwright.dev" in str(error):
+            if own_refusal(str(error)):
                 return Diagnosis(Grade.FAIL, str(error), fix)
             diagnosis = Diagnosis(
                 Grade.WARN, f"not checked: {error}", "pass -n with a namespace that admits a test pod"

@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from webhook.audit.finding import Assessment, AuditedPod, Finding, Owner, Result
 from webhook.audit.from_cluster import ClusterAudit
 from webhook.audit.rules import blocked_labels, pod_topology, refused_pods, stalled_probe, unreadable, withheld_label
+from webhook.cluster.errors import ApiError, Forbidden
 from webhook.doctor.diagnosis import Diagnosis, Grade, first_few
+from webhook.doctor.dry_run import webhook_answers
 from webhook.doctor.examination import Examination
 from webhook.kube.objects import dig, seconds
 from webhook.policy import names
+from webhook.policy.scope import requires_topology
+from webhook.rehearsal.causes import own_refusal
 
 LABELS_DUE_AFTER = 60
 _HARMS = (refused_pods.RULE, stalled_probe.RULE, blocked_labels.RULE, withheld_label.RULE)
@@ -32,6 +36,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     report = ClusterAudit(exam.cluster, exam.install, exam.asked_namespace, on_pod=note).run()
     findings = [each for each in report.findings if each.owner.namespace in exam.examined_namespaces]
     found = [_harm(exam, each, stalled[each.owner]) for each in findings if each.assessment.rule in _HARMS]
+    found += _closed_namespaces(exam)
     for owner, message in overdue.items():
         fix = f"see {exam.kubectl} logs deployment/podwright, and podwright doctor -n {owner.namespace}"
         found.append(Diagnosis(Grade.FAIL, f"{_title(owner)}: after more than a minute, {message}", fix))
@@ -42,6 +47,27 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     if gaps:
         found.append(Diagnosis(Grade.WARN, f"not checked: {first_few(gaps)}", "run doctor as a cluster admin"))
     yield from found or [Diagnosis(Grade.OK, "no refused pod, stalled probe, refused label patch or fight")]
+
+
+def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
+    """Events come late or not at all, so ask whether a pod could be created now."""
+    fails_closed = _fails_closed_everywhere(exam)
+    closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or requires_topology(each)]
+    for namespace in closed[:5]:
+        try:
+            webhook_answers(exam.cluster, namespace)
+            return
+        except ApiError as error:
+            if own := own_refusal(str(error)):
+                yield Diagnosis(Grade.FAIL, f"no pod can be created in {first_few(closed)}: {own.message}", own.fix)
+                return
+
+
+def _fails_closed_everywhere(exam: Examination) -> bool:
+    try:
+        return any((each["name"], each["failurePolicy"]) == ("pods.podwright.dev", "Fail") for each in exam.webhooks)
+    except Forbidden:
+        return False
 
 
 def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagnosis:

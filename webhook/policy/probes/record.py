@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import orjson
 
-from webhook.kube.objects import PROBE_KINDS, FieldPath, annotations_of, dig, long_running_containers
+from webhook.kube.objects import PROBE_KINDS, FieldPath, annotations_of, dig, labels_of, long_running_containers
 from webhook.kube.types import Container, ExecAction, GrpcAction, Pod, Probe, ProbeKind
 from webhook.policy import names
 
@@ -48,6 +48,11 @@ class Rewritten(NamedTuple):
         """Whether the probe still has the handler that podwright gave it."""
         now, then = self.probe.get("grpc") or {}, self.original["grpc"]
         return (now.get("port"), now.get("service") or "") == (then["port"], then.get("service", ""))
+
+
+def is_rewritten(pod: Pod) -> bool:
+    """From the metadata alone. Another webhook may have replaced the annotations, or a selector kept the label off."""
+    return names.PROBE_RECORD in annotations_of(pod) or names.REWRITTEN in labels_of(pod)
 
 
 def read_probe_record(pod: Pod) -> ProbeRecord:

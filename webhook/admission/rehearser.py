@@ -1,0 +1,164 @@
+"""Dry-running the pods of reviews. Anything on the pod network can cause that, so it is bounded, and taken in turns."""
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+
+import orjson
+from cachetools import LRUCache
+
+from webhook.cluster.client import APPLY_PATCH, Cluster, Query, metadata_only
+from webhook.cluster.errors import ApiError, ClusterError
+from webhook.cluster.paths import path
+from webhook.kube.objects import Object, seconds
+from webhook.kube.rbac import Permission
+from webhook.kube.types import Pod
+from webhook.policy.names import REHEARSAL
+from webhook.policy.parts import NOTHING, Part
+from webhook.policy.probes.record import is_rewritten
+from webhook.rehearsal.field_manager import dry_run_query
+from webhook.rehearsal.proof import rehearse
+from webhook.rehearsal.stand_in import drop_what_was_added_twice, stand_in_for
+from webhook.runtime.metrics import REHEARSALS
+from webhook.runtime.pace import Pace
+from webhook.runtime.queue import Done, JobResult, Key, WorkQueue
+from webhook.runtime.supervisor import Task
+
+log = logging.getLogger(__name__)
+
+PERMISSIONS = (Permission("pods", "create patch", REHEARSAL),)
+WORKERS = 8
+REQUESTS_PER_SECOND, BURST = 50, 100
+MOST_WAITING, MOST_WAITING_PER_NAMESPACE = 2000, 64
+MOST_BYTES, LARGEST_POD = 12 * 1024 * 1024, 2 * 1024 * 1024
+LONGEST_REFUSAL = 700
+_BYTES_BESIDE_THE_POD = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    without: Part | None  # what must be left out. None if nothing was proved, not even that the pod is accepted.
+    finished: float
+    refusal: str = ""
+    # Of the dry run that was accepted:
+    rewritten: bool = False
+    created: float = 0  # by the API server's clock
+    duration: float = 0
+
+
+@dataclass(slots=True)
+class Case:
+    """A result holds only for pods with this very stand-in, so a forged pod proves nothing about a real one."""
+
+    id: str
+    namespace: str
+    parts: Part
+    stand_in: bytes
+    result: Result | None = None
+    running: Future[None] | None = None
+
+
+class Rehearser:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._lock = cluster, threading.Lock()
+        self._queue, self._pace = WorkQueue("rehearsal", WORKERS), Pace(REQUESTS_PER_SECOND, BURST)
+        self._cases: LRUCache[str, Case] = LRUCache(MOST_BYTES, lambda case: len(case.stand_in) + _BYTES_BESIDE_THE_POD)
+
+    def tasks(self) -> list[Task]:
+        return self._queue.tasks()
+
+    def case_of(self, pod: Pod, namespace: str, parts: Part) -> Case | None:
+        """None if the pod is too large."""
+        stand_in = stand_in_for(pod)
+        if len(stand_in) > LARGEST_POD:
+            return None
+        digest = hashlib.sha256(f"{namespace}/{parts.value}/".encode() + stand_in).hexdigest()
+        return self.find(digest) or Case(digest, namespace, parts, stand_in)
+
+    def find(self, case_id: str) -> Case | None:
+        """Waiting jobs hold only the ID, so that the cache alone bounds the memory."""
+        with self._lock:
+            return self._cases.get(case_id)
+
+    def start(self, case: Case, proved_before: Part, on_result: Callable[[Result], None]) -> None:
+        key = Key(case.namespace, case.id)
+        if case.running:
+            return
+        if not self._has_room(key):
+            REHEARSALS.labels("dropped").inc()
+            return
+        case.running = Future()
+        with self._lock:
+            self._cases[case.id] = case
+        self._queue.add(key, partial(self._run, case.id, proved_before, on_result))
+
+    def later(self, key: Key, work: Callable[[], None], delay: float) -> None:
+        """For other requests that a review causes. They share the bounds, and are not retried."""
+
+        def job() -> JobResult:
+            try:
+                work()
+            except ClusterError as error:
+                log.info("cannot follow up on a pod", extra={"namespace": key.tenant, "error": str(error)})
+            return Done()
+
+        if self._has_room(key):
+            self._queue.add_unless_waiting(key, job, delay)
+
+    def pods(self, namespace: str, query: Query) -> Iterator[Pod]:
+        self._pace.wait_for_turn()
+        for page in self._cluster.pages(path("pods", namespace), query):
+            yield from page.pop("items", None) or ()
+            self._pace.wait_for_turn()
+
+    def rehearse_now(self, case: Case, proved_before: Part) -> Result:
+        stand_in: Object = orjson.loads(case.stand_in)
+        accepted: dict[Part, tuple[Pod, float]] = {}
+
+        def dry_run(without: Part) -> ApiError | None:
+            while True:
+                try:
+                    accepted[without] = self._apply(case.namespace, stand_in, without)
+                    return None
+                except ApiError as error:
+                    if not drop_what_was_added_twice(stand_in, str(error)):
+                        return error
+
+        try:
+            without, errors = rehearse(dry_run, case.parts, proved_before)
+        except ClusterError:
+            without = None
+        if without is None:
+            REHEARSALS.labels("unclear").inc()
+            return Result(None, time.monotonic())
+        REHEARSALS.labels("refused" if without else "accepted").inc()
+        refusal = str(errors[NOTHING]).removeprefix(f'pods "{REHEARSAL}" is forbidden: ') if without else ""
+        pod, duration = accepted[without]
+        created = seconds(pod["metadata"]["creationTimestamp"])
+        return Result(without, time.monotonic(), refusal[:LONGEST_REFUSAL], is_rewritten(pod), created, duration)
+
+    def _has_room(self, key: Key) -> bool:
+        depth = self._queue.depth(key.tenant)
+        return depth == 0 or (depth < MOST_WAITING_PER_NAMESPACE and len(self._queue) < MOST_WAITING)
+
+    def _run(self, case_id: str, proved_before: Part, on_result: Callable[[Result], None]) -> JobResult:
+        if (case := self.find(case_id)) and (running := case.running):
+            try:
+                case.result = self.rehearse_now(case, proved_before)
+                on_result(case.result)
+            finally:
+                case.running = None
+                running.set_result(None)
+        return Done()
+
+    def _apply(self, namespace: str, stand_in: Object, without: Part) -> tuple[Pod, float]:
+        """Unlike a POST, an apply can be granted for one name. Gives the pod's metadata, and how long that took."""
+        self._pace.wait_for_turn()
+        url, began = path("pods", namespace, REHEARSAL), time.monotonic()
+        options = {"content_type": APPLY_PATCH, "accept": metadata_only()}
+        return self._cluster.send("PATCH", url, dry_run_query(without), stand_in, **options), time.monotonic() - began

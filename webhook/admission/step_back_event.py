@@ -1,0 +1,37 @@
+"""Telling a workload's owners that podwright has stepped back, and why."""
+
+import logging
+
+from webhook.cluster import events
+from webhook.cluster.client import Cluster
+from webhook.cluster.errors import ApiError
+from webhook.kube.objects import controller_of
+from webhook.kube.types import Pod
+from webhook.policy.names import STEPPED_BACK
+from webhook.policy.parts import Part, step_back_message
+from webhook.runtime.metrics import REFUSED_PODS
+
+log = logging.getLogger(__name__)
+
+_SUSPICION = "A dry run is accepted, so the policy may go by the pod's name or by who creates it."
+
+
+def announce(cluster: Cluster, pod: Pod, without: Part, refusal: str) -> None:
+    owner, namespace = controller_of(pod), pod["metadata"]["namespace"]
+    message = step_back_message(without, refusal or _SUSPICION)
+    log.info("stepped back", extra={"namespace": namespace, "controller": owner["name"], "cause": message})
+    controller = {"metadata": {"namespace": namespace, "name": owner["name"], "uid": owner["uid"]}}
+    try:
+        is_news = events.record(
+            cluster,
+            owner["kind"],
+            controller,
+            STEPPED_BACK,
+            message,
+            str(without.value),
+            api_version=owner["apiVersion"],
+        )
+    except ApiError:  # such as a quota on Events. The alert must still fire.
+        is_news = True
+    if is_news:
+        REFUSED_PODS.inc()

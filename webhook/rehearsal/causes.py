@@ -1,0 +1,46 @@
+"""Who refused a pod, and what cures that."""
+
+import re
+from typing import NamedTuple
+
+from webhook.kube.types import Namespace
+from webhook.policy import names
+from webhook.policy.parts import Part
+from webhook.policy.scope import requires_topology
+
+_OURS = re.compile(r'(?P<down>failed calling )?webhook "[-a-z]+\.podwright\.dev"(?: denied the request)?: (?P<rest>.*)')
+
+
+class OwnRefusal(NamedTuple):
+    """podwright itself keeps the pod out, so no policy is to blame."""
+
+    reason: str
+    message: str
+    fix: str
+
+
+def own_refusal(text: str) -> OwnRefusal | None:
+    if not (match := _OURS.search(text)):
+        return None
+    if match["down"]:
+        message = f"podwright does not answer, and this namespace fails closed: {match['rest']}"
+        return OwnRefusal("podwright-down", message, "get podwright's replicas ready, and reachable by the API server")
+    fix = "label that node" if "lacks the label" in text else "mend what the message names"
+    return OwnRefusal("topology-required", f"podwright refuses, because {match['rest']}", fix)
+
+
+def cure(refused: Part, namespace: Namespace) -> str:
+    """For a policy that refuses these parts. Where topology is required, `skip` would cause the next outage."""
+    allow, opt_outs = [], []
+    if Part.PROBES in refused:
+        allow.append("grpc probes")
+        opt_outs.append(f"{names.PROBES}: keep")
+    if Part.STEERING in refused:
+        allow.append("a node affinity")
+    if Part.TOPOLOGY in refused:
+        allow.append("podwright's env, labels and annotations")
+        opt_outs.append(f"{names.TOPOLOGY}: skip")
+    advice = f"let the policy allow {' and '.join(allow)}"
+    if refused != Part.PROBES and (requires_topology(namespace) or not opt_outs):
+        return advice
+    return f"{advice}, or annotate the pod template with {' and '.join(opt_outs)}"
