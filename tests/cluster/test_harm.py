@@ -45,6 +45,7 @@ def test_refused_pods(space, cure):
     lift = enforce(space, NO_GRPC, "house rule 7")
     space.create(make_workload(strategy={"type": "Recreate"}, pod=make_pod(spec={"schedulerName": "nobody"})))
     space.wait_for_pods(1)
+    wait_for_event(space, names.STEPPED_BACK)
     [finding] = findings(space, "refused-pods")
     assert (finding["result"], finding["name"], finding["reason"]) == ("fail", "app", "stepped-back")
     assert "house rule 7" in finding["message"]

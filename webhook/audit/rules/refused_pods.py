@@ -52,7 +52,8 @@ def _missing_parts(pod: Pod, view: NamespaceView) -> Part:
         return parts
     if lacks_env(pod, view.config):
         parts |= Part.TOPOLOGY
-    if requires_topology(view.namespace) and steer(pod, view.config):
+    unbound: Pod = {**pod, "spec": {**pod["spec"], "nodeName": ""}}
+    if requires_topology(view.namespace) and steer(unbound, view.config):
         parts |= Part.STEERING
     return parts
 
