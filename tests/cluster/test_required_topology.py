@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.objects import first_container, make_pod, make_workload, zone_of
+from tests.objects import first_container, make_binding, make_pod, make_workload, zone_of
 from tests.support import Space, relabel_node
 from webhook.cluster.errors import ApiError
 from webhook.kube.objects import annotations_of
@@ -28,7 +28,9 @@ def test_a_pod_waits_for_its_nodes_late_label(install):
     strict.create(make_pod("skips", annotations={names.TOPOLOGY: "skip"}, spec=ON_LATE))
     created = strict.create(make_pod(spec=ON_LATE))
     lenient.create(make_pod(spec=ON_LATE))
-    strict.wait_for_pod(lambda pod: f"the node late lacks the label {ZONE}" in str(pod["status"]))
+    strict.wait_for_pod(lambda pod: "Unschedulable" in str(pod["status"]))
+    with pytest.raises(ApiError, match=f"the node late lacks the label {ZONE}"):
+        strict.create(make_binding("late"))
     with pytest.raises(ApiError, match="the node late lacks"):
         strict.create(make_pod("placed", spec={"nodeName": "late"}))
     strict.create(make_pod("placed", annotations={names.TOPOLOGY: "skip"}, spec={"nodeName": "late"}))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Generic, Literal, TypeVar, cast
 
-from webhook.kube.objects import AnyObject, FieldPath, Object
+from webhook.kube.objects import AnyObject, FieldPath, Object, dig
 
 Patched = TypeVar("Patched", bound=AnyObject)
 
@@ -24,6 +24,14 @@ class Patch(Generic[Patched]):
         if self._copies.pop((*parent, key), None) is not None:
             self._copies = {(): self.result}
         self.operations.append({"op": "add", "path": _pointer(parent, key), "value": value})
+
+    def set_deep(self, path: tuple[str, ...], value: Any) -> None:
+        """Set a field, and create the objects above it that are missing."""
+        parent, key = path[:-1], path[-1]
+        if dig(self.result, *parent) is None:
+            self.set_deep(parent, {key: value})
+        else:
+            self.set(parent, key, value)
 
     def remove(self, parent: FieldPath, key: str) -> None:
         del self._dict(parent)[key]

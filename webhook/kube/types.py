@@ -90,6 +90,7 @@ class EnvVar(TypedDict, total=False):
 
 
 class ContainerPort(TypedDict, total=False):
+    name: str
     containerPort: int
     protocol: str
 
@@ -145,6 +146,31 @@ class Volume(TypedDict, total=False):
     secret: dict[str, Any]
 
 
+class NodeSelectorRequirement(TypedDict, total=False):
+    key: str
+    operator: str
+    values: list[str]
+
+
+class NodeSelectorTerm(TypedDict, total=False):
+    matchExpressions: list[NodeSelectorRequirement]
+    matchFields: list[NodeSelectorRequirement]
+
+
+class NodeSelector(TypedDict, total=False):
+    nodeSelectorTerms: list[NodeSelectorTerm]
+
+
+class PreferredSchedulingTerm(TypedDict, total=False):
+    weight: int
+    preference: NodeSelectorTerm
+
+
+class NodeAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: NodeSelector
+    preferredDuringSchedulingIgnoredDuringExecution: list[PreferredSchedulingTerm]
+
+
 class PodSpec(TypedDict, total=False):
     containers: list[Container]
     initContainers: list[Container]
@@ -154,6 +180,7 @@ class PodSpec(TypedDict, total=False):
     tolerations: list[dict[str, Any]]
     restartPolicy: str
     hostNetwork: bool
+    priorityClassName: str
     terminationGracePeriodSeconds: int
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from webhook.kube.objects import PROBE_KINDS, Strings, annotations_of, containers_of, dig
+from webhook.kube.objects import PROBE_KINDS, Strings, annotations_fit, annotations_of, containers_of, dig
 from webhook.kube.patch import Patch
 from webhook.kube.types import Binding, Container, Pod
 from webhook.policy import names
@@ -16,8 +16,9 @@ from webhook.policy.probes.reasons import Objection, Reason
 from webhook.policy.probes.rewrite import ProbeChanges, rewrite_probes
 from webhook.policy.probes.variables import expand
 from webhook.policy.probes.verdict import NamespaceView
-from webhook.policy.reapply import apply_would_drop_env, is_bare_copy
-from webhook.policy.scope import skips_topology
+from webhook.policy.reapply import affinity_record, apply_would_drop_env, is_bare_copy
+from webhook.policy.scope import requires_topology, skips_topology
+from webhook.policy.steering import NODE_AFFINITY, steer
 from webhook.policy.topology import Plan, plan_topology
 
 _REFUSED = Objection(Reason.REFUSED, "its controller's pods were refused with the native probe")
@@ -49,6 +50,8 @@ def admit_pod(
             _inject_env(patch, pod, view.config)
             if apply_would_drop_env(pod):
                 patch.update_metadata("labels", {names.MEND_ENV: "true"})
+            if Part.STEERING not in without and requires_topology(view.namespace):
+                _add_affinity(patch, pod, view.config)
     probes = rewrite_probes(patch, view, owner, _REFUSED if Part.PROBES in without else None)
     if is_bare_copy(pod) and names.PROBE_RECORD in annotations_of(patch.result):
         patch.update_metadata("labels", {names.MEND_ENV: "true"})
@@ -65,6 +68,16 @@ def _inject_env(patch: Patch[Pod], pod: Pod, config: Config) -> None:
         defined = {entry.get("name") for entry in container.get("env") or ()}
         if missing := [entry for entry in config.env if entry["name"] not in defined]:
             patch.prepend(path, "env", missing)  # first, so that later entries can say $(K8S_NODE_ZONE)
+
+
+def _add_affinity(patch: Patch[Pod], pod: Pod, config: Config) -> None:
+    changes = steer(pod, config)
+    for field, value in changes.items():
+        patch.set_deep((*NODE_AFFINITY, field), value)
+    record = {names.AFFINITY_RECORD: affinity_record(pod, changes)}
+    if record[names.AFFINITY_RECORD] and annotations_fit(annotations_of(patch.result), record):
+        patch.update_metadata("annotations", record)
+        patch.update_metadata("labels", {names.MEND_ENV: "true"})
 
 
 def annotation_variables(container: Container) -> dict[str, str]:

@@ -1,16 +1,23 @@
 """Mending a second `kubectl apply` of a bare Pod, whose merge would collide with what admission changed."""
 
+import hashlib
 import re
+
+import orjson
 
 from webhook.kube.objects import annotations_of, containers_of, controller_of, dig, labels_of
 from webhook.kube.patch import Patch
-from webhook.kube.types import Pod
+from webhook.kube.types import NodeAffinity, Pod
+from webhook.kube.workloads import WORKLOAD_KINDS
+from webhook.policy import names
 from webhook.policy.probes.record import read_probe_record, recorded_probes
+from webhook.policy.steering import NODE_AFFINITY, PREFERRED, REQUIRED
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # The re-apply webhook's selector passes over pods with one of these.
 CONTROLLER_LABELS = frozenset({"pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid"})
 _EMPTY_ENV = re.compile(r'"env":(?:null|\[\])')
+_NEVER_APPLY = frozenset(each.kind for each in WORKLOAD_KINDS if each.owns_pods)
 
 
 def apply_would_drop_env(pod: Pod) -> bool:
@@ -21,6 +28,23 @@ def apply_would_drop_env(pod: Pod) -> bool:
 def is_bare_copy(pod: Pod) -> bool:
     """Whether it has a controller's labels but no controller, as a pod that was saved and edited does."""
     return not CONTROLLER_LABELS.isdisjoint(labels_of(pod)) and not controller_of(pod)
+
+
+def affinity_record(pod: Pod, changes: NodeAffinity) -> str:
+    """What the changed fields were, as digests. Empty unless an apply could bring them back.
+
+    An apply replaces each of the two lists whole, and takes an `affinity: null` in the file to mean "delete".
+    """
+    if controller_of(pod).get("kind") in _NEVER_APPLY:
+        return ""
+    if not dig(pod, *NODE_AFFINITY) and '"affinity":' not in annotations_of(pod).get(_LAST_APPLIED, ""):
+        return ""
+    return ",".join(_digest(pod, field) for field in changes)
+
+
+def _digest(pod: Pod, field: str) -> str:
+    text = orjson.dumps([field, dig(pod, *NODE_AFFINITY, field)], option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(text).hexdigest()[:16]
 
 
 def repair_reapplied(pod: Pod, old: Pod) -> Patch[Pod]:
@@ -36,6 +60,11 @@ def repair_reapplied(pod: Pod, old: Pod) -> Patch[Pod]:
             same = dig(old, *path, "name") == container.get("name")
             if same and not container.get("env") and (env := dig(old, *path, "env")) and all(map(_reads_field, env)):
                 patch.set(path, "env", env)
+    originals = annotations_of(old).get(names.AFFINITY_RECORD, "").split(",")
+    for field in REQUIRED, PREFERRED:
+        steered = dig(old, *NODE_AFFINITY, field)
+        if steered and steered != dig(pod, *NODE_AFFINITY, field) and _digest(pod, field) in originals:
+            patch.set_deep((*NODE_AFFINITY, field), steered)
     return patch
 
 

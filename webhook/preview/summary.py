@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from webhook.kube.objects import containers_of
+from webhook.kube.objects import containers_of, dig
 from webhook.policy.label_uses import withheld_label_warnings
 from webhook.policy.pod import resolved_references, variables_used, visible_env
 from webhook.policy.probes.mesh import REDIRECTING_MESHES, mesh_of
 from webhook.policy.scope import is_excluded, replaced_annotations, requires_topology, setting_warnings, skips_topology
 from webhook.policy.selectors import selector_warnings
+from webhook.policy.steering import NODE_AFFINITY, PREFERRED, REQUIRED
 from webhook.preview.simulate import Preview
 
 
@@ -27,6 +28,9 @@ def preview_lines(preview: Preview) -> Iterator[str]:
         added = [variable for variable in values if variable not in visible_env(preview.before, old)]
         if added and new.get("envFrom"):
             yield f"  {name}: {', '.join(added)} will shadow the same names in envFrom, even when empty"
+    for field, effect in (REQUIRED, "requires"), (PREFERRED, "prefers"):
+        if dig(preview.before, *NODE_AFFINITY, field) != dig(preview.after, *NODE_AFFINITY, field):
+            yield f"  its node affinity {effect} nodes that have the required facts"
     for verdict in preview.verdicts:
         proof = f", {verdict.evidence.result} by a running pod" if verdict.evidence and not verdict.objections else ""
         if verdict.objections:
