@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from scripts.render_manifests import template
+from tests.cluster.diagnosing import doctor, findings
 from tests.objects import first_container, make_pod, make_workload
 from tests.support import Space, metric
 from webhook.cluster.paths import pod_path
@@ -24,7 +25,7 @@ def install(plane):
     return LocalInstall(plane, CONFIG, template("--set", "config.probes.replaceStalled=true").stdout)
 
 
-def report(space, pod, *, ready, since=0):
+def report(space, pod, *, ready, since=0, ip="127.0.0.1"):
     """The pod started 100 s ago, and has been ready, or not, for `since` seconds."""
 
     def ago(seconds):
@@ -33,7 +34,7 @@ def report(space, pod, *, ready, since=0):
     condition = {"status": str(ready), "lastTransitionTime": ago(since)}
     container = {"name": "app", "image": first_container(pod)["image"], "imageID": "", "restartCount": 0}
     container |= {"ready": ready, "started": True, "state": {"running": {"startedAt": ago(100)}}}
-    status = {"phase": "Running", "podIP": "127.0.0.1", "podIPs": [{"ip": "127.0.0.1"}], "startTime": ago(100)}
+    status = {"phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "startTime": ago(100)}
     status["conditions"] = [{"type": kind, **condition} for kind in ("Ready", "ContainersReady")]
     space.cluster.merge(pod_path(pod) + "/status", {"status": status | {"containerStatuses": [container]}})
 
@@ -72,6 +73,16 @@ def test_a_stall_keeps_the_next_probes_until_the_pod_passes(space):
     assert not next_is_native(space)
     report(space, stuck, ready=True)
     wait_for("the rewrite to resume", lambda: next_is_native(space))
+
+
+@pytest.mark.parametrize("ip", ["127.0.0.1", "::1"])
+def test_the_advice_names_an_ipv4_bind_only_for_a_pod_that_is_probed_over_ipv6(space, ip):
+    report(space, space.create(make_pod(spec={"nodeName": "worker-a"})), ready=False, since=100, ip=ip)
+    events = "get", "events", "--field-selector=reason=RewrittenProbeNeverPassed"
+    event = wait_for("the Event", lambda: space.kubectl(*events).stdout)
+    [finding], [diagnosis] = findings(space, "stalled-probe"), doctor(space, "workloads")[1]
+    for advice in event, finding["message"], diagnosis:
+        assert "only on loopback" in advice and ("only on IPv4" in advice) == (ip == "::1")
 
 
 def test_only_a_controllers_pod_that_never_passed_is_replaced_and_only_once(install):

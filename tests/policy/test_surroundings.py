@@ -104,3 +104,10 @@ def test_ambient_pods_are_rewritten_but_not_dialled(namespace, metadata, dialled
     view = make_view(labels=namespace)
     assert bool(checks_for(running(make_pod(**metadata)), view, NOW)) is dialled
     assert [check.passed for check in checks_for(running(admitted(make_pod(**metadata), view)), view, NOW)] == [True]
+
+
+@pytest.mark.parametrize("ipv6", [False, True])
+def test_the_fix_for_an_unreachable_server_names_ipv4_only_in_an_ipv6_cluster(ipv6):
+    view = replace(make_view(evidence=observed(({}, "unreachable"))), ipv6_primary=ipv6)
+    [verdict] = judge_probes(make_pod(), view)
+    assert verdict.reason == "unreachable" and ("0.0.0.0" in verdict.fix) == ipv6

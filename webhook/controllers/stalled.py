@@ -16,7 +16,7 @@ from webhook.kube.types import Namespace, Pod
 from webhook.policy.probes.evidence import Reachability
 from webhook.policy.probes.record import Rewritten, rewritten_probes
 from webhook.policy.probes.stalls import server_behind, stall_is_news
-from webhook.policy.probes.timing import STALLED_FIX, is_stalled, stalled_from
+from webhook.policy.probes.timing import is_stalled, stalled_from, unreachable_binds
 from webhook.runtime.metrics import STALLED_PROBES
 from webhook.runtime.queue import Again, Done, JobResult, Key, WorkQueue
 from webhook.runtime.supervisor import Task
@@ -67,6 +67,11 @@ class StallReporter:
 
     def _report(self, pod: Pod, found: Rewritten) -> None:
         container = found.container["name"]
-        message = f"The {found.kind} of {container}, which podwright rewrote, has never passed. {STALLED_FIX}"
+        message = (
+            f"The {found.kind} of {container}, which podwright rewrote, has never passed. "
+            f"Either the server starts slowly, or it listens {unreachable_binds(pod)}, which a native probe cannot "
+            "reach. New pods of this server keep their exec probe, so delete this one if it stays stuck. "
+            "To keep the exec probe for good, annotate the pod template with podwright.dev/probes: keep"
+        )
         if events.record(self._view.cluster, "Pod", pod, REASON, message, f"{container}/{found.kind}"):
             STALLED_PROBES.inc()

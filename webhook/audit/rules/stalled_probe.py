@@ -7,14 +7,14 @@ from webhook.kube.objects import controller_of
 from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.policy.probes.record import rewritten_probes
-from webhook.policy.probes.timing import is_stalled
+from webhook.policy.probes.timing import is_stalled, unreachable_binds
 
 
 def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
     for found in rewritten_probes(audited.pod) if audited.now else ():
         if is_stalled(audited.pod, found, audited.now):
             message = "the rewritten probe used up its failure budget without ever passing"
-            message += "; the server listens only on loopback, or starts slowly"
+            message += f"; the server listens {unreachable_binds(audited.pod)}, or starts slowly"
             namespace, name = audited.view.namespace["metadata"]["name"], audited.pod["metadata"]["name"]
             fix = cure(namespace, [name], audited.view.config, bare=not controller_of(audited.pod))
             yield Assessment(RULE, Result.FAIL, "never-passed", message, fix, found.container["name"], found.kind)

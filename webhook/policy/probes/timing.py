@@ -4,11 +4,11 @@ from webhook.kube.objects import dig, seconds
 from webhook.kube.types import ContainerStatus, Pod, Probe
 from webhook.policy.probes.record import Rewritten
 
-STALLED_FIX = (
-    "Either the server starts slowly, or it listens only on loopback, which a native probe cannot reach. "
-    "New pods of this server keep their exec probe, so delete this one if it stays stuck. "
-    "To keep the exec probe for good, annotate the pod template with podwright.dev/probes: keep"
-)
+
+def unreachable_binds(pod: Pod) -> str:
+    """Where a server may listen without the kubelet reaching it. The kubelet dials the pod's first address."""
+    is_ipv6 = ":" in (dig(pod, "status", "podIP") or "")
+    return "only on loopback or only on IPv4 (0.0.0.0 instead of [::])" if is_ipv6 else "only on loopback"
 
 
 def container_statuses(pod: Pod) -> dict[str, ContainerStatus]:

@@ -159,7 +159,9 @@ def _doubts_about_port(
         detail = f"a native probe of {evidence.subject.image!r} on port {port} never passed"
         found.append(Objection(Reason.STALLED, detail))
     elif evidence:
-        found.append(Objection(Reason.UNREACHABLE, f"{evidence.subject.image!r} refused port {port} on the pod IP"))
+        detail = f"{evidence.subject.image!r} refused port {port} on the pod IP"
+        fix = "listen on [::], not on loopback or 0.0.0.0" if view.ipv6_primary else ""
+        found.append(Objection(Reason.UNREACHABLE, detail, fix))
     servers = [container, *(server for server in declaring if server is not container)]
     if any(binds(server, LOOPBACK, port) for server in servers):
         found.append(Objection(Reason.LOOPBACK_BIND, f"the container names a loopback address for port {port}"))
