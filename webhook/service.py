@@ -14,7 +14,7 @@ from webhook.cluster.client import Cluster
 from webhook.cluster.lease import ClusterLease
 from webhook.cluster.view import ClusterView
 from webhook.controllers.leader import Leader
-from webhook.installation.config_file import load_config
+from webhook.installation.live_config import LiveConfig
 from webhook.policy.names import INSTALL_NAMESPACE
 from webhook.runtime.election import PAUSE, Election, new_identity
 from webhook.runtime.logs import log_as_json
@@ -45,10 +45,12 @@ class Options:
 
 def serve(options: Options) -> None:
     log_as_json()
-    config = load_config(options.config)
+    config = LiveConfig(options.config)
     cluster = Cluster(options.kubeconfig, options.context, serving=True)
     namespace = options.namespace or (cluster.namespace if cluster.in_cluster else INSTALL_NAMESPACE)
-    view = ClusterView(cluster, config, namespace)
+    if cluster.in_cluster:
+        config.may_follow(cluster, namespace)
+    view = ClusterView(cluster, config.current, namespace)
     source = CertificateDirectory(options.cert_dir) if options.cert_dir else ManagedSecret(cluster, namespace)
     tls = ReloadingContext(source, options.client_ca)
     if options.cert_dir:
@@ -58,7 +60,7 @@ def serve(options: Options) -> None:
     leader = Leader(view, lambda: election.is_leading() and not draining.is_set())
 
     def reload_config() -> None:
-        if (latest := load_config(options.config, reloading=True)) != view.config:
+        if (latest := config.reload()) != view.config:
             view.config = latest
             log.info("config reloaded")
 

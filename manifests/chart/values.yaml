@@ -9,7 +9,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# podwright's config file (docs/configuration.md). Running replicas pick up a change.
+# podwright's config file (docs/configuration.md). A change rolls the replicas.
 config:
   # opt-in: namespaces labelled podwright.dev/enabled=true. all: all but system ones and those labelled false.
   namespaces: opt-in

@@ -38,7 +38,6 @@ KUBELET = {
     "enforceNodeAllocatable": [],
     "failSwapOn": False,
     "resolvConf": "",
-    "syncFrequency": "5s",  # how soon a ConfigMap reaches a volume
     "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
     "imageGCHighThresholdPercent": 100,
     "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},

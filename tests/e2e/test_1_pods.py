@@ -20,16 +20,3 @@ def test_a_real_server_is_ready_and_unready_through_its_rewritten_probe(space):
     space.kubectl("exec", "app", "--", "touch", "/tmp/sick")
     space.wait_for_pod(lambda pod: not is_ready(pod))
     assert wait_for("the kubelet's reason", lambda: "NOT_SERVING" in space.kubectl("get", "events").stdout)
-
-
-def test_a_config_change_reaches_running_replicas(release, space):
-    replicas = {pod["metadata"]["uid"] for pod in release.pods()}
-
-    def variables():
-        return [entry["name"] for entry in first_container(space.create(make_pod(), dryRun="All"))["env"]]
-
-    release.install("--set-json", 'config.facts={"topology.kubernetes.io/zone":{"env":"MY_ZONE"}}')
-    wait_for("the new name", lambda: "MY_ZONE" in variables())
-    release.install()
-    wait_for("the old name", lambda: all("K8S_NODE_ZONE" in variables() for _ in range(5)))
-    assert {pod["metadata"]["uid"] for pod in release.pods()} == replicas

@@ -102,9 +102,6 @@ def test_replace_stalled_mends_a_loopback_server_and_spares_the_rest(release, re
         return space.wait_for_pods(1)[0]["metadata"]["uid"]
 
     healthy, slow, private = new_space(), new_space(), new_space()
-    # A replica sees a new config only when the kubelet syncs its volume, and at once when it starts.
-    release.kubectl("rollout", "restart", "deployment/podwright")
-    release.settle()
     deploy(healthy, server_pod())
     deploy(slow, server_pod(SLOW="20"))
     deploy(private, server_pod(PRIVATE="1"))

@@ -11,10 +11,14 @@ from webhook.cluster.owners import Owners
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace, Pod
 from webhook.policy.config import Config
+from webhook.policy.names import INSTALL_NAME
 from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.scope import namespace_in_scope
 
-PERMISSIONS = tuple(Permission(resource, "get list watch") for resource in ("nodes", "namespaces", "pods"))
+PERMISSIONS = (
+    *(Permission(resource, "get list watch") for resource in ("nodes", "namespaces", "pods")),
+    Permission("configmaps", "get", INSTALL_NAME, own_namespace=True),
+)
 MOST_UNSCHEDULED = 10_000  # binding any other costs a look-up
 
 

@@ -20,13 +20,17 @@ _SECTIONS: dict[str, type[BaseModel]] = {
 }
 
 
-def load_config(file: Path | None, *, reloading: bool = False) -> Config:
+def load_config(file: Path | None) -> Config:
+    return parse_config(str(file), read_config(file))
+
+
+def read_config(file: Path | None, *, reloading: bool = False) -> str:
     if file is None:
-        return Config()
+        return ""
     text, _ = decode(str(file), read_bytes(file))
     if reloading and not text and not file.is_symlink():
         raise FileError(str(file), None, "is empty, as it is halfway through a write")
-    return parse_config(str(file), text)
+    return text
 
 
 @lru_cache(maxsize=1)

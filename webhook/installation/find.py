@@ -46,6 +46,11 @@ def install_namespace(configuration: Object | None) -> str:
     return dig(configuration, "webhooks", 0, "clientConfig", "service", "namespace") or INSTALL_NAMESPACE
 
 
+def stored_config(cluster: Cluster, namespace: str, timeout: float = 30) -> str | None:
+    stored = cluster.find(path("configmaps", namespace, INSTALL_NAME), timeout=timeout)
+    return None if stored is None else dig(stored, "data", CONFIG_KEY) or ""
+
+
 def find_install(cluster: Cluster, config: Config | None = None) -> Install:
     """`config` replaces the installed one."""
     install = Install(config or Config())
@@ -54,12 +59,12 @@ def find_install(cluster: Cluster, config: Config | None = None) -> Install:
     with suppress(Forbidden, NotFound):
         install.ipv6_primary = is_ipv6_primary(cluster)
     try:
-        stored = cluster.find(path("configmaps", install.namespace, INSTALL_NAME))
-        if stored is None:
+        text = stored_config(cluster, install.namespace)
+        if text is None:
             install.notes.append("podwright is not installed" + ("" if config else "; using the default config"))
         elif config is None:
             name = f"configmap/{INSTALL_NAME} in {install.namespace}"
-            install.config = parse_config(name, dig(stored, "data", CONFIG_KEY) or "")
+            install.config = parse_config(name, text)
     except Forbidden:
         if config is None:
             install.notes.append(

@@ -17,6 +17,7 @@ ERRORS = Counter("podwright_errors", "Errors that podwright survived.", ["stage"
 LOOKUPS = Counter("podwright_lookups", "API requests after a cache miss.", ["resource", "result"])
 CACHE_AGE = Gauge("podwright_cache_age_seconds", "Time since a watch last heard from the API server.", ["resource"])
 LEADER = Gauge("podwright_leader", "1 on the replica that runs the controllers.")
+CONFIG_HASH = Gauge("podwright_config_hash", "A hash of the config in use, which doctor compares with the stored one.")
 CERTIFICATE_EXPIRY = Gauge("podwright_certificate_expiry_timestamp_seconds", "When the served certificate expires.")
 VERIFICATIONS = Counter("podwright_verifications", "Health checks that the verifier made.", ["result"])
 STALLED_PROBES = Counter("podwright_stalled_probes", "Rewritten probes that used up their budget and never passed.")

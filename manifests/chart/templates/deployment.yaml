@@ -23,10 +23,10 @@ spec:
     metadata:
       labels:
         {{- include "podwright.labels" (dict "root" . "labels" .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- /* A new config rolls the replicas, which gives `helm upgrade --wait` something to wait for. */}}
+        {{- $checksum := dict "checksum/podwright-config" (toJson .Values.config | sha256sum) }}
+        {{- merge $checksum (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: podwright
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
@@ -80,6 +80,7 @@ spec:
             failureThreshold: 60
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 5 # by then the replicas that this one replaces have its config too
             periodSeconds: 3
             timeoutSeconds: 3
           livenessProbe:
