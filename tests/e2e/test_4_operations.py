@@ -32,7 +32,7 @@ def set_ca_bundle(release, bundle):
 
 def test_doctor_passes_and_a_blanked_ca_bundle_is_repaired(release, space):
     lines = [line for line in release.doctor().stdout.splitlines() if "rehearsal" not in line]
-    assert [line.split()[0] for line in lines] == ["ok"] * 12
+    assert [line.split()[0] for line in lines] == ["ok"] * 14
     set_ca_bundle(release, b"")
     assert healthy(release)
 

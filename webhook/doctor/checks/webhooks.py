@@ -10,7 +10,7 @@ _CREATES = {"CREATE pods", "CREATE pods/binding", "CREATE bindings"}
 
 
 def check(exam: Examination) -> Diagnosis:
-    general = [webhook for webhook in exam.webhooks if not _only_where_required(webhook)]
+    general = [webhook for webhook in exam.webhooks if not only_where_required(webhook)]
     if missing := sorted({*_CREATES, "UPDATE pods"} - _covered(general)):
         return Diagnosis(Grade.FAIL, f"no rule for {first_few(missing)}", REINSTALL)
     closed = [webhook for webhook in exam.webhooks if webhook["failurePolicy"] == "Fail"]
@@ -24,6 +24,6 @@ def _covered(webhooks: list[Object]) -> set[str]:
     return {f"{verb} {resource}" for rule in rules for verb in rule["operations"] for resource in rule["resources"]}
 
 
-def _only_where_required(webhook: Object) -> bool:
+def only_where_required(webhook: Object) -> bool:
     tests = dig(webhook, "namespaceSelector", "matchExpressions") or ()
     return any((test["key"], test["operator"]) == (names.TOPOLOGY, "In") for test in tests)
