@@ -185,6 +185,24 @@ def test_a_lagging_watch_and_placed_pods_cost_nothing(install, space):
     time.sleep(3)
 
 
+def test_trouble_that_begins_just_after_a_dry_run_raises_no_suspicion(install, space):
+    dry_runs = []
+
+    def break_all_but_the_first_dry_runs(pod):
+        if pod["metadata"].get("name") == names.REHEARSAL:
+            dry_runs.append(time.monotonic())
+            if dry_runs[-1] - dry_runs[0] < 0.8:
+                return []
+        return [{"op": "add", "path": "/spec/restartPolicy", "value": "Broken"}]
+
+    kept = install.total("podwright_probes_total", reason="refused")
+    with webhook(install, space, "zz-after", break_all_but_the_first_dry_runs):
+        space.create(make_workload())
+        time.sleep(6)
+    assert dry_runs and install.total("podwright_probes_total", reason="refused") == kept
+    assert shapes(space.wait_for_pods(1)) == WHOLE
+
+
 def test_a_single_pod_in_a_healthy_cluster_is_not_rehearsed(install, space):
     space.create(make_workload())
     space.wait_for_pods(1)
