@@ -19,6 +19,7 @@ from webhook.cluster.client import APPLY_PATCH, Cluster
 from webhook.cluster.errors import ApiError
 from webhook.cluster.paths import path
 from webhook.policy import names
+from webhook.policy.parts import NOTHING, Part
 from webhook.sandbox.process import wait_for
 
 NO_GRPC = "object.spec.containers.all(c, c.image == 'exempt' || !c.?readinessProbe.?grpc.hasValue())"
@@ -381,6 +382,15 @@ def test_a_flood_of_forged_reviews_is_bounded_and_holds_up_no_other_namespace(in
         allowed = rehearser.BURST + rehearser.REQUESTS_PER_SECOND * (time.monotonic() - began)
         assert 0 < install.dry_runs_in(noisy) <= allowed
     assert not list(noisy.cluster.list(noisy.url("events")))
+
+
+def test_dry_runs_wait_for_their_turn(space, monkeypatch):
+    monkeypatch.setattr(rehearser, "REQUESTS_PER_SECOND", 2)
+    monkeypatch.setattr(rehearser, "BURST", 1)
+    slow, began = rehearser.Rehearser(space.cluster), time.monotonic()
+    case = slow.case_of(make_pod(), space.name, Part.PROBES)
+    assert [slow.rehearse_now(case, NOTHING).without for _ in range(4)] == [NOTHING] * 4
+    assert time.monotonic() - began >= 1.5
 
 
 def test_the_service_account_can_create_no_real_pod(install, space):
