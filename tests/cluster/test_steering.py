@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.cluster.two_replicas import TwoReplicas
 from tests.objects import make_pod, make_workload
 from tests.policy.test_steering import DISK, GATED, NEEDS_RACK, OLD_RACK, OLD_ZONE, RACK, SSD, affinity
 from tests.support import Space, relabel_node, unique
@@ -12,7 +13,6 @@ from webhook.cluster.paths import path
 from webhook.kube.objects import annotations_of, dig
 from webhook.policy import names
 from webhook.policy.names import ZONE
-from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
 WORKERS = {"worker-a", "worker-b", "worker-c"}
@@ -28,7 +28,9 @@ def install(plane):
     for node in WORKERS:
         relabel_node(plane, node, {RACK: "1"})
         others.create(make_pod(node, container=half, spec={"nodeName": node}))
-    return LocalInstall(plane, json.dumps({"facts": NEEDS_RACK}))
+    pair = TwoReplicas(plane, json.dumps({"facts": NEEDS_RACK}))
+    yield pair
+    pair.close()
 
 
 @pytest.fixture

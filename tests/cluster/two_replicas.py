@@ -72,8 +72,8 @@ class _QuietServer(ThreadingHTTPServer):
 class TwoReplicas(LocalInstall):
     lag = 0  # of the watch of pending pods, in seconds
 
-    def __init__(self, plane):
-        super().__init__(plane)
+    def __init__(self, plane, *settings):
+        super().__init__(plane, *settings)
         self.turns, self.requests, self.loses = itertools.cycle([0, 1]), [], lambda _request: False
         self.ports, self.status_ports = [self.port, free_port()], [self.metrics_port, free_port()]
         ours, here = self.directory, plane.directory
