@@ -217,6 +217,8 @@ def test_a_single_pod_in_a_healthy_cluster_is_not_rehearsed(install, space):
 def test_each_kind_of_controller_gets_in_and_loses_only_what_is_refused(install, space, capsys, policy, shape):
     job = make_workload("job", make_pod(spec={"restartPolicy": "Never"}))["spec"]["template"]
     twice = {"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}], "ports": [{"containerPort": 50051}] * 2}
+    indexed = {"template": job | {"metadata": {"labels": {"app": "indexed"}}}, "completionMode": "Indexed"}
+    indexed |= {"completions": 4, "parallelism": 4}
     workloads = {
         "deployment": (make_workload("deployment", replicas=8), 8),
         "placed": (make_workload("placed", make_pod(spec={"nodeName": "worker-a"})), 1),
@@ -224,6 +226,7 @@ def test_each_kind_of_controller_gets_in_and_loses_only_what_is_refused(install,
         "set": (make_workload("set", kind="StatefulSet", replicas=3, podManagementPolicy="Parallel"), 3),
         "daemon": (make_workload("daemon", kind="DaemonSet"), 3),
         "job": ({"kind": "Job", "metadata": {"name": "job"}, "spec": {"template": job}}, 1),
+        "indexed": ({"kind": "Job", "metadata": {"name": "indexed"}, "spec": indexed}, 4),
     }
     counted = install.total("podwright_refused_pods_total")
     with pod_policy(space, policy, make_pod()):
@@ -325,6 +328,15 @@ def test_under_require_only_the_affinity_and_the_rewrite_give_way(install):
         assert "node affinity is refused" in no_affinity.podwright("doctor").stdout
         advice = no_env.podwright("doctor").stdout
         assert not no_env.pods() and "env or labels are refused" in advice and f"{names.TOPOLOGY}: skip" not in advice
+
+
+def test_a_pod_that_refers_to_the_refused_env_is_told_so_and_advised_no_opt_out(space):
+    with pod_policy(space, NO_FIELD_ENV, make_pod()):
+        space.create(make_workload(pod=make_pod(container={"args": ["--rack=$(K8S_NODE_ZONE)"]})))
+        [event] = wait_for("the Event", lambda: step_back_events(space))
+        advice = space.podwright("audit").stdout + space.podwright("doctor").stdout
+    assert "refer to K8S_NODE_ZONE, which they now lack" in event["message"]
+    assert "let the policy allow" in advice and ": skip" not in advice and "topology=require" not in advice
 
 
 def test_a_bare_pod_is_refused_with_a_warning(space):

@@ -18,6 +18,16 @@ def test_one_stand_in_serves_a_daemon_sets_pods_and_no_other():
     assert stand_in_for(daemon_pod("a", "x7k2p")) != stand_in_for(daemon_pod("a", "x7k2p", image="other"))
 
 
+@pytest.mark.parametrize("key", ["apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"])
+def test_one_stand_in_serves_every_index(key):
+    def pod(index):
+        volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": f"data-db-{index}"}}]
+        spec = {"hostname": f"db-{index}", "volumes": volumes}
+        return make_pod(f"db-{index}", spec=spec, generateName=f"db-{index}-", labels={key: str(index)})
+
+    assert stand_in_for(pod(0)) == stand_in_for(pod(12)) and b"data-db-0" in stand_in_for(pod(12))
+
+
 def test_the_last_of_two_variables_wins_as_in_the_kubelet():
     pod = make_pod(container={"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]})
     assert first_container(json.loads(stand_in_for(pod)))["env"] == [{"name": "A", "value": "2"}]

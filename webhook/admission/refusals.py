@@ -90,7 +90,7 @@ class Refusals:
         """Only a real pod is reported, so that a forged review writes nothing."""
         pods = self._rehearser.pods(attempt.namespace, attempt.query)
         if pod := attempt.stepped_back_pod(pods, self._view.config):
-            announce(self._view.cluster, pod, attempt.without, refusal)
+            announce(self._view.cluster, pod, attempt.without, refusal, self._view.config)
             history.reported, history.reported_until = attempt.without, time.monotonic() + REPORT_EVERY
             return
         history.suspected_until = NEVER  # keeping the probes did not help

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from webhook.audit.finding import Finding, Result
-from webhook.audit.rules import refused_pods, stalled_probe
+from webhook.audit.rules import refused_pods, stalled_probe, unguarded_topology
 from webhook.policy.probes.reasons import Reason
 
 
@@ -19,6 +19,8 @@ def overrule(findings: Collection[Finding]) -> Iterator[Finding]:
         assessment = finding.assessment
         if assessment.reason in ("rewritten", "admission-rewrite") and (finding.owner, finding.subject) in stalled:
             continue
+        if assessment.rule == unguarded_topology.RULE and finding.owner in refused:
+            continue  # it advises `require`, under which a pod whose env is refused stays out
         if assessment.reason == "migratable" and finding.owner in refused:
             # In the source, nothing could step back from a native probe that is refused.
             assessment = assessment._replace(

@@ -46,7 +46,6 @@ class Rehearsal:
         labels = {**labels_of(view.namespace), names.PROBES: "declared"}
         self._declared = replace(view, namespace={"metadata": {**metadata, "labels": labels}})
         self._pods = path("pods", metadata["name"])
-        self._topology_cure = cure(Part.TOPOLOGY, view.namespace)
         self.patches = 0  # how many label patches were tried
         self.may_bind = True
 
@@ -90,7 +89,7 @@ class Rehearsal:
 
     def _diagnose(self, pod: Pod, part: Part, without: Part, refusal: ApiError) -> Diagnosis:
         """`refusal` is of the pod with this one of the parts that must be left out."""
-        fix = cure(part, self._view.namespace)
+        fix = cure(part, pod, self._view)
         if part is Part.STEERING:
             return Diagnosis(Grade.FAIL, f"podwright's node affinity is refused: {refusal}", fix)
         if part is Part.TOPOLOGY:
@@ -145,7 +144,7 @@ class Rehearsal:
 
         if not (refusal := refusal_of(patch.result)):
             return
-        fix = self._topology_cure.replace("env, labels and annotations", "labels and annotations on pods/binding")
+        fix = cure(Part.TOPOLOGY, specimen.pod, self._view).replace("env, ", "Binding ")
         if not (baseline := refusal_of(plain)):
             yield _refused(Grade.FAIL, _UNBOUND, refusal, fix)
         elif self._in_scope and specimen.binding_refusal:
@@ -165,7 +164,7 @@ class Rehearsal:
         )
         if (refusal := _error_of(ours)) and not _error_of(plain):
             what = "if this policy covers updates too, nothing can update a pod once podwright has annotated it"
-            yield _refused(Grade.WARN, what, refusal, self._topology_cure)
+            yield _refused(Grade.WARN, what, refusal, cure(Part.TOPOLOGY, pod, self._view))
 
     def _any_update(self, pod: Pod, owner: OwnerSpec | None) -> Iterator[Diagnosis]:
         """What a Binding delivers passes no policy on pods, which may then refuse the pod's every update."""
@@ -175,7 +174,7 @@ class Rehearsal:
             return
         if not _error_of(partial(send, {"metadata": {"labels": undo.labels, "annotations": undo.annotations}})):
             what = "podwright's labels or annotations get every update of the pod refused"
-            yield _refused(Grade.FAIL, what, refusal, self._topology_cure)
+            yield _refused(Grade.FAIL, what, refusal, cure(Part.TOPOLOGY, pod, self._view))
 
     def _label_patch(self, pod: Pod, owner: OwnerSpec | None) -> Iterator[Diagnosis]:
         node, view, now = pod["spec"]["nodeName"], self._view, int(time.time())

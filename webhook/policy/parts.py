@@ -14,11 +14,11 @@ class Part(Flag):
 
 
 NOTHING = Part(0)
-_WORDS = {Part.PROBES: "native probes", Part.TOPOLOGY: "podwright's env", Part.STEERING: "podwright's node affinity"}
+_WORDS = {Part.PROBES: "the native probes", Part.TOPOLOGY: "its env", Part.STEERING: "its node affinity"}
 
 
 def step_back_message(without: Part, cause: str) -> str:
-    return f"Pods were refused, and got in only without {' and '.join(_WORDS[part] for part in without)}. {cause}"
+    return f"Pods were refused, so podwright left out {' and '.join(_WORDS[part] for part in without)}. {cause}"
 
 
 def parts_named_in(message: str) -> Part:

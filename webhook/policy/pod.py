@@ -102,6 +102,10 @@ def variables_used(container: Container, config: Config) -> list[str]:
     return sorted(ours.intersection(_VARIABLE.findall(text.decode())))
 
 
+def variables_used_by(pod: Pod, config: Config) -> list[str]:
+    return sorted({name for _, container in containers_of(pod) for name in variables_used(container, config)})
+
+
 def resolved_references(pod: Pod, container: Container) -> list[str]:
     """The author's env entries and arguments that depend on a fact, as the kubelet would expand them."""
     facts, resolved = visible_env(pod, container), []

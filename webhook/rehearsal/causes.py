@@ -3,9 +3,11 @@
 import re
 from typing import NamedTuple
 
-from webhook.kube.types import Namespace
+from webhook.kube.types import Pod
 from webhook.policy import names
 from webhook.policy.parts import Part
+from webhook.policy.pod import variables_used_by
+from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.scope import requires_topology
 
 _OURS = re.compile(r'(?P<down>failed calling )?webhook "[-a-z]+\.podwright\.dev"(?: denied the request)?: (?P<rest>.*)')
@@ -29,8 +31,8 @@ def own_refusal(text: str) -> OwnRefusal | None:
     return OwnRefusal("topology-required", f"podwright refuses, because {match['rest']}", fix)
 
 
-def cure(refused: Part, namespace: Namespace) -> str:
-    """For a policy that refuses these parts. Where topology is required, `skip` would cause the next outage."""
+def cure(refused: Part, pod: Pod, view: NamespaceView) -> str:
+    """For a policy that refuses these parts. Where the facts are needed, `skip` would cause the next outage."""
     allow, opt_outs = [], []
     if Part.PROBES in refused:
         allow.append("grpc probes")
@@ -41,6 +43,7 @@ def cure(refused: Part, namespace: Namespace) -> str:
         allow.append("podwright's env, labels and annotations")
         opt_outs.append(f"{names.TOPOLOGY}: skip")
     advice = f"let the policy allow {' and '.join(allow)}"
-    if refused != Part.PROBES and (requires_topology(namespace) or not opt_outs):
+    needs_facts = requires_topology(view.namespace) or variables_used_by(pod, view.config)
+    if refused != Part.PROBES and needs_facts:
         return advice
     return f"{advice}, or annotate the pod template with {' and '.join(opt_outs)}"

@@ -8,8 +8,15 @@ import orjson
 from webhook.kube.objects import Object, annotations_of, controller_of, dig, labels_of
 from webhook.kube.types import OwnerReference, Pod
 from webhook.policy.names import REHEARSAL
+from webhook.policy.steering import REQUIRED
 
 _TOKEN_VOLUME = re.compile(rb'"kube-api-access-\w{5}"')
+_INDEX = re.compile(r"-\d+(?=-?$)")
+_FIRST_POD = {
+    "apps.kubernetes.io/pod-index": "0",
+    "batch.kubernetes.io/job-completion-index": "0",
+    "statefulset.kubernetes.io/pod-name": REHEARSAL,
+}
 _DUPLICATE = re.compile(
     r'(\w+)\[\d+\]\.(\w+): (?:Duplicate value|Invalid value(?=: "[^"]*": must be unique)): "([^"]*)"'
 )
@@ -38,19 +45,32 @@ def new_pod(prefix: str, model: Pod, owner: OwnerReference) -> Pod:
 
 
 def stand_in_for(pod: Pod) -> bytes:
-    """As JSON, and the same for each pod of a ReplicaSet or DaemonSet, so that one rehearsal serves them all."""
+    """As JSON, and the same for each pod of a built-in controller, so that one rehearsal serves them all."""
     text = orjson.dumps(new_pod(pod["metadata"].get("generateName", ""), pod, controller_of(pod)))
     copy: Object = orjson.loads(_TOKEN_VOLUME.sub(b'"kube-api-access-00000"', text))
-    copy["metadata"]["name"] = REHEARSAL
-    required = dig(copy, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-    for term in dig(required, "nodeSelectorTerms") or ():
-        for node_name_test in term.get("matchFields") or ():
-            node_name_test["values"] = [REHEARSAL]
+    _drop_identity(copy)
     for holder in _holders_of_lists(copy):
         for field, key_of in _APPLY_KEYS.items():
             if holder.get(field):
                 holder[field] = list({key_of(item): item for item in holder[field]}.values())
     return orjson.dumps(copy, option=orjson.OPT_SORT_KEYS)
+
+
+def _drop_identity(pod: Object) -> None:
+    """Replaces what a controller varies from pod to pod: the name, the index and the node."""
+    metadata, spec = pod["metadata"], pod["spec"]
+    metadata["name"] = REHEARSAL
+    indexed = False
+    for strings in metadata["labels"], metadata["annotations"]:
+        for key in strings.keys() & _FIRST_POD.keys():
+            strings[key], indexed = _FIRST_POD[key], True
+    if indexed:
+        metadata["generateName"], spec["hostname"] = _INDEX.sub("-0", metadata["generateName"]), REHEARSAL
+        for claim in filter(None, (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())):
+            claim["claimName"] = _INDEX.sub("-0", claim["claimName"])
+    for term in dig(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms") or ():
+        for node_name_test in term.get("matchFields") or ():
+            node_name_test["values"] = [REHEARSAL]
 
 
 def drop_what_was_added_twice(stand_in: Object, refusal: str) -> bool:

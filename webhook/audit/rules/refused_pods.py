@@ -27,7 +27,7 @@ def _check_denied(denied: DeniedController) -> Iterator[Assessment]:
             if left_out := parts_named_in(message) & missing:
                 if denial and denial.quote not in message:  # podwright's dry runs may never have met the refusal
                     message += f" The controller was told: {denial.quote}"
-                fix = f"{cure(left_out, view.namespace)}; then restart the workload"
+                fix = f"{cure(left_out, pod, view)}; then restart the workload"
                 yield Assessment(RULE, Result.FAIL, "stepped-back", message, fix)
 
 
@@ -37,9 +37,9 @@ def _still_refused(template: Pod, quote: str, view: NamespaceView) -> Iterator[A
     if own := own_refusal(quote):
         yield Assessment(RULE, Result.FAIL, own.reason, f"its pods are not created: {own.message}", own.fix)
     elif Part.PROBES in parts and _ABOUT_PROBES.search(quote):
-        yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.PROBES, view.namespace))
+        yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.PROBES, template, view))
     elif Part.TOPOLOGY in parts and (_ABOUT_ENV.search(quote) or any(name in quote for name in our_names)):
-        yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.TOPOLOGY, view.namespace))
+        yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.TOPOLOGY, template, view))
     elif parts:
         fix = f"podwright doctor -n {view.namespace['metadata']['name']} shows whether podwright is the cause"
         yield Assessment(RULE, Result.WARN, "cause-unknown", message, fix)

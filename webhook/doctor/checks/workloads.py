@@ -75,6 +75,8 @@ def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagn
     fix = assessment.fix
     if assessment.rule == stalled_probe.RULE:
         fix = stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod")
+    elif assessment.reason == "cause-unknown":
+        fix = "see the rehearsal below"
     subject = f"{_title(owner)} {finding.subject}".rstrip()
     grade = Grade.FAIL if assessment.result == Result.FAIL else Grade.WARN
     return Diagnosis(grade, f"{subject}: {assessment.message}", fix)
