@@ -7,6 +7,7 @@ from webhook.audit.formats import html
 from webhook.audit.rules import check_denied, check_pod, grpc_probe, stalled_probe
 from webhook.kube.objects import seconds
 from webhook.policy import names
+from webhook.policy.parts import Part, step_back_message
 from webhook.policy.probes.evidence import Evidence, Observation, Reachability, subject_of
 
 KEEP = {names.PROBES: "keep"}
@@ -43,15 +44,29 @@ def test_mode_keep_with_proof_points_to_verified():
         ("a probe is required", make_pod(command=None), None, 1, ["cause-unknown"]),
         ("no latest tag", make_pod(), None, 1, ["cause-unknown"]),
         ("no grpc", make_pod(annotations=KEEP | {names.TOPOLOGY: "skip"}), None, 1, []),
-        ("rule 7", make_pod(), make_pod(creationTimestamp=AFTER), 1, ["stepped-back"]),
+        (
+            "rule 7",
+            make_pod(),
+            make_pod(creationTimestamp=AFTER),
+            1,
+            [],
+        ),  # only podwright's own Event shows a step back
         ("rule 7", make_pod(), make_pod(creationTimestamp=BEFORE), 1, []),
         ("no grpc", make_pod(), admitted(make_pod(creationTimestamp=AFTER)), 1, []),
     ],
 )
 def test_whose_fault_a_refusal_is(quote, template, pod, wanted, want):
-    denied = DeniedController(Denial(seconds(DENIED), seconds(DENIED), quote), make_view(), template, wanted)
+    denied = DeniedController(Denial(seconds(DENIED), seconds(DENIED), quote), [], make_view(), template, wanted)
     if pod:
         denied.add_pod(pod)
+    assert [assessment.reason for assessment in check_denied(denied)] == want
+
+
+@pytest.mark.parametrize("left_out", [Part.PROBES, Part.TOPOLOGY])
+@pytest.mark.parametrize(("mend", "want"), [(dict, ["stepped-back"]), (admitted, [])])
+def test_a_step_back_counts_until_the_newest_pod_is_whole(left_out, mend, want):
+    denied = DeniedController(None, [step_back_message(left_out, "rule 7")], make_view())
+    denied.add_pod(mend(make_pod(creationTimestamp=AFTER)))
     assert [assessment.reason for assessment in check_denied(denied)] == want
 
 

@@ -23,7 +23,9 @@ from webhook.policy.parts import NOTHING, Part
 from webhook.sandbox.process import wait_for
 
 NO_GRPC = "object.spec.containers.all(c, c.image == 'exempt' || !c.?readinessProbe.?grpc.hasValue())"
-NO_FIELD_ENV = "object.spec.containers.all(c, c.image == 'exempt' || c.?env.orValue([]).all(e, !has(e.valueFrom)))"
+NO_FIELD_ENV = (
+    "object.spec.containers.all(c, c.image == 'exempt' || c.?env.orValue([]).all(e, e.name != 'K8S_NODE_ZONE'))"
+)
 ALERT_COUNTERS = ("podwright_refused_pods_total", "podwright_errors_total", "podwright_refused_patches_total")
 WHOLE, KEPT_EXEC, NO_ENV = {("grpc", True)}, {("exec", True)}, {("grpc", False)}
 
