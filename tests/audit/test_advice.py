@@ -2,9 +2,11 @@ import pytest
 
 from tests.objects import admitted, make_pod, make_view
 from webhook.audit.events import Denial, Events
-from webhook.audit.finding import Assessment, AuditedPod, DeniedController, Finding, Owner, Report, Result
+from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.formats import html
-from webhook.audit.rules import check_denied, check_pod, grpc_probe, stalled_probe
+from webhook.audit.rules import check, grpc_probe, stalled_probe
+from webhook.audit.subjects import AuditedPod, DeniedController
+from webhook.inventory.owner import Owner
 from webhook.kube.objects import seconds
 from webhook.policy import names
 from webhook.policy.parts import Part, step_back_message
@@ -18,7 +20,7 @@ def judged(result, labels, **metadata):
     pod = make_pod(**metadata)
     subject = subject_of("shop", pod, pod["spec"]["containers"][0], 50051, make_view().config)
     evidence = Evidence([Observation(subject, result, 0, 0)])
-    [assessment] = check_pod(AuditedPod(pod, make_view(evidence=evidence, labels=labels)))
+    [assessment] = check(AuditedPod(pod, make_view(evidence=evidence, labels=labels)))
     return assessment
 
 
@@ -59,7 +61,7 @@ def test_whose_fault_a_refusal_is(quote, template, pod, wanted, want):
     denied = DeniedController(Denial(seconds(DENIED), seconds(DENIED), quote), [], make_view(), template, wanted)
     if pod:
         denied.add_pod(pod)
-    assert [assessment.reason for assessment in check_denied(denied)] == want
+    assert [assessment.reason for assessment in check(denied)] == want
 
 
 @pytest.mark.parametrize("left_out", [Part.PROBES, Part.TOPOLOGY])
@@ -67,7 +69,7 @@ def test_whose_fault_a_refusal_is(quote, template, pod, wanted, want):
 def test_a_step_back_counts_until_the_newest_pod_is_whole(left_out, mend, want):
     denied = DeniedController(None, [step_back_message(left_out, "rule 7")], make_view())
     denied.add_pod(mend(make_pod(creationTimestamp=AFTER)))
-    assert [assessment.reason for assessment in check_denied(denied)] == want
+    assert [assessment.reason for assessment in check(denied)] == want
 
 
 @pytest.mark.parametrize(

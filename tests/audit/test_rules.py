@@ -1,8 +1,8 @@
 import pytest
 
 from tests.objects import admitted, make_pod, make_view, make_workload
-from webhook.audit.finding import AuditedPod
-from webhook.audit.rules import check_object, check_pod
+from webhook.audit.rules import check
+from webhook.audit.subjects import AuditedObject, AuditedPod
 from webhook.errors import UserError
 from webhook.kube.selectors import parse_selector
 from webhook.policy import names
@@ -12,7 +12,7 @@ ZONE_FIELD = {"fieldRef": {"fieldPath": f"metadata.labels['{names.ZONE}']"}}
 
 
 def reasons(pod, facts=None):
-    return [assessment.reason for assessment in check_pod(AuditedPod(pod, make_view(), facts))]
+    return [assessment.reason for assessment in check(AuditedPod(pod, make_view(), facts))]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_selector_conflicts(key, operator, metadata, conflict):
     workload = make_workload(
         pod=make_pod(**metadata), selector={"matchExpressions": [{"key": key, "operator": operator}]}
     )
-    assert bool(list(check_object(workload, Config()))) == conflict
+    assert bool(list(check(AuditedObject(workload, Config())))) == conflict
 
 
 @pytest.mark.parametrize(
@@ -80,13 +80,15 @@ def test_selector_conflicts(key, operator, metadata, conflict):
 )
 def test_only_a_controller_that_cannot_be_asked_runs_away_and_the_advice_cures_it(version, key, result, cure):
     selector = {"matchExpressions": [{"key": key, "operator": "DoesNotExist"}]}
-    [found] = check_object(make_workload(selector=selector) | {"apiVersion": version}, Config())
+    [found] = check(AuditedObject(make_workload(selector=selector) | {"apiVersion": version}, Config()))
     assert found.result == result and found.fix.endswith(cure)
     cured = make_pod(annotations=dict([f"podwright.dev/{cure}".split(": ")]))
     assert key not in admitted(cured | {"spec": cured["spec"] | {"nodeName": "n"}}, facts={names.ZONE: "a"})[
         "metadata"
     ].get("labels", {})
-    assert not list(check_object(make_workload(pod=cured, selector=selector) | {"apiVersion": version}, Config()))
+    assert not list(
+        check(AuditedObject(make_workload(pod=cured, selector=selector) | {"apiVersion": version}, Config()))
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import pytest
 import yaml
 
 from tests.objects import admitted, make_pod, make_service, make_view, make_workload
-from webhook.audit.finding import AuditedPod
 from webhook.audit.from_files import audit_files
-from webhook.audit.rules import check_pod
+from webhook.audit.rules import check
+from webhook.audit.subjects import AuditedPod
 from webhook.policy.names import LABELLED, PER_ZONE, ROLE, ZONE
 from webhook.sources.inputs import read_inputs
 
@@ -65,4 +65,4 @@ def test_asking_for_per_zone_services(tmp_path):
 def test_only_an_annotation_can_be_missing():
     bare, facts, events = make_pod(command=None, spec={"nodeName": "n1"}), {ZONE: "a"}, {"LabelsRefused": "no"}
     for pod, want in (bare, ["labels-refused", "missing"]), (admitted(bare, OFF, facts), []):
-        assert [each.reason for each in check_pod(AuditedPod(pod, OFF, facts, events=events))] == want
+        assert [each.reason for each in check(AuditedPod(pod, OFF, facts, events=events))] == want

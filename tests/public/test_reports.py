@@ -8,11 +8,12 @@ import yaml
 from scripts.render_manifests import template
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import Space, podwright
-from webhook.audit.finding import Assessment, Finding, Owner, Report, Result
+from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.formats.policy_report import OPEN_REPORTS, POLICY_REPORT
 from webhook.audit.publish import publish, served_kinds
 from webhook.audit.rules import grpc_probe
 from webhook.cluster.paths import path
+from webhook.inventory.owner import Owner
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 

@@ -1,20 +1,15 @@
-"""What a rule looks at, and what it says."""
+"""Rules, and what they say."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from webhook.audit.events import Denial
-from webhook.audit.routing import Routing
 from webhook.cluster.provenance import Provenance
-from webhook.kube.objects import AnyObject, FieldPath, Strings
-from webhook.kube.types import Pod
-from webhook.policy.config import Config
-from webhook.policy.ownership import OwnerSpec
-from webhook.policy.probes.verdict import NamespaceView
+from webhook.inventory.owner import Owner
+from webhook.kube.objects import FieldPath
 
 
 class _Ranked(StrEnum):
@@ -41,56 +36,13 @@ class Severity(_Ranked):
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule has a check for each kind of thing that it looks at. Checks are pure."""
+    """Its check is pure: one subject in, assessments out."""
 
     id: str  # never changes once released
     severity: Severity
     summary: str
-    check_pod: Callable[["AuditedPod"], Iterable["Assessment"]] | None = None
-    check_object: Callable[[AnyObject, Config], Iterable["Assessment"]] | None = None  # a workload or a Service
-    check_node: Callable[[Strings, Config], Iterable["Assessment"]] | None = None  # given the node's facts
-    check_routing: Callable[[Routing, Config], Iterable[tuple["Owner", "Assessment"]]] | None = None
-    check_denied: Callable[["DeniedController"], Iterable["Assessment"]] | None = None
-
-
-@dataclass(slots=True)
-class AuditedPod:
-    """A live pod or a template."""
-
-    pod: Pod
-    view: NamespaceView
-    facts: Strings | None = None  # of its node, for a live pod whose topology podwright should deliver
-    now: float = 0
-    owner_spec: OwnerSpec | None = None  # of a live pod's built-in controller
-    events: Strings = field(default_factory=dict)  # what podwright's Events say about it, by reason
-    operator: str = ""  # its top owner as KIND/NAME, if that is not built in
-    before_opt_in: bool = False  # it is live, in a namespace that is not in scope
-
-    @property
-    def migrate_advice(self) -> str:
-        """A cluster may know more than the file, in either direction."""
-        if self.operator:
-            return f"the operator of {self.operator} writes this probe: set a grpc probe there, or ask its makers to"
-        flags = "--verified " if self.view.evidence.namespaces else ""
-        return f"run podwright migrate {flags}--write on the manifest"
-
-
-@dataclass(slots=True)
-class DeniedController:
-    """A controller in scope, some of whose pods admission has refused."""
-
-    denial: Denial | None
-    step_backs: list[str]  # the messages of podwright's Events
-    view: NamespaceView
-    template: Pod | None = None  # known for the built-in kinds, as is `wanted`
-    wanted: int = 0
-    pods: int = 0
-    newest_pod: Pod | None = None
-
-    def add_pod(self, pod: Pod) -> None:
-        self.pods += 1
-        known = [self.newest_pod] if self.newest_pod else []
-        self.newest_pod = max([*known, pod], key=lambda each: each["metadata"]["creationTimestamp"])
+    looks_at: tuple[type, ...] = ()  # the kinds of subject, from subjects.py, that `check` is given
+    check: Callable[[Any], Iterable["Assessment"]] = lambda _: ()
 
 
 class Assessment(NamedTuple):
@@ -107,13 +59,7 @@ class Assessment(NamedTuple):
     execs_per_minute: float = 0  # per pod, that migrating would save
     evidence: str = ""
     image: str = ""
-
-
-class Owner(NamedTuple):
-    namespace: str
-    kind: str
-    name: str
-    api_version: str = ""
+    about: Owner | None = None  # which object, if the subject holds several
 
 
 @dataclass(slots=True)
@@ -130,8 +76,8 @@ class Finding:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        assessment = self.assessment
-        return *self.owner[:3], assessment.rule.id, assessment.container, assessment.probe, assessment.reason, self.file
+        assessment, where = self.assessment, (self.owner.namespace, self.owner.kind, self.owner.name)
+        return *where, assessment.rule.id, assessment.container, assessment.probe, assessment.reason, self.file
 
     @property
     def id(self) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 
 from webhook.audit import rules
 from webhook.audit.events import REASONS, Events
-from webhook.audit.finding import Assessment, AuditedPod, DeniedController, Finding, Owner, Report, Result
+from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.overrule import overrule
 from webhook.audit.routing import Routing
+from webhook.audit.subjects import AuditedNode, AuditedObject, AuditedPod, DeniedController
 from webhook.audit.workloads import has_finished, is_selected, pods_wanted, replicas_of
 from webhook.cluster.client import Cluster, Query
 from webhook.cluster.errors import Forbidden
@@ -18,6 +19,7 @@ from webhook.cluster.paths import api_version, path
 from webhook.cluster.trim import namespace_settings
 from webhook.errors import UserError
 from webhook.installation.find import Install, read_namespace
+from webhook.inventory.owner import Owner
 from webhook.kube.objects import Strings, controller_of, dig, is_finished, labels_of
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import KubeObject, Namespace, Pod, Service, Workload
@@ -51,7 +53,7 @@ class ClusterAudit:
         self._nodes: dict[str, Strings] = {}
         self._owner_specs: dict[str, OwnerSpec] = {}  # by UID
         self._withheld: set[str] = set()
-        self._routing: dict[str, Routing] = defaultdict(lambda: Routing(LabelNeeds(self._withheld)))  # by namespace
+        self._routing: dict[str, Routing] = {}  # by namespace
         self._parents: dict[Owner, Owner] = {}
         self._templates: dict[Owner, tuple[int, list[Assessment]]] = {}  # these speak for workloads without pods
         self._findings: dict[tuple[str, ...], Finding] = {}
@@ -75,19 +77,20 @@ class ClusterAudit:
         for owner, (replicas, assessments) in self._templates.items():
             self._add(owner, assessments, replicas)
         for owner, denied in self._denied.values():
-            self._add(self._top(owner), rules.check_denied(denied))
+            self._add(self._top(owner), rules.check(denied))
         zones = {facts[names.ZONE] for facts in self._nodes.values() if names.ZONE in facts}
         for routing in self._routing.values() if not self._selector else ():  # a selector shows only a part
             routing.live, routing.zones = True, zones
-            for owner, assessment in rules.check_routing(routing, self._install.config):
-                self._add(owner, [assessment])
+            for assessment in rules.check(routing):
+                assert assessment.about
+                self._add(assessment.about, [assessment])
 
         pods_by_zone: Counter[str] = Counter()
         for node, facts in self._nodes.items():
             if pods_on_node[node]:
                 pods_by_zone[facts.get(names.ZONE, "")] += pods_on_node[node]
             if pods_on_node[node] or not (self._only or self._selector):
-                self._add(Owner("", "Node", node, "v1"), rules.check_node(facts, self._install.config))
+                self._add(Owner("", "Node", node, "v1"), rules.check(AuditedNode(facts, self._install.config)))
         for name, resources in self._forbidden.items():
             self._unreadable(
                 Owner(name, "Namespace", name, "v1"), Result.ERROR, f"you may not list {', '.join(resources)}"
@@ -138,7 +141,7 @@ class ClusterAudit:
         for kind, resource in _POLICIES.items():
             for obj in self._list(resource):
                 owner = Owner(obj["metadata"]["namespace"], kind, obj["metadata"]["name"], api_version(resource))
-                self._routing[owner.namespace].label_needs.add_object(owner, obj | {"kind": kind}, ())
+                self._routing_of(owner.namespace).label_needs.add_object(owner, obj | {"kind": kind}, ())
         for name, resources in self._forbidden.items():
             message = f"you may not list {', '.join(resources)}, so their selectors were not checked"
             assessment = Assessment(
@@ -168,6 +171,15 @@ class ClusterAudit:
     def _view(self, name: str) -> NamespaceView:
         return self._install.of_namespace(self._namespaces.get(name) or {"metadata": {"name": name}})
 
+    def _opted_in(self, name: str) -> bool | None:
+        namespace = self._namespaces.get(name)
+        return self._install.in_scope(namespace) if namespace and "uid" in namespace["metadata"] else None
+
+    def _routing_of(self, name: str) -> Routing:
+        if name not in self._routing:
+            self._routing[name] = Routing(self._view(name), LabelNeeds(self._withheld), self._opted_in(name))
+        return self._routing[name]
+
     def _audit_object(self, obj: Workload | Service) -> None:
         owner = Owner(obj["metadata"]["namespace"], obj["kind"], obj["metadata"]["name"], obj["apiVersion"])
         self._owner_specs[obj["metadata"]["uid"]] = owner_spec(obj)
@@ -180,19 +192,19 @@ class ClusterAudit:
             denied.template = next((template for _, template in pod_templates(obj)), None)
             denied.wanted = pods_wanted(obj)
         if obj["kind"] == "Service" or not parent:
-            self._routing[owner.namespace].add_object(owner, obj)
+            self._routing_of(owner.namespace).add_object(owner, obj)
             if not has_finished(obj):
-                self._routing[owner.namespace].label_needs.add_object(owner, obj, pod_templates(obj))
+                self._routing_of(owner.namespace).label_needs.add_object(owner, obj, pod_templates(obj))
         if parent and parent.kind in _RESOURCES:
             return
         if parent and obj["kind"] in ("ReplicaSet", "Job") and not dig(obj, "spec", "replicas"):
             return  # an operator's old revision or past run
         top = self._top(owner) if obj["kind"] != "Service" else owner
-        self._add(top, rules.check_object(obj, self._install.config))
+        self._add(top, rules.check(AuditedObject(obj, self._install.config)))
         if not has_finished(obj):
             for _, template in pod_templates(obj):
                 audited = AuditedPod(template, self._view(owner.namespace), operator=_operator(top))
-                if assessments := list(rules.check_pod(audited)):
+                if assessments := list(rules.check(audited)):
                     self._templates[top] = replicas_of(obj), assessments
 
     def _audit_pod(self, pod: Pod) -> None:
@@ -200,8 +212,8 @@ class ClusterAudit:
         owner = self._top(_controller(pod) or Owner(namespace, "Pod", pod["metadata"]["name"], "v1"))
         self._templates.pop(owner, None)
         node_facts = self._nodes.get(pod["spec"].get("nodeName", ""))
-        self._routing[namespace].add_pod(owner, pod, (node_facts or {}).get(names.ZONE, ""))
-        self._routing[namespace].label_needs.add_pod(owner, pod)
+        self._routing_of(namespace).add_pod(owner, pod, (node_facts or {}).get(names.ZONE, ""))
+        self._routing_of(namespace).label_needs.add_pod(owner, pod)
         view = self._view(namespace)
         in_scope = self._install.in_scope(view.namespace)
         managed = in_scope and not (
@@ -211,7 +223,7 @@ class ClusterAudit:
         events = self._events.about_pods.get(pod["metadata"]["uid"], {})
         spec = self._owner_specs.get(controller_of(pod).get("uid", ""))
         audited = AuditedPod(pod, view, facts, time.time(), spec, events, _operator(owner), before_opt_in=not in_scope)
-        assessments = list(rules.check_pod(audited))
+        assessments = list(rules.check(audited))
         self._add(owner, assessments)
         self._on_pod(owner, audited, assessments)
         if (parent := _controller(pod)) and (denied := self._denied_controller(controller_of(pod)["uid"], parent)):
@@ -231,9 +243,7 @@ class ClusterAudit:
 
     def _add(self, owner: Owner, assessments: Iterable[Assessment], count: int = 1) -> None:
         for assessment in assessments:
-            namespace = self._namespaces.get(owner.namespace)
-            readable = namespace and "uid" in namespace["metadata"]
-            fresh = Finding(owner, assessment, 0, self._install.in_scope(namespace) if namespace and readable else None)
+            fresh = Finding(owner, assessment, 0, self._opted_in(owner.namespace))
             finding = self._findings.setdefault(fresh.identity, fresh)
             finding.count += count
             if assessment.message < finding.assessment.message:  # the same one whatever the pods are called

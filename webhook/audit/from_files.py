@@ -1,16 +1,17 @@
 """Auditing manifests."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from webhook.audit import rules
-from webhook.audit.finding import Assessment, AuditedPod, Finding, Owner, Report, Result
+from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.routing import Routing
 from webhook.audit.rules import binary_use
+from webhook.audit.subjects import AuditedObject, AuditedPod
 from webhook.audit.workloads import is_selected, replicas_of
 from webhook.documents.text import FileError
+from webhook.inventory.owner import Owner
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.selectors import parse_selector
 from webhook.migrate.migration import Migrator
@@ -58,8 +59,9 @@ def _owner_of(resource: Resource, view: NamespaceView) -> Owner:
 
 
 def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> Iterator[Finding]:
-    routings: dict[str, Routing] = defaultdict(lambda: Routing(LabelNeeds(view_of("").config.withheld_labels)))
     resources = {_owner_of(each, view_of(each.namespace)): each for each in inputs.resources()}
+    views = {owner.namespace: view_of(each.namespace) for owner, each in resources.items()}
+    routings = {name: Routing(view, LabelNeeds(view.config.withheld_labels)) for name, view in views.items()}
     parents = {str(dig(each.data, "metadata", "labels", names.ZONE_OF)) for each in resources.values()}
     for owner, resource in resources.items():
         if owner.kind == "Service" and (error := service_error(resource)):
@@ -71,8 +73,10 @@ def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> I
             templates = {path: template for path, template in resource.templates if path not in resource.loose}
             routings[owner.namespace].add_object(owner, resource.data, list(templates.values()))
             routings[owner.namespace].label_needs.add_object(owner, resource.data, templates.items())
-    for namespace, routing in routings.items():
-        for owner, assessment in rules.check_routing(routing, view_of(namespace).config):
+    for routing in routings.values():
+        for assessment in rules.check(routing):
+            assert assessment.about
+            owner = assessment.about
             origin = resources[owner].origin
             file, line = origin.locate(assessment.path)
             yield Finding(owner, assessment, file=file, line=line, link=origin.link(assessment.path))
@@ -92,11 +96,11 @@ def _fixes_by_hand(migrator: Migrator, contents: Contents) -> Fixes:
 
 def _audit(resource: Resource, view: NamespaceView, fixes: Fixes) -> Iterator[Finding]:
     obj, owner = resource.data, _owner_of(resource, view)
-    assessments = list(rules.check_object(obj, view.config))
+    assessments = list(rules.check(AuditedObject(obj, view.config)))
     for path, template in resource.templates:
         assessments += [
             assessment._replace(path=resource.path_of(path, assessment.path))
-            for assessment in rules.check_pod(AuditedPod(template, view))
+            for assessment in rules.check(AuditedPod(template, view))
         ]
     for assessment in assessments:
         assessment = assessment._replace(message=resource.origin.cite(assessment.message))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from webhook.audit.finding import Owner
+from webhook.inventory.owner import Owner
 from webhook.sources.files import STDIN_NAME
 
 

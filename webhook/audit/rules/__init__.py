@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, DeniedController, Owner
-from webhook.audit.routing import Routing
+from webhook.audit.finding import Assessment
 from webhook.audit.rules import (
     binary_use,
     blocked_labels,
@@ -23,9 +22,9 @@ from webhook.audit.rules import (
     zone_balance,
     zone_services,
 )
-from webhook.kube.objects import AnyObject, Strings, containers_of
+from webhook.audit.subjects import AuditedPod, Subject
+from webhook.kube.objects import containers_of
 from webhook.kube.types import Pod
-from webhook.policy.config import Config
 
 RULES = (
     grpc_probe.RULE,
@@ -48,37 +47,14 @@ RULES = (
 )
 
 
-def check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def check(subject: Subject) -> Iterator[Assessment]:
     for rule in RULES:
-        if rule.check_pod:
-            for assessment in rule.check_pod(audited):
-                yield assessment._replace(image=_image_of(audited.pod, assessment.container))
+        if isinstance(subject, rule.looks_at):
+            for assessment in rule.check(subject):
+                image = _image_of(subject.pod, assessment.container) if isinstance(subject, AuditedPod) else ""
+                yield assessment._replace(image=image)
 
 
 def _image_of(pod: Pod, container: str) -> str:
     named = (each for _, each in containers_of(pod) if container and each.get("name") == container)
     return next((each.get("image") or "" for each in named), "")
-
-
-def check_object(obj: AnyObject, config: Config) -> Iterator[Assessment]:
-    for rule in RULES:
-        if rule.check_object:
-            yield from rule.check_object(obj, config)
-
-
-def check_denied(denied: DeniedController) -> Iterator[Assessment]:
-    for rule in RULES:
-        if rule.check_denied:
-            yield from rule.check_denied(denied)
-
-
-def check_node(facts: Strings, config: Config) -> Iterator[Assessment]:
-    for rule in RULES:
-        if rule.check_node:
-            yield from rule.check_node(facts, config)
-
-
-def check_routing(routing: Routing, config: Config) -> Iterator[tuple[Owner, Assessment]]:
-    for rule in RULES:
-        if rule.check_routing:
-            yield from rule.check_routing(routing, config)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import PROBE_KINDS, containers_of, dig
 from webhook.policy.probes.fetch import only_fetches_tool
 from webhook.policy.probes.uses import commands_of, runs_script, runs_tool
@@ -11,7 +12,7 @@ from webhook.sources.mentions import Mention
 _BY_HAND = "replace it with another client, or keep the binary in this image"
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     for path, container in containers_of(audited.pod):
         if path[1] == "initContainers" and only_fetches_tool(container):
             continue  # leftover-binary has those
@@ -38,5 +39,6 @@ RULE = Rule(
     id="binary-use",
     severity=Severity.LOW,
     summary="Nothing else should need grpc_health_probe once the probes are native.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

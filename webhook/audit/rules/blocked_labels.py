@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from webhook.audit.events import LABELS_REFUSED, METADATA_FIGHT
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
 from webhook.audit.rules import pod_topology
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import labels_of
 from webhook.policy import names
 
@@ -16,7 +17,7 @@ _BY_EVENT = {
 }
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if audited.events and audited.facts is not None and _lacks_metadata(audited):
         for event, message in audited.events.items():
             reason, fix = _BY_EVENT[event]
@@ -24,7 +25,7 @@ def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
 
 
 def _lacks_metadata(audited: AuditedPod) -> bool:
-    topology = pod_topology.RULE.check_pod(audited) if pod_topology.RULE.check_pod else ()
+    topology = pod_topology.RULE.check(audited)
     unlabelled = audited.view.config.topology.labels and names.LABELLED not in labels_of(audited.pod)
     return unlabelled or any(each.result == Result.FAIL for each in topology)
 
@@ -33,5 +34,6 @@ RULE = Rule(
     id="blocked-labels",
     severity=Severity.HIGH,
     summary="Nothing should refuse or undo podwright's labels and annotations.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import orjson
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedObject, AuditedPod
 from webhook.kube.objects import AnyObject, containers_of, dig
 from webhook.kube.types import Container
 from webhook.policy.config import Config
@@ -17,7 +18,11 @@ _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['([^']*)'\]")
 _BEFORE_UNINSTALL = "before an uninstall, "
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(subject: AuditedPod | AuditedObject) -> Iterator[Assessment]:
+    return _of_pod(subject) if isinstance(subject, AuditedPod) else _of_service(subject.obj, subject.config)
+
+
+def _of_pod(audited: AuditedPod) -> Iterator[Assessment]:
     pod, config = audited.pod, audited.view.config
     for found in rewritten_probes(pod):
         if audited.now and is_stalled(pod, found, audited.now):
@@ -46,7 +51,7 @@ def _facts_read(value: object, config: Config) -> list[str]:
     return sorted(config.facts.keys() & {key for part, key in read if part == "annotations" or config.topology.labels})
 
 
-def _check_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
+def _of_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
     selector = dig(obj, "spec", "selector")
     if (
         obj["kind"] == "Service"
@@ -64,6 +69,6 @@ RULE = Rule(
     id="depends-on-podwright",
     severity=Severity.LOW,
     summary="What would change or break if podwright were uninstalled.",
-    check_pod=_check_pod,
-    check_object=_check_service,
+    looks_at=(AuditedPod, AuditedObject),
+    check=_check,
 )

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import PROBE_KINDS, annotations_of, long_running_containers
 from webhook.policy import names
 from webhook.policy.probes.evidence import Reachability
@@ -15,7 +16,7 @@ from webhook.policy.probes.verdict import Verdict, judge_probes
 _NO_OPT_OUT = (None, "migrate")
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     yield from (_exec_probe(verdict, audited) for verdict in judge_probes(audited.pod, audited.view))
     rewritten = {found.path: found for found in rewritten_probes(audited.pod)}
     for path, container in long_running_containers(audited.pod):
@@ -81,5 +82,6 @@ RULE = Rule(
     id="grpc-probe",
     severity=Severity.MEDIUM,
     summary="gRPC health checks should use the native probe, not grpc_health_probe.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

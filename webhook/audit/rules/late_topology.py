@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import long_running_containers, seconds
 from webhook.policy.pod import annotation_variables
 from webhook.policy.probes.timing import container_statuses, running_since
 from webhook.policy.record import read_record
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if audited.facts is None:
         return
     pod = audited.pod
@@ -39,5 +40,6 @@ RULE = Rule(
     id="late-topology",
     severity=Severity.MEDIUM,
     summary="A container should have started with its topology in its environment.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

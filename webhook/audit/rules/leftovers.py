@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import containers_of
 from webhook.policy.probes.fetch import only_fetches_tool
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.uses import possible_uses_of_tool
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     containers = list(containers_of(audited.pod))
     fetchers = [
         (path, container)
@@ -30,5 +31,6 @@ RULE = Rule(
     id="leftover-binary",
     severity=Severity.LOW,
     summary="No init container should fetch a probe binary that nothing uses.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from webhook.audit.finding import Assessment, Result, Rule, Severity
-from webhook.kube.objects import Strings
-from webhook.policy.config import Config
+from webhook.audit.subjects import AuditedNode
 
 
-def _check_node(facts: Strings, config: Config) -> Iterator[Assessment]:
-    if missing := [key for key in config.facts if key not in facts]:
+def _check(node: AuditedNode) -> Iterator[Assessment]:
+    if missing := [key for key in node.config.facts if key not in node.facts]:
         fix = "label the node, or give the fact a default in the config"
         yield Assessment(RULE, Result.WARN, "fact-missing", f"the node gives no {', '.join(missing)}", fix)
 
@@ -17,5 +16,6 @@ RULE = Rule(
     id="node-facts",
     severity=Severity.MEDIUM,
     summary="A node should have a label for every configured fact.",
-    check_node=_check_node,
+    looks_at=(AuditedNode,),
+    check=_check,
 )

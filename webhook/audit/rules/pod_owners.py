@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import annotations_of, controller_of, labels_of
 from webhook.kube.types import Pod
 from webhook.kube.workloads import is_built_in_workload
@@ -41,7 +42,7 @@ _TOOLS = (
 )
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     pod = audited.pod
     if not audited.before_opt_in or is_mirror(pod) or skips_owner(pod, audited.view.config):
         return
@@ -73,5 +74,6 @@ RULE = Rule(
     id="pod-owner",
     severity=Severity.MEDIUM,
     summary="Before opt-in, check the owners that may compare a live pod with their own spec.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.policy.ownership import owned_labels
 from webhook.policy.record import read_record
@@ -32,7 +33,7 @@ _REASONS: dict[str, tuple[Result, str, str]] = {
 }
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     pod, facts, config = audited.pod, audited.facts, audited.view.config
     if facts is None:
         return
@@ -66,5 +67,6 @@ RULE = Rule(
     id="pod-topology",
     severity=Severity.HIGH,
     summary="A pod in scope should carry its node's facts.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

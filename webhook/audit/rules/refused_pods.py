@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, DeniedController, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import DeniedController
 from webhook.kube.objects import seconds
 from webhook.kube.types import Pod
 from webhook.policy.parts import NOTHING, Part, lacks_env, parts_named_in
@@ -16,7 +17,7 @@ _ABOUT_PROBES = re.compile(r"probe|grpc", re.IGNORECASE)
 _ABOUT_ENV = re.compile(r"\benv(?:s|ironment)?\b|fieldRef|valueFrom|podwright\.dev/", re.IGNORECASE)
 
 
-def _check_denied(denied: DeniedController) -> Iterator[Assessment]:
+def _check(denied: DeniedController) -> Iterator[Assessment]:
     denial, view, pod = denied.denial, denied.view, denied.newest_pod
     created = seconds(pod["metadata"]["creationTimestamp"]) if pod else 0
     if denial and denied.template and denied.pods < denied.wanted and created < denial.last:
@@ -62,5 +63,6 @@ RULE = Rule(
     id="refused-pods",
     severity=Severity.HIGH,
     summary="Admission should accept a pod with podwright's changes.",
-    check_denied=_check_denied,
+    looks_at=(DeniedController,),
+    check=_check,
 )

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from webhook.audit.finding import Assessment, Result, Rule, Severity
-from webhook.kube.objects import AnyObject
-from webhook.policy.config import Config
+from webhook.audit.subjects import AuditedObject
 from webhook.policy.selectors import exclusions
 
 
-def _check_object(obj: AnyObject, config: Config) -> Iterator[Assessment]:
+def _check(audited: AuditedObject) -> Iterator[Assessment]:
     # A built-in controller's test for some values shows under pod-topology, once a pod is on such a node.
-    found = [each for each in exclusions(obj, config) if each.runs_away or each.values is None]
+    found = [each for each in exclusions(audited.obj, audited.config) if each.runs_away or each.values is None]
     if not found:
         return
     tests, opt_outs = ", ".join(each.test for each in found), " and ".join(sorted({each.opt_out for each in found}))
@@ -27,5 +26,6 @@ RULE = Rule(
     id="selector-conflict",
     severity=Severity.HIGH,
     summary="A workload's selector must not exclude pods by a label that podwright adds.",
-    check_object=_check_object,
+    looks_at=(AuditedObject,),
+    check=_check,
 )

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import controller_of
 from webhook.policy import names
 from webhook.policy.config import Config
@@ -10,7 +11,7 @@ from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.timing import is_stalled, unreachable_binds
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     for found in rewritten_probes(audited.pod) if audited.now else ():
         if is_stalled(audited.pod, found, audited.now):
             message = "the rewritten probe used up its failure budget without ever passing"
@@ -33,5 +34,6 @@ RULE = Rule(
     id="stalled-probe",
     severity=Severity.HIGH,
     summary="A probe that podwright rewrote should pass within its failure budget.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import containers_of
 from webhook.policy import names
 from webhook.policy.pod import variables_used
 from webhook.policy.scope import is_excluded, requires_topology, skips_topology
 
 
-def _check_pod(audited: AuditedPod) -> Iterator[Assessment]:
+def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if is_excluded(audited.view.namespace, audited.view.config):
         reason, danger, fix = "excluded", "the namespace is excluded", "take it out of the config's excludeNamespaces"
     elif skips_topology(audited.pod, audited.view.namespace):
@@ -29,5 +30,6 @@ RULE = Rule(
     id="unguarded-topology",
     severity=Severity.MEDIUM,
     summary="A spec that uses podwright's variables belongs in a namespace that requires them.",
-    check_pod=_check_pod,
+    looks_at=(AuditedPod,),
+    check=_check,
 )

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, Owner, Result, Rule, Severity
+from webhook.audit.finding import Assessment, Result, Rule, Severity
 from webhook.audit.routing import Routing
 from webhook.policy import names
-from webhook.policy.config import Config
 from webhook.policy.label_uses import Purpose
 
 _SWITCH_ON = "set topology.labels: true in the config"
@@ -17,19 +16,20 @@ _CURES = {
 }
 
 
-def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, Assessment]]:
+def _check(routing: Routing) -> Iterator[Assessment]:
     for owner, use in routing.label_needs.unmet():
         verb = "reads the label" if use.purpose is Purpose.FIELD else "selects pods by"
         result, message = Result.FAIL, f"it {verb} {use.key}, which new pods do not get, as topology.labels is false"
         if use.key in names.COPIED_BY_KUBERNETES and not routing.live:
             result, message = Result.WARN, f"{message}, unless Kubernetes is 1.35 or later"
         fix = f"{_SWITCH_ON}, or {_CURES[use.purpose]}"
-        yield owner, Assessment(RULE, result, use.purpose.value, message, fix, path=use.path)
+        yield Assessment(RULE, result, use.purpose.value, message, fix, path=use.path, about=owner)
 
 
 RULE = Rule(
     id="withheld-label",
     severity=Severity.HIGH,
     summary="With topology labels off, nothing should select on them or read them.",
-    check_routing=_check_routing,
+    looks_at=(Routing,),
+    check=_check,
 )

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, Owner, Result, Rule, Severity
-from webhook.audit.routing import Routing, first_selecting
+from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.routing import Routing
+from webhook.audit.service_index import ServiceIndex
 from webhook.kube.objects import annotations_of
 from webhook.policy import names
-from webhook.policy.config import Config
 from webhook.zones.endpoints import uses_auto
 
 _SPREAD = f"add a topologySpreadConstraint on {names.ZONE}"
 
 
-def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, Assessment]]:
+def _check(routing: Routing) -> Iterator[Assessment]:
     routed = [
         service
         for owner, service in routing.services.items()
@@ -21,14 +21,14 @@ def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, A
         or names.PER_ZONE in annotations_of(service)
         or routing.children_of(owner.name)
     ]
-    router_of = first_selecting(routed)
+    index = ServiceIndex(routed)
     for owner, workload in routing.workloads.items():
-        if (router := router_of(workload.labels)) is None:
+        if not (routers := index.selecting(workload.labels)):
             continue
-        service = router["metadata"]["name"]
+        service = routers[0]["metadata"]["name"]
         if not workload.spreads_over_zones:
             message = f"the Service {service} routes by zone, but nothing spreads these pods over the zones"
-            yield owner, Assessment(RULE, Result.WARN, "no-spread", message, _SPREAD)
+            yield Assessment(RULE, Result.WARN, "no-spread", message, _SPREAD, about=owner)
         counts = {zone: workload.pods_by_zone[zone] for zone in sorted(routing.zones)}
         if counts and max(counts.values()) - min(counts.values()) > 1:
             message = f"the Service {service} routes by zone, and the pods are uneven: "
@@ -38,12 +38,13 @@ def _check_routing(routing: Routing, _config: Config) -> Iterator[tuple[Owner, A
                 fix += f" with the annotation {names.SCALE_DOWN}: balanced"
             if not all(counts.values()):
                 fix += ", and check that its pods may run in every zone"
-            yield owner, Assessment(RULE, Result.WARN, "uneven", message, fix)
+            yield Assessment(RULE, Result.WARN, "uneven", message, fix, about=owner)
 
 
 RULE = Rule(
     id="zone-balance",
     severity=Severity.MEDIUM,
     summary="A workload behind zone routing should stay even over the zones.",
-    check_routing=_check_routing,
+    looks_at=(Routing,),
+    check=_check,
 )

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, AuditedPod, Finding, Owner, Result
+from webhook.audit.finding import Assessment, Finding, Result
 from webhook.audit.from_cluster import ClusterAudit
 from webhook.audit.rules import blocked_labels, pod_topology, refused_pods, stalled_probe, unreadable, withheld_label
+from webhook.audit.subjects import AuditedPod
 from webhook.cluster.errors import ApiError, Forbidden
 from webhook.doctor.diagnosis import Diagnosis, Grade, first_few
 from webhook.doctor.dry_run import webhook_answers
 from webhook.doctor.examination import Examination
+from webhook.inventory.owner import Owner
 from webhook.kube.objects import dig, seconds
 from webhook.policy import names
 from webhook.policy.scope import requires_topology
