@@ -41,7 +41,7 @@ test-release: $(READY)
 # TLS and the standard library differ between Pythons, so this runs on the one that the image has.
 test-image-python: $(READY)
 	python=$$($(TOOL) python) && set -- PYTHON="$$python" VENV=".cache/$$(basename "$$python")" && \
-	  $(MAKE) "$$@" test ARGS=tests/connection && $(MAKE) "$$@" demo ARGS=
+	  $(MAKE) "$$@" test ARGS=tests/cluster/connection && $(MAKE) "$$@" demo ARGS=
 
 # Its variables (docs/release.md) reach the script through the environment.
 release: $(READY)

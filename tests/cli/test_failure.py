@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from scripts.render_manifests import helm
-from tests.sources.samples import AFTER, BEFORE
-from tests.sources.test_helm import EXEC, make_chart, pod
+from tests.support.helm_charts import EXEC, make_chart, pod
+from tests.support.samples import AFTER, BEFORE
 from webhook.sandbox.process import podwright_command
 
 BIN = Path(sys.executable).parent

@@ -7,9 +7,9 @@ import tarfile
 import pytest
 
 from scripts.render_manifests import helm
-from tests.cli.test_remove_binary import CLEAN, DOCKERFILE, NATIVE, SCRIPTED, remove
 from tests.objects import make_pod
 from tests.support import podwright
+from tests.support.removal import CLEAN, DOCKERFILE, NATIVE, SCRIPTED, remove
 from webhook.documents.dump import to_yaml
 from webhook.documents.text import LARGEST_FILE
 

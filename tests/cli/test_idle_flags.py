@@ -7,9 +7,9 @@ import typer
 
 from scripts.render_manifests import helm
 from tests.objects import make_service
-from tests.sources.samples import BEFORE
-from tests.sources.test_helm import make_chart
 from tests.support import podwright
+from tests.support.helm_charts import make_chart
+from tests.support.samples import BEFORE
 from webhook.cli.idle_flags import IDLE
 from webhook.cli.main import app
 from webhook.documents.dump import to_yaml

@@ -6,9 +6,9 @@ import os
 import pytest
 import yaml
 
-from tests.cli.test_migrate import run, write
-from tests.sources.samples import BEFORE, pod_text
 from tests.support import podwright
+from tests.support.repository import run, write
+from tests.support.samples import BEFORE, pod_text
 from webhook.sandbox.binaries import control_plane_binaries
 
 BASE = pod_text("""

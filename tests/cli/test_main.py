@@ -6,8 +6,8 @@ import sys
 import pytest
 import typer
 
-from tests.sources.samples import BEFORE
 from tests.support import ROOT, podwright
+from tests.support.samples import BEFORE
 from webhook.audit.rules import RULES
 from webhook.cli.main import app
 from webhook.policy.probes.reasons import Reason

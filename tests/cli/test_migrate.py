@@ -1,30 +1,14 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
 from scripts.render_manifests import helm
-from tests.sources.samples import AFTER, BEFORE
 from tests.support import ROOT, podwright
+from tests.support.repository import BIN, run, write
+from tests.support.samples import AFTER, BEFORE
 from webhook.sandbox.binaries import control_plane_binaries
-
-BIN = Path(sys.executable).parent
-
-
-def run(*command, home, check=True, **options):
-    environment = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(home), "KUBECONFIG": "/dev/null"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=check, **options)
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from tests.cli.test_migrate import write
 from tests.objects import make_view
-from tests.sources.samples import AFTER, BEFORE, HEAD
 from tests.support import podwright
+from tests.support.repository import write
+from tests.support.samples import AFTER, BEFORE, HEAD
 from webhook.migrate.migration import Migrator
 from webhook.policy.scope import requiring_proof
 from webhook.sandbox.process import podwright_command

@@ -2,26 +2,16 @@ import json
 
 import pytest
 
-from tests.cli.test_migrate import run, write
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import podwright
+from tests.support.removal import CLEAN, DOCKERFILE, NATIVE, SCRIPTED, remove
+from tests.support.repository import run, write
 from webhook.documents.dump import to_yaml
 from webhook.sandbox.process import wait_for
 
-URL = "https://github.com/grpc-ecosystem/grpc-health-probe/releases/download/v0.4.24/grpc_health_probe-linux-amd64"
-CLEAN = "FROM debian\nCOPY server /server\n"
-DOCKERFILE = f"FROM debian\nADD --chmod=755 {URL} /bin/grpc_health_probe\nCOPY server /server\n"
-NATIVE = {"readinessProbe": {"grpc": {"port": 50051}}}
 REPOSITORY = {"app/Dockerfile": DOCKERFILE, "k8s/app.yaml": to_yaml([make_pod(container=NATIVE)])}
 OTHER_IMAGE = to_yaml([make_pod("other", command=[*PLAIN, "-tls"], container={"image": "registry.example/other:2"})])
-SCRIPTED = to_yaml([make_pod("b", container=NATIVE | {"livenessProbe": {"exec": {"command": ["/opt/live.sh"]}}})])
 ONLY_APP = "--dockerfile", "app/Dockerfile", "--image", "registry.example/team/app"
-
-
-def remove(folder, *arguments, **options):
-    result = podwright("remove-binary", "-o", "json", *arguments, cwd=folder, **options)
-    report = json.loads(result.stdout)
-    return result.returncode, {each["file"]: each["status"] for each in report["dockerfiles"]}, report["uses"]
 
 
 def test_both_commands_finish_a_repository_and_the_gate_follows(tmp_path):

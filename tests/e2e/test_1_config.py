@@ -6,10 +6,10 @@ import time
 import pytest
 
 from scripts.render_manifests import MANIFESTS, helm
-from tests.cluster.diagnosing import doctor
 from tests.e2e.node import shell
 from tests.e2e.release import OWN
 from tests.objects import first_container, make_pod
+from tests.support.diagnosing import doctor
 from webhook.cluster.paths import path
 from webhook.doctor.checks.reload import reported_hash
 from webhook.installation.find import stored_config

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.objects import PLAIN, first_container, make_pod
-from tests.sources.samples import AFTER, BEFORE, COMMAND, HEAD, freed, migrate, migrated, pod_text
+from tests.support.samples import AFTER, BEFORE, COMMAND, HEAD, freed, migrate, migrated, pod_text
 from webhook.documents.dump import to_yaml
 from webhook.documents.elements import parse
 

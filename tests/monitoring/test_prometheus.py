@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from scripts.render_manifests import MANIFESTS, template
-from tests.cluster.test_stalls import stall
 from tests.monitoring.prometheus import Prometheus
 from tests.objects import make_pod
 from tests.support import Space, unique
+from tests.support.kubelet import stall
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 

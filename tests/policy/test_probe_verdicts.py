@@ -1,15 +1,12 @@
-from pathlib import Path
-
 import pytest
-import yaml
 
 from tests.objects import PLAIN, admitted, exec_probe, first_container, make_pod, make_view
+from tests.support.probe_cases import CASES
 from webhook.admission.notes import warnings_for
 from webhook.policy import names
 from webhook.policy.probes.reasons import Reason
 from webhook.policy.probes.verdict import judge_probes
 
-CASES = yaml.safe_load((Path(__file__).parent / "probes.yaml").read_text())
 NATIVE = {"port": 50051}
 
 

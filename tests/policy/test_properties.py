@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.objects import admitted, make_view, owned_by
-from tests.policy.test_probe_verdicts import CASES
-from tests.policy.test_topology import BINDING, STORED_V1
+from tests.support.probe_cases import CASES
+from tests.support.topology import BINDING, STORED_V1
 from webhook.kube.objects import (
     ANNOTATION_LIMIT,
     PROBE_KINDS,

@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.objects import admitted, make_pod, make_view, owned_by
-from tests.policy.test_evidence import NOW, STORED_V1, at, observed, reason, running
+from tests.support.evidence import NOW, STORED_V1, at, observed, reason, running
 from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.policy.probes.checks import checks_for

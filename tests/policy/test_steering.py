@@ -1,4 +1,4 @@
-"""The node affinity under `require`. tests/cluster/test_steering.py has the real scheduler."""
+"""The node affinity under `require`. tests/admission/test_steering.py has the real scheduler."""
 
 import copy
 
@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.objects import admitted, make_pod, make_view, owned_by
+from tests.support.affinity import DISK, GATED, NEEDS_RACK, OLD_RACK, OLD_ZONE, RACK, SSD, affinity
 from webhook.kube.objects import ANNOTATION_LIMIT, annotations_fit, annotations_of, dig, labels_of
 from webhook.policy import names
 from webhook.policy.names import REGION, ZONE
@@ -15,19 +16,9 @@ from webhook.policy.pod import admit_pod
 from webhook.policy.reapply import repair_reapplied
 from webhook.policy.steering import MOST_TERMS, NODE_AFFINITY, PREFERRED, REQUIRED
 
-OLD_ZONE, RACK, OLD_RACK, DISK = "failure-domain.beta.kubernetes.io/zone", "example.com/rack", "old/rack", "disk"
-NEEDS_RACK = {RACK: {"required": True, "from": [RACK, OLD_RACK]}}
-SSD = {"matchExpressions": [{"key": DISK, "operator": "In", "values": ["ssd"]}]}
-GATED = {"schedulingGates": [{"name": "example.com/wait"}]}
-
 
 def requiring(facts=None):
     return make_view({"facts": facts or {}}, labels={names.TOPOLOGY: "require"})
-
-
-def affinity(terms=None, preferred=None):
-    fields = {REQUIRED: None if terms is None else {"nodeSelectorTerms": terms}, PREFERRED: preferred}
-    return {"affinity": {"nodeAffinity": {key: value for key, value in fields.items() if value}}}
 
 
 def holds(test, labels):

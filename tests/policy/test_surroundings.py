@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.objects import admitted, exec_probe, make_pod, make_view
-from tests.policy.test_evidence import NOW, observed, running
+from tests.support.evidence import NOW, observed, running
 from webhook.policy import names
 from webhook.policy.probes.checks import checks_for
 from webhook.policy.probes.evidence import NO_EVIDENCE

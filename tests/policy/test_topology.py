@@ -1,6 +1,7 @@
 import pytest
 
 from tests.objects import admitted, first_container, make_pod, make_view, owned_by, zone_of
+from tests.support.topology import BINDING, STORED_V1
 from webhook.kube.objects import ANNOTATION_LIMIT, annotations_of, labels_of
 from webhook.kube.patch import Patch
 from webhook.policy import names
@@ -12,12 +13,6 @@ from webhook.policy.pod import apply_plan
 from webhook.policy.record import read_record
 from webhook.policy.scope import namespace_in_scope
 from webhook.policy.topology import plan_topology
-
-BINDING = {"metadata": {"name": "app"}, "target": {"name": "n1"}}
-STORED_V1 = (
-    '{"annotations":["topology.kubernetes.io/zone"],"labels":{"podwright.dev/labelled":"true",'
-    '"topology.kubernetes.io/zone":"a"},"node":"n1","owner":"","version":1}'
-)
 
 
 def on_node(pod, facts, node="n1", owner=None):

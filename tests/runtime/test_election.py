@@ -1,4 +1,4 @@
-"""The election's logic, on a clock of our own. tests/cluster and tests/e2e run it on a real Lease."""
+"""The election's logic, on a clock of our own. tests/service and tests/e2e run it on a real Lease."""
 
 import pytest
 

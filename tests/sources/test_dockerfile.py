@@ -4,14 +4,11 @@ import codecs
 
 import pytest
 
+from tests.support.dockerfiles import GET, MODULE, TOOL, URL, read
 from webhook.sources.dockerfile import Dockerfile
 from webhook.sources.inputs import read_inputs
 
-MODULE = "github.com/grpc-ecosystem/grpc-health-probe"
-URL = f"https://{MODULE}/releases/download/v0.4.40/grpc_health_probe-linux-amd64"
 IMAGE = "ghcr.io/grpc-ecosystem/grpc-health-probe:v0.4.40"
-TOOL = "/bin/grpc_health_probe"
-GET = f"wget -qO {TOOL} {URL}"
 SUM = "ab" * 32
 
 REMOVED = {
@@ -223,12 +220,6 @@ def sides(marked):
     lines = [line.removeprefix(" " * 8) + "\n" for line in marked.split("\n")[1:]]
     before = "".join(line.removeprefix("-") for line in lines if line[0] != "+")
     return before, "".join(line.removeprefix("+") for line in lines if line[0] != "-")
-
-
-def read(folder, data):
-    (folder / "Dockerfile").write_bytes(data if isinstance(data, bytes) else data.encode())
-    (dockerfile,) = read_inputs([str(folder / "Dockerfile")]).contents
-    return dockerfile
 
 
 @pytest.mark.parametrize(

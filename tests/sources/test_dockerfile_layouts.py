@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.sources.test_dockerfile import GET, TOOL, URL, read
+from tests.support.dockerfiles import GET, TOOL, URL, read
 
 INSTALLS = [
     [GET, f"chmod +x {TOOL}"],

@@ -3,7 +3,6 @@
 import codecs
 import json
 import subprocess
-import textwrap
 from pathlib import Path
 
 import pytest
@@ -12,43 +11,19 @@ import yaml
 from scripts.render_manifests import helm
 from tests.objects import make_view
 from tests.support import podwright
+from tests.support.helm_charts import CHART, EXEC, HEAD, POD, make_chart, pod
 from webhook.migrate.migration import Migrator
 from webhook.sources.helm import render
 from webhook.sources.inputs import read_inputs
 from webhook.sources.interface import SourceOptions
 
-CHART = "apiVersion: v2\nname: app\nversion: 0.1.0\n"
-HEAD = """\
-apiVersion: v1
-kind: Pod
-metadata: {name: app}
-spec:
-  containers:
-  - name: app
-    image: app:1
-    ports: [{containerPort: 50051}, {containerPort: {{ .Values.port | default 80 }}}]
-    readinessProbe:
-"""
-EXEC = 'exec:\n  command: [grpc_health_probe, "-addr=:{{ .Values.port }}"]\n'
 GRPC = "grpc:\n  port: {{ .Values.port }}\n"
 IN_VALUES = 'port: 50051\nprobe:\n  exec:\n    command: [grpc_health_probe, "-addr=:50051"]\n  periodSeconds: 3\n'
-POD = "templates/pod.yaml"
 
 
 @pytest.fixture(autouse=True)
 def real_helm(monkeypatch):
     monkeypatch.setenv("HELM_BIN", str(helm()))
-
-
-def pod(probe):
-    return HEAD + textwrap.indent(textwrap.dedent(probe).lstrip("\n"), " " * 6)
-
-
-def make_chart(folder, probe=EXEC, values="port: 50051\n", files=()):
-    for name, text in {"Chart.yaml": CHART, "values.yaml": values, POD: pod(probe), **dict(files)}.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
 
 
 def migrate(folder, raise_timeout=False, **options):

@@ -1,7 +1,7 @@
 """A new kind of source needs nothing but its line in the registry."""
 
 from tests.objects import make_view
-from tests.sources.samples import BEFORE
+from tests.support.samples import BEFORE
 from webhook.cli import console
 from webhook.documents.elements import parse
 from webhook.migrate.migration import Migrator

@@ -1,8 +1,8 @@
 import os
 import subprocess
 
-from tests.cli.test_migrate import write
-from tests.sources.samples import BEFORE, HEAD
+from tests.support.repository import write
+from tests.support.samples import BEFORE, HEAD
 from webhook.documents.text import LARGEST_FILE
 from webhook.sources.inputs import read_inputs
 from webhook.sources.interface import SourceOptions

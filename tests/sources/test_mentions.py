@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.sources.samples import BEFORE, HEAD, freed, pod_text, read
+from tests.support.samples import BEFORE, HEAD, freed, pod_text, read
 from webhook.kube.images import could_be_same, surely_not_among
 from webhook.sources.inputs import read_inputs
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.sources.samples import BEFORE, HEAD, read
+from tests.support.samples import BEFORE, HEAD, read
 from webhook.documents.elements import parse
 from webhook.documents.text import LARGEST_FILE, FileError
 from webhook.sandbox.binaries import control_plane_binaries

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.cluster.diagnosing import doctor, findings
 from tests.objects import make_pod, make_workload
 from tests.support import Space, relabel_node
+from tests.support.diagnosing import doctor, findings
 from webhook.policy import names
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from tests.cluster.two_replicas import TwoReplicas
 from tests.objects import make_pod, make_workload
-from tests.policy.test_steering import DISK, GATED, NEEDS_RACK, OLD_RACK, OLD_ZONE, RACK, SSD, affinity
 from tests.support import Space, relabel_node, unique
+from tests.support.affinity import DISK, GATED, NEEDS_RACK, OLD_RACK, OLD_ZONE, RACK, SSD, affinity
+from tests.support.two_replicas import TwoReplicas
 from webhook.cluster.paths import path
 from webhook.kube.objects import annotations_of, dig
 from webhook.policy import names

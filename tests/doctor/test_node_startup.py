@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from tests.cluster.diagnosing import doctor
 from tests.objects import make_pod, make_workload
 from tests.support import Space
+from tests.support.diagnosing import doctor
 from webhook.doctor.checks.node_startup import starts_a_node
 from webhook.policy import names
 from webhook.sandbox.install import LocalInstall

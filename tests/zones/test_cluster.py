@@ -1,6 +1,5 @@
 """With the real EndpointSlice controller. Only the pods' status is written by hand, as there is no kubelet."""
 
-import itertools
 import json
 
 import pytest
@@ -8,13 +7,12 @@ import yaml
 
 from tests.objects import make_pod, make_service, make_workload, zone_of
 from tests.support import Space, is_labelled
+from tests.support.services import ADDRESSES, endpoints, slices
 from webhook.cluster.paths import path
 from webhook.policy.names import ZONE
 from webhook.sandbox.demo import ZONES
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import Process, podwright_command, wait_for
-
-ADDRESSES = (f"10.244.{n // 250}.{n % 250 + 1}" for n in itertools.count())
 
 
 @pytest.fixture(scope="module")
@@ -29,16 +27,6 @@ def add_pods(space, indexes):
             f"p{index}", command=None, labels={"app": "app"}, spec={"nodeName": f"worker-{'abc'[index % 3]}"}
         )
         space.plane.mark_running(space.create(pod), next(ADDRESSES))
-
-
-def slices(space, service="app"):
-    return list(
-        space.cluster.list(space.url("endpointslices"), {"labelSelector": f"kubernetes.io/service-name={service}"})
-    )
-
-
-def endpoints(space, service="app"):
-    return [endpoint for each in slices(space, service) for endpoint in each["endpoints"] or ()]
 
 
 def view(space, count=None, *arguments):

@@ -10,8 +10,8 @@ import threading
 import time
 from http.server import ThreadingHTTPServer
 
-from tests.cluster.neighbours import JsonHandler
 from tests.support import sum_samples
+from tests.support.neighbours import JsonHandler
 from webhook.cluster.paths import path
 from webhook.sandbox.install import LocalInstall, status_page
 from webhook.sandbox.process import free_port, wait_for

@@ -14,7 +14,8 @@ from webhook.policy import names
 from webhook.sandbox.install import status_page
 from webhook.sandbox.process import podwright_command, wait_for
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
+ACCOUNT = f"--as=system:serviceaccount:{names.INSTALL_NAMESPACE}:podwright"
 
 
 def unique(prefix):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.cluster.diagnosing import NO_ENV, SKIP, annotate_template, doctor, enforce
-from tests.cluster.neighbours import binding_policy
 from tests.objects import make_pod, make_workload
 from tests.support import Space, podwright
+from tests.support.diagnosing import NO_ENV, SKIP, annotate_template, doctor, enforce
+from tests.support.neighbours import binding_policy
 from webhook.doctor.dry_run import webhook_answers
 from webhook.policy import names
 from webhook.sandbox.process import wait_for

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from tests.cluster.neighbours import either_order, webhook
 from tests.objects import PLAIN, exec_probe, first_container, make_binding, make_pod, zone_of
 from tests.support import metric, relabel_node, unique
+from tests.support.neighbours import either_order, webhook
 from webhook.controllers.fights import MOST_WRITES
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.policy import names

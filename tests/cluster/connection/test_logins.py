@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.connection.middlemen import IdentityProvider, serving
+from tests.cluster.connection.middlemen import IdentityProvider, serving
 from tests.support import podwright
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import ClusterError

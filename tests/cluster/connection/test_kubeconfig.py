@@ -7,7 +7,7 @@ import os
 import pytest
 import yaml
 
-from tests.connection.middlemen import Gateway, Proxy, Socks, serving
+from tests.cluster.connection.middlemen import Gateway, Proxy, Socks, serving
 from tests.support import podwright
 
 FULLY = {"as": "ci", "as-uid": "7", "as-groups": ["a", "b,c"], "as-user-extra": {"example.com/scope": ["r", "w"]}}

@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
-from tests.cluster.diagnosing import KEEP, NO_GRPC, SAME_LABELS, annotate_template, doctor, enforce, findings
 from tests.objects import first_container, make_pod, make_workload
 from tests.support import Space, is_labelled, podwright
+from tests.support.diagnosing import KEEP, NO_GRPC, SAME_LABELS, annotate_template, doctor, enforce, findings
 from webhook.cluster.paths import path, pod_path
 from webhook.kube.objects import annotations_of
 from webhook.policy import names

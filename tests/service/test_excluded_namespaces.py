@@ -5,10 +5,9 @@ import json
 import pytest
 
 from scripts.render_manifests import template
-from tests.cluster.test_chart import ACCOUNT
-from tests.cluster.test_zone_services import children, deploy
 from tests.objects import first_container, make_pod, make_service, zone_of
-from tests.support import Space, is_labelled, podwright, relabel_node
+from tests.support import ACCOUNT, Space, is_labelled, podwright, relabel_node
+from tests.support.services import children, deploy
 from webhook.cluster.errors import ApiError
 from webhook.cluster.paths import path
 from webhook.installation.find import CONFIG_KEY

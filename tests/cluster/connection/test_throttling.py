@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.connection.middlemen import Gateway, serving
+from tests.cluster.connection.middlemen import Gateway, serving
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import ApiError
 from webhook.cluster.paths import path

@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from scripts.render_manifests import MANIFESTS, helm, template
-from tests.cluster.test_chart import EVERYTHING
+from tests.support.chart import EVERYTHING
 from webhook.policy.config import Config
 from webhook.tls.issue import issue
 

@@ -8,12 +8,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.cluster.diagnosing import findings, operator_reference
-from tests.cluster.neighbours import pod_policy, webhook
-from tests.cluster.test_http import connect, post, review
-from tests.cluster.two_replicas import TwoReplicas
 from tests.objects import first_container, make_pod, make_workload
 from tests.support import Space, unique
+from tests.support.diagnosing import findings, operator_reference
+from tests.support.neighbours import pod_policy, webhook
+from tests.support.reviews import connect, post, review
+from tests.support.two_replicas import TwoReplicas
 from webhook.admission import rehearser
 from webhook.cluster.client import APPLY_PATCH, Cluster
 from webhook.cluster.errors import ApiError

@@ -7,10 +7,9 @@ import time
 import pytest
 
 from scripts.render_manifests import template
-from tests.cluster.test_chart import ACCOUNT
-from tests.cluster.test_zones import ADDRESSES, endpoints
-from tests.objects import make_pod, make_service
-from tests.support import Space, metric
+from tests.objects import make_service
+from tests.support import ACCOUNT, Space, metric
+from tests.support.services import add_pod, children, deploy, endpoints, set_ready
 from webhook.cluster.paths import path
 from webhook.controllers.zone_caches import Slice, newer
 from webhook.policy import names
@@ -25,29 +24,6 @@ EVEN = {f"app-eu-west-1{zone}": {zone} for zone in "abc"}
 @pytest.fixture(scope="module")
 def install(plane):
     return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout)
-
-
-def set_ready(space, name, ready=True):
-    pod = space.pod(name)
-    space.plane.mark_running(pod, pod["status"].get("podIP") or next(ADDRESSES), ready=ready)
-
-
-def add_pod(space, zone, **metadata):
-    space.create(make_pod(zone, command=None, labels={"app": "app"}, spec={"nodeName": f"worker-{zone}"}, **metadata))
-    set_ready(space, zone)
-
-
-def deploy(space, mode, zones="abc", name="app"):
-    for zone in zones:
-        add_pod(space, zone)
-    service = make_service(name, selector={"app": "app"})
-    service["metadata"]["annotations"] = {names.PER_ZONE: mode}
-    space.create(service)
-
-
-def children(space):
-    found = space.cluster.list(space.url("services"), {"labelSelector": names.ZONE_OF})
-    return {each["metadata"]["name"]: each for each in found}
 
 
 def wait_until_serving(space, want):

@@ -2,45 +2,25 @@
 
 import json
 import time
-from datetime import UTC, datetime
 
 import pytest
 
 from scripts.render_manifests import template
-from tests.cluster.diagnosing import doctor, findings
 from tests.objects import first_container, make_pod, make_workload
-from tests.support import Space, metric
-from webhook.cluster.paths import pod_path
+from tests.support import ACCOUNT, Space, metric
+from tests.support.diagnosing import doctor, findings
+from tests.support.kubelet import report, stall
 from webhook.policy import names
 from webhook.policy.probes.stalls import GRACE
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
 CONFIG = json.dumps({"probes": {"replaceStalled": True}})
-ACCOUNT = f"--as=system:serviceaccount:{names.INSTALL_NAMESPACE}:podwright"
 
 
 @pytest.fixture(scope="module")
 def install(plane):
     return LocalInstall(plane, CONFIG, template("--set", "config.probes.replaceStalled=true").stdout)
-
-
-def report(space, pod, *, ready, since=0, ip="127.0.0.1"):
-    """The pod started 100 s ago, and has been ready, or not, for `since` seconds."""
-
-    def ago(seconds):
-        return datetime.fromtimestamp(time.time() - seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-    condition = {"status": str(ready), "lastTransitionTime": ago(since)}
-    container = {"name": "app", "image": first_container(pod)["image"], "imageID": "", "restartCount": 0}
-    container |= {"ready": ready, "started": True, "state": {"running": {"startedAt": ago(100)}}}
-    status = {"phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "startTime": ago(100)}
-    status["conditions"] = [{"type": kind, **condition} for kind in ("Ready", "ContainersReady")]
-    space.cluster.merge(pod_path(pod) + "/status", {"status": status | {"containerStatuses": [container]}})
-
-
-def stall(space, pod):
-    report(space, pod, ready=False, since=100)
 
 
 def is_native(pod):

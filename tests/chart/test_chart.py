@@ -6,18 +6,13 @@ import yaml
 
 from scripts.render_manifests import MANIFESTS, RENDERED, RULES, render, render_zone_services, rules_template, template
 from tests.objects import make_pod
+from tests.support import ACCOUNT
+from tests.support.chart import EVERYTHING
 from webhook.installation.config_file import parse_config
 from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.sandbox.demo import ZONE_SERVICES_RIGHTS
 from webhook.sandbox.install import status_page
-
-ACCOUNT = f"--as=system:serviceaccount:{names.INSTALL_NAMESPACE}:podwright"
-EVERYTHING = (
-    "tls.mode=cert-manager,tls.clientCA.configMapName=ca,hostNetwork=true,networkPolicy.enabled=true,"
-    "serviceMonitor.enabled=true,alerts.enabled=true,alerts.labels.a=b,podLabels.a=b,nodeSelector.a=b,"
-    "config.reports.publishEveryMinutes=5"
-)
 
 
 def test_the_plain_manifests_are_the_charts():

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.cluster.diagnosing import (
+from tests.objects import make_pod, make_workload
+from tests.support import Space, podwright
+from tests.support.diagnosing import (
     KEEP,
     NO_ENV,
     NO_GRPC,
@@ -14,8 +16,6 @@ from tests.cluster.diagnosing import (
     findings,
     operator_reference,
 )
-from tests.objects import make_pod, make_workload
-from tests.support import Space, podwright
 from webhook.policy import names
 
 ON_A = {"nodeName": "worker-a"}

@@ -1,0 +1,39 @@
+"""Running controllers in the test's own process, against a real control plane."""
+
+from contextlib import contextmanager
+
+from webhook.cluster.view import ClusterView
+from webhook.controllers.feed import PodFeed
+from webhook.policy.config import Config
+from webhook.policy.names import INSTALL_NAMESPACE
+from webhook.runtime.supervisor import FunctionTask, Supervisor
+from webhook.sandbox.process import wait_for
+
+
+@contextmanager
+def running(tasks):
+    supervisor = Supervisor(tasks)
+    supervisor.start()
+    try:
+        yield supervisor
+    finally:
+        supervisor.stop()
+        supervisor.join(5)
+
+
+@contextmanager
+def synced_view(client, config=None, own_namespace=INSTALL_NAMESPACE):
+    """`config` is a dict, as in the config file."""
+    view = ClusterView(client, Config.model_validate(config or {}), own_namespace)
+    with running([*(cache.watch for cache in view.caches), FunctionTask("family", view.address_family.learn)]):
+        wait_for("the caches", lambda: not view.waiting_for())
+        yield view
+
+
+@contextmanager
+def controlling(view, *controller_types):
+    """One term of a leader that has only these controllers."""
+    feed = PodFeed(view)
+    controllers = [each(view, feed) for each in controller_types]
+    with running([*(task for each in controllers for task in each.tasks()), *feed.tasks()]):
+        yield controllers

@@ -1,0 +1,7 @@
+"""The table of probe commands and their verdicts."""
+
+import yaml
+
+from tests.support import ROOT
+
+CASES = yaml.safe_load((ROOT / "tests/policy/probes.yaml").read_text())
