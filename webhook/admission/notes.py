@@ -27,7 +27,8 @@ def rewrite_notices(verdicts: list[Verdict]) -> list[str]:
 
 def probe_audit(verdicts: list[Verdict]) -> dict[str, str]:
     """The outcome is part of the key, because a key's value must not change when we are called again."""
-    return {
-        f"{verdict.name[:32]}.{verdict.kind[:-5]}.{verdict.reason}": "kept" if verdict.objections else "rewritten"
-        for verdict in verdicts
-    }
+    audit = {}
+    for verdict in verdicts:
+        kind = verdict.kind.removesuffix("Probe")
+        audit[f"{verdict.name[:32]}.{kind}.{verdict.reason}"] = "kept" if verdict.objections else "rewritten"
+    return audit

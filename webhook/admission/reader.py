@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.admission.lookup import Lookup
 from webhook.admission.refusals import Ask, Refusals
@@ -27,6 +27,12 @@ class NotKnownYet(Exception):
 
     def __init__(self, needed: Lookup | Future[None]) -> None:
         self.needed = needed
+
+
+class _OwnerAnswer(NamedTuple):
+    """Tells an owner that is gone from a look-up that failed, which gives no answer."""
+
+    owner: OwnerSpec | None
 
 
 class CacheReader:
@@ -68,9 +74,10 @@ class CacheReader:
             return None
         if cached := self._view.owners.cached(key):
             return cached
-        # In a tuple, to tell an owner that is gone from a look-up that failed.
-        found = self._fresh("owners", lambda *_, timeout: (self._view.owners.fetch(key, timeout),), key.name, namespace)
-        return found[0] if found else UNREADABLE_OWNER
+        found: _OwnerAnswer | None = self._fresh(
+            "owners", lambda *_, timeout: _OwnerAnswer(self._view.owners.fetch(key, timeout)), key.name, namespace
+        )
+        return found.owner if found else UNREADABLE_OWNER
 
     def parts_to_leave_out(self, pod: Pod, namespace: str, parts: Part) -> Part:
         if self._ask is None:

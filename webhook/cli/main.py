@@ -51,8 +51,12 @@ def podwright(
 
 def main(arguments: list[str] | None = None) -> None:
     given = sys.argv[1:] if arguments is None else arguments
-    # kubectl takes -o=json, where click would make the = part of the value.
-    words = [part for each in given for part in (each.split("=", 1) if re.match(r"-[fnlo]=", each) else [each])]
+    words: list[str] = []
+    for word in given:
+        if re.match(r"-[fnlo]=", word):  # kubectl takes -o=json, where click would make the = part of the value
+            words += word.split("=", 1)
+        else:
+            words.append(word)
     run_and_exit(lambda: app(words))
 
 

@@ -65,9 +65,9 @@ def migrate(
     inputs = read_inputs([name for name in names if name not in special], options)
     inputs.errors += [FileError(name, None, "cannot write: not a regular file") for name in special]
     if verified:
-        from webhook.installation.cluster_views import ClusterViews
+        from webhook.installation.live_views import LiveNamespaceViews
 
-        views: NamespaceViews = ClusterViews(
+        views: NamespaceViews = LiveNamespaceViews(
             inputs.namespaces(), namespace, config, kubeconfig, context, console.say, proof_needed=True
         )
     else:

@@ -36,9 +36,9 @@ def preview(
     gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     inputs = read_inputs(files or [])
     if workload or node or kubeconfig or context:
-        from webhook.installation.cluster_views import ClusterViews
+        from webhook.installation.live_views import LiveNamespaceViews
 
-        live = ClusterViews(inputs.namespaces(), namespace, config, kubeconfig, context, console.say)
+        live = LiveNamespaceViews(inputs.namespaces(), namespace, config, kubeconfig, context, console.say)
         previews = preview_all(inputs, workload or [], live, live.cluster, node, imagined_node, console.say)
     else:
         views = NamespaceViews(inputs.namespaces(), namespace, config)

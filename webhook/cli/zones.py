@@ -39,31 +39,32 @@ def zones(
     from webhook.cluster.client import Cluster
     from webhook.cluster.provenance import Provenance
     from webhook.zones.formats import render
-    from webhook.zones.survey import Survey
+    from webhook.zones.reader import TrafficReader
 
     if watch and emit_services:
         raise UserError("--watch and --emit-services exclude each other")
     cluster = Cluster(kubeconfig, context)
-    logging.disable()  # the survey reports a broken watch in its own words
+    logging.disable()  # the reader reports a broken watch in its own words
     scope = None if all_namespaces else namespace or cluster.namespace
-    survey = Survey(cluster, scope, service, None if emit_services else clients, clients_namespace, say)
-    first = survey.once()
+    reader = TrafficReader(cluster, scope, service, None if emit_services else clients, clients_namespace, say)
+    first = reader.once()
     if not first:
         say(f"There are no Services in {scope or 'the cluster'}.")
     if emit_services:
-        _print_services([each for view in first for each in survey.per_zone_services(view)], output)
+        _print_services([each for traffic in first for each in reader.per_zone_services(traffic)], output)
         return
 
     shown, provenance = None, Provenance.of(cluster)
-    for views in itertools.chain([first], survey.watch() if watch else ()):
-        text = render(views, provenance, output, one_line=watch)  # with the first date, which is no change
+    readings = itertools.chain([first], reader.watch()) if watch else [first]
+    for reading in readings:
+        text = render(reading, provenance, output, one_line=watch)  # with the first date, which is no change
         if text != shown:
             if watch and output != "json":
                 if sys.stdout.isatty():
                     emit(_CLEAR_SCREEN)
                 elif shown is not None:
                     emit("\n")
-            emit(render(views, provenance.renewed(), output, one_line=watch))
+            emit(render(reading, provenance.renewed(), output, one_line=watch))
             shown = text
 
 

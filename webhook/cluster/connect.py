@@ -27,7 +27,9 @@ def connect(
         context = read_context(files, context_name) if files else None
         if context and _needs_kubectl(context):
             if os.name == "posix" and context.user.file.is_file() and (kubectl := shutil.which("kubectl")):  # no pipe
-                return ViaKubectl(kubectl, os.pathsep.join(map(str, files)), context, unattended=unattended), context
+                route = ViaKubectl(kubectl, os.pathsep.join(map(str, files)), context, unattended=unattended)
+                route.start()
+                return route, context
             log.warning("warning: connecting without kubectl, so no login prompt is shown and OIDC is not refreshed")
         from webhook.cluster.direct import Direct  # the official client is slow to import
 

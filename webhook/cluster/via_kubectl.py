@@ -42,9 +42,8 @@ class ViaKubectl:
         self._login_seconds = LOGIN_SECONDS if self._may_log_in else 0
         self._pool = _pool_at(address)
         self._starting = threading.Lock()
-        self._start()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         self._process = subprocess.Popen(
             self._command,
             env={**os.environ, "KUBECONFIG": self._kubeconfig},
@@ -68,7 +67,7 @@ class ViaKubectl:
         with self._starting:
             if self._process.poll() is not None:
                 self._stop()
-                self._start()
+                self.start()
         response = self._pool.urlopen(
             method, target, body, headers, timeout=timeout + self._login_seconds, preload_content=False
         )
@@ -95,7 +94,9 @@ def _pool_at(address: str) -> urllib3.HTTPConnectionPool:
 
 def _relay(output: IO[bytes] | None) -> None:
     """Shows a plugin's prompts as they come. What kubectl logs reaches the caller as an error anyway."""
-    while output and (chunk := output.read(65536)):
+    if output is None:
+        return
+    for chunk in iter(lambda: output.read(65536), b""):
         with suppress(OSError):  # kubectl would block if nobody read on
             os.write(_STDERR, _KUBECTL_LOG_LINE.sub(b"", chunk))
 

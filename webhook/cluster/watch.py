@@ -102,8 +102,10 @@ class Watch:
         self._response, self._heard, self.problem = response, time.monotonic(), ""
         self.synced.set()
         try:
+            if stop.is_set():
+                return
             rest = b""
-            for chunk in () if stop.is_set() else response.stream():
+            for chunk in response.stream():
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from map(orjson.loads, lines)
         except (urllib3.exceptions.HTTPError, OSError) as error:

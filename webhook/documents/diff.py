@@ -5,11 +5,17 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.documents.splice import Splice, apply_splices
 
-_Opcode = tuple[Any, int, int, int, int]
+
+class _Opcode(NamedTuple):
+    tag: str
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
 
 
 class _KnownMatcher(SequenceMatcher[str]):
@@ -19,7 +25,7 @@ class _KnownMatcher(SequenceMatcher[str]):
         super().__init__()
         self._known = opcodes
 
-    def get_opcodes(self) -> list[_Opcode]:
+    def get_opcodes(self) -> list[Any]:
         return self._known
 
 
@@ -29,7 +35,8 @@ def unified_diff(before: str, after: str, old_name: str, new_name: str, splices:
     matcher = _KnownMatcher(_opcodes(before, old, splices)) if splices else SequenceMatcher(None, old, new)
     lines = []
     for group in matcher.get_grouped_opcodes():
-        lines.append(f"@@ -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} @@\n")
+        first, last = _Opcode(*group[0]), _Opcode(*group[-1])
+        lines.append(f"@@ -{_range(first.old_start, last.old_end)} +{_range(first.new_start, last.new_end)} @@\n")
         for tag, old_start, old_end, new_start, new_end in group:
             if tag == "equal":
                 lines += [f" {line}" for line in old[old_start:old_end]]
@@ -48,11 +55,11 @@ def _opcodes(text: str, old: list[str], splices: Collection[Splice]) -> list[_Op
     def add(tag: str, old_count: int, new_count: int) -> None:
         nonlocal old_done, new_done
         old_start, new_start = old_done, new_done
-        if opcodes and opcodes[-1][0] == tag:
+        if opcodes and opcodes[-1].tag == tag:
             _, old_start, _, new_start, _ = opcodes.pop()
         old_done, new_done = old_done + old_count, new_done + new_count
         if (old_start, new_start) != (old_done, new_done):
-            opcodes.append((tag, old_start, old_done, new_start, new_done))
+            opcodes.append(_Opcode(tag, old_start, old_done, new_start, new_done))
 
     for first, end, within in _regions(starts, splices):
         add("equal", first - old_done, first - old_done)

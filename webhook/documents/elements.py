@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -21,6 +21,17 @@ _RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _JSON_START = re.compile(r'\s*\{\s*"')
 _NOT_YAML_IN_JSON = re.compile(r"\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029]")
+
+
+class Entry(NamedTuple):
+    holder: "Element"  # the mapping in which it is written
+    key: "Element"
+    value: "Element"
+
+
+class Reached(NamedTuple):
+    element: "Element"
+    line: int  # the one that introduces it
 
 
 @dataclass(slots=True, eq=False)
@@ -49,8 +60,8 @@ class Element:
         for child in children:
             yield from child.leaves()
 
-    def lookup(self, key: str) -> "tuple[Element, Element, Element] | None":
-        """The mapping that really holds the key, the key and its value. As in kubectl, the last one wins."""
+    def lookup(self, key: str) -> Entry | None:
+        """The entry for the key, which a merge may bring from another mapping. As in kubectl, the last one wins."""
         mapping = self.resolved
         for name, value in reversed(mapping.entries):
             if name.merges:
@@ -58,21 +69,21 @@ class Element:
                     if key in merged.value:
                         return merged.lookup(key)
             elif key_text(name.value) == key:
-                return mapping, name, value
+                return Entry(mapping, name, value)
         return None
 
-    def follow(self, path: FieldPath) -> tuple["Element", int]:
-        """The element at the path and the line that introduces it, or the nearest that exists."""
+    def follow(self, path: FieldPath) -> Reached:
+        """The element at the path, or the nearest that exists."""
         element, line = self, self.line
         for step in path:
             if isinstance(step, int) and step < len(element.resolved.items):
                 element = element.resolved.items[step]
                 line = element.line
             elif found := element.lookup(str(step)):
-                element, line = found[2], found[1].line
+                element, line = found.value, found.key.line
             else:
                 break
-        return element, line
+        return Reached(element, line)
 
 
 @dataclass(slots=True)
@@ -106,7 +117,7 @@ def _json_spans(text: str) -> list[tuple[int, int]]:
     while match := _JSON_START.match(text, position):
         start = text.index("{", match.start())
         try:
-            position = json.JSONDecoder().raw_decode(text, start)[1]
+            _, position = json.JSONDecoder().raw_decode(text, start)
         except (ValueError, RecursionError):
             return []
         spans.append((start, position))
@@ -211,7 +222,8 @@ class _Composer:
         element.entries, element.value = list(zip(children[::2], children[1::2], strict=True)), {}
         for key, value in element.entries:
             if key.merges:
-                for merged in reversed(value.value if isinstance(value.value, list) else [value.value]):
+                mappings = value.value if isinstance(value.value, list) else [value.value]
+                for merged in reversed(mappings):
                     if not isinstance(merged, dict):
                         raise FileError(self._name, key.line, "<< needs a mapping or a list of mappings")
                     element.value.update(merged)

@@ -13,6 +13,11 @@ _BLOCK_HEADER = re.compile(r"(?:[&!]\S*\s+)*[|>][^\r\n]*")
 _LINE_END = re.compile(r"\r\n|\n|\r")
 
 
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
 class Splice(NamedTuple):
     start: int
     end: int
@@ -57,7 +62,8 @@ def replace_exec(
         return f"{quote}{name}{quote}: {_quoted(content) if quote == chr(34) else scalar_text(content)}"
 
     fields = [pair(name, content) for name, content in handler.items()]
-    inner = value.entries[0][0] if value.entries and value.entries[0][0].line > key.line else None
+    first_key = next((name for name, _ in value.entries), None)
+    inner = first_key if first_key and first_key.line > key.line else None
     inner_margin = newline + _indent(text, inner) if inner and inner.column > key.column else f"{margin}  "
     head = f"{quote}grpc{quote}:"
     if not holder.flow and not value.flow:

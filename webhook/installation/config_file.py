@@ -49,7 +49,7 @@ def parse_config(name: str, text: str) -> Config:
     except ValidationError as error:
         problem = error.errors()[0]
         path = tuple(step for step in problem["loc"] if step != "[key]")
-        raise FileError(name, root.follow(path)[1], f"{'.'.join(map(str, path))}: {_explain(problem)}") from error
+        raise FileError(name, root.follow(path).line, f"{'.'.join(map(str, path))}: {_explain(problem)}") from error
 
 
 def _refuse_contradictions(name: str, element: Element) -> None:

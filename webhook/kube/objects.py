@@ -57,7 +57,7 @@ def long_running_containers(pod: Pod) -> list[tuple[FieldPath, Container]]:
     return [
         (path, container)
         for path, container in containers_of(pod)
-        if path[1] == "containers" or container.get("restartPolicy") == "Always"
+        if "containers" in path or container.get("restartPolicy") == "Always"
     ]
 
 

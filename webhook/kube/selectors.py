@@ -13,8 +13,10 @@ _TERM = re.compile(
 
 
 def parse_selector(text: str | None) -> Callable[[Strings], bool]:
+    if not text:
+        return lambda _labels: True
     terms = []
-    for part in re.split(r",(?![^(]*\))", text) if text else ():
+    for part in re.split(r",(?![^(]*\))", text):
         term = _TERM.fullmatch(part)
         if not term or (term["absent"] and (term["operator"] or term["set"])):
             raise UserError(f"{part!r} is not a label selector, such as app=orders or tier in (web,api)")

@@ -34,8 +34,9 @@ def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) ->
         else:
             migrations.append(migration)
     for migration in migrations:
-        for edit in migration.edits if delivery is Delivery.DIFF else ():
-            terminal.emit_diff(diff_of(edit))
+        if delivery is Delivery.DIFF:
+            for edit in migration.edits:
+                terminal.emit_diff(diff_of(edit))
         terminal.say(*(line for decision in migration.decisions for line in decision_lines(decision)))
     edits = [edit for migration in migrations for edit in migration.edits]
     if delivery is Delivery.FILTER:

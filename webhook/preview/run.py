@@ -28,7 +28,8 @@ def preview_all(
     ]
     if cluster and workloads:
         namespace = views.default_namespace
-        for reference in workloads if "/" in workloads[0] else ["/".join(workloads)]:
+        references = workloads if "/" in workloads[0] else ["/".join(workloads)]  # kubectl also takes KIND NAME
+        for reference in references:
             live = targets.live_workload(cluster, namespace, reference)
             found += [(live, template, views.of(namespace)) for _, template in pod_templates(live)]
 

@@ -22,9 +22,9 @@ def preview_lines(preview: Preview) -> Iterator[str]:
         if values:
             shown = (f"{variable}={value if preview.node else '?'}" for variable, value in values.items())
             yield f"  {name}: env {' '.join(shown)}"
-        yield from (
-            f"  {name}: so it sees {each}" for each in (resolved_references(preview.after, new) if preview.node else ())
-        )
+        if preview.node:
+            for reference in resolved_references(preview.after, new):
+                yield f"  {name}: so it sees {reference}"
         added = [variable for variable in values if variable not in visible_env(preview.before, old)]
         if added and new.get("envFrom"):
             yield f"  {name}: {', '.join(added)} will shadow the same names in envFrom, even when empty"

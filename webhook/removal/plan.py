@@ -7,7 +7,7 @@ from enum import StrEnum
 from webhook.errors import UserError
 from webhook.kube.images import could_be_same, short_name
 from webhook.policy.probes.command import MENTION
-from webhook.removal.survey import Survey
+from webhook.removal.clues import Clues
 from webhook.removal.uses import Usage, Use
 from webhook.sources.dockerfile import Dockerfile
 from webhook.sources.inputs import Inputs
@@ -38,22 +38,20 @@ class RemovalPlan:
     binaries: list[str]  # copies of the tool among the files
 
 
-def plan_removal(
-    inputs: Inputs, usage: Usage, survey: Survey, chosen: str | None, *, asked_cluster: bool
-) -> RemovalPlan:
-    """`chosen` is the Dockerfile that builds `survey.image`."""
+def plan_removal(inputs: Inputs, usage: Usage, clues: Clues, chosen: str | None, *, asked_cluster: bool) -> RemovalPlan:
+    """`chosen` is the Dockerfile that builds `clues.image`."""
     dockerfiles = [each for each in inputs.contents if isinstance(each, Dockerfile) and each.installs]
-    uses = usage.remaining(survey.file_names, survey.image)
+    uses = usage.remaining(clues.file_names, clues.image)
     if not dockerfiles:  # then a script cannot be running it
         uses = [use for use in uses if not use.script]
     # A Dockerfile that brings its own copy answers for its own HEALTHCHECK or command.
     self_sufficient = {each.file.name for each in dockerfiles if not _takes_tool_from_our_image(each)}
-    if survey.image and chosen:
-        _refuse_unknown_image(survey, usage)
-        if not survey.builds_on_image:  # or the uses of those other images could be this one's too
-            uses = [use for use in uses if could_be_same(use.image, short_name(survey.image))]
+    if clues.image and chosen:
+        _refuse_unknown_image(clues, usage)
+        if not clues.builds_on_image:  # or the uses of those other images could be this one's too
+            uses = [use for use in uses if could_be_same(use.image, short_name(clues.image))]
         uses = [use for use in uses if use.file not in self_sufficient or _same_file(use.file, chosen)]
-    blind_spot = _blind_spot(inputs, survey, asked_cluster)
+    blind_spot = _blind_spot(inputs, clues, asked_cluster)
 
     def decide(dockerfile: Dockerfile) -> Removal:
         name = dockerfile.file.name
@@ -70,26 +68,26 @@ def plan_removal(
     removals = [decide(each) for each in dockerfiles]
     staying = [each.dockerfile for each in removals if each.status is not Status.REMOVABLE]
     for removal in removals:
-        if removal.status is Status.REMOVABLE and (taker := _taker(staying, survey.image)):
+        if removal.status is Status.REMOVABLE and (taker := _taker(staying, clues.image)):
             removal.status, removal.cause = Status.IN_USE, f"{taker.file.name} may copy the tool from its image"
-    return RemovalPlan(removals, uses, blind_spot, survey.binaries)
+    return RemovalPlan(removals, uses, blind_spot, clues.binaries)
 
 
-def _blind_spot(inputs: Inputs, survey: Survey, asked_cluster: bool) -> str:
+def _blind_spot(inputs: Inputs, clues: Clues, asked_cluster: bool) -> str:
     if inputs.errors:
         return "some files could not be read, and may hold a use"
     if inputs.unsearched:
         return "some folders or charts could not be searched, and may hold a use"
-    if not survey.saw_manifest and not asked_cluster:
+    if not clues.saw_manifest and not asked_cluster:
         return "it has seen neither a manifest nor a cluster, so it cannot know; name them too, or pass -n or -A"
     return ""
 
 
-def _refuse_unknown_image(survey: Survey, usage: Usage) -> None:
+def _refuse_unknown_image(clues: Clues, usage: Usage) -> None:
     """A misspelt name would match no use, and so look free."""
     names = {short_name(image) for image in usage.images}
-    if short_name(survey.image or "") not in names and not survey.image_is_mentioned:
-        raise UserError(f"no manifest or pod that was seen has the image {survey.image}; spell it as they do")
+    if short_name(clues.image or "") not in names and not clues.image_is_mentioned:
+        raise UserError(f"no manifest or pod that was seen has the image {clues.image}; spell it as they do")
 
 
 def _takes_tool_from_our_image(dockerfile: Dockerfile, image: str | None = None) -> bool:

@@ -11,8 +11,8 @@ from webhook.documents.text import FileError, replace_file
 from webhook.errors import UserError
 from webhook.migrate.run import diff_of
 from webhook.removal import formats
+from webhook.removal.clues import Clues
 from webhook.removal.plan import Status, plan_removal
-from webhook.removal.survey import Survey
 from webhook.removal.uses import Usage
 from webhook.sources.files import InputFile
 from webhook.sources.inputs import read_inputs
@@ -45,10 +45,11 @@ def run_removal(
     as_json: bool,
 ) -> RemovalResult:
     """`live` is a cluster, and a namespace or None for all."""
-    survey, in_cluster = Survey(target.image), Usage()
+    clues, in_cluster = Clues(target.image), Usage()
     for given in map(Path, paths):
-        for file in [given / name for name in options.listings.of(given).files] if given.is_dir() else [given]:
-            survey.add(InputFile(file, named=False))
+        files = [given / name for name in options.listings.of(given).files] if given.is_dir() else [given]
+        for file in files:
+            clues.add(InputFile(file, named=False))
     if live:
         cluster, namespace = live
         in_cluster.add_cluster(cluster, namespace)
@@ -61,7 +62,7 @@ def run_removal(
         inputs.unsearched += [note for each in inputs.contents for note in each.absent]
         usage = copy.deepcopy(in_cluster)
         usage.add_files(inputs)
-        plan = plan_removal(inputs, usage, survey, target.dockerfile, asked_cluster=bool(live))
+        plan = plan_removal(inputs, usage, clues, target.dockerfile, asked_cluster=bool(live))
         if not any(each.status is Status.REMOVABLE for each in plan.removals):
             break
 

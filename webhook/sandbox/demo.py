@@ -15,9 +15,10 @@ from webhook.policy.probes.verdict import NamespaceView, judge_probes
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.install import LocalInstall, shipped
 from webhook.sandbox.process import wait_for
-from webhook.zones.survey import Survey
+from webhook.zones.reader import TrafficReader
 
 NAMESPACE = "shop"
+REGION = "eu-west-1"
 ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
 ZONE_SERVICES_RIGHTS = Path(__file__).with_name("zone-services.yaml")
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
@@ -25,8 +26,8 @@ CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 def add_nodes(plane: ControlPlane) -> None:
     for zone in ZONES:
-        plane.add_node(f"worker-{zone[-1]}", {names.ZONE: zone, names.REGION: zone[:-1]})
-    labels = {names.ZONE: ZONES[0], names.REGION: ZONES[0][:-1], CONTROL_PLANE: ""}
+        plane.add_node(f"worker-{zone.removeprefix(REGION)}", {names.ZONE: zone, names.REGION: REGION})
+    labels = {names.ZONE: ZONES[0], names.REGION: REGION, CONTROL_PLANE: ""}
     plane.add_node("control-plane", labels, [{"key": CONTROL_PLANE, "effect": "NoSchedule"}])
 
 
@@ -57,13 +58,15 @@ def _show_fallback(plane: ControlPlane, pods: list[Object], say: Callable[..., N
     addresses = {pod["metadata"]["name"]: f"192.0.2.{index + 1}" for index, pod in enumerate(pods)}  # for documentation
     for pod in pods:
         plane.mark_running(pod, addresses[pod["metadata"]["name"]])
-    survey = Survey(plane.cluster, NAMESPACE, None, None, None, say)
+    reader = TrafficReader(plane.cluster, NAMESPACE, None, None, None, say)
 
     def endpoints_once(counts: list[int]) -> dict[str, str] | None:
-        views = survey.once()
-        if [len(view.ready) for view in views] != counts:
+        reading = reader.once()
+        if [len(traffic.ready) for traffic in reading] != counts:
             return None
-        return {view.service["metadata"]["name"]: ", ".join(each.zone for each in view.ready) for view in views}
+        return {
+            traffic.service["metadata"]["name"]: ", ".join(each.zone for each in traffic.ready) for traffic in reading
+        }
 
     wait_for("the Service's endpoints", lambda: endpoints_once([3]))
     say(f"Annotating the Service orders with {names.PER_ZONE}=fallback, then failing its pod in {ZONES[-1]}")

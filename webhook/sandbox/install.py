@@ -75,7 +75,8 @@ class LocalInstall:
     def wait_until_working(self) -> None:
         def ready() -> bool:
             self.process.check_alive()
-            return status_page(self.metrics_port, "/readyz")[0] == 200
+            status, _ = status_page(self.metrics_port, "/readyz")
+            return status == 200
 
         wait_for("podwright serve", ready)
         wait_for("the API server to call the webhook", lambda: webhook_answers(self.plane.cluster, _CANARY_NAMESPACE))

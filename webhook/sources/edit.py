@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from webhook.documents.elements import Document, Element, parse
+from webhook.documents.elements import Document, Element, Entry, parse
 from webhook.documents.splice import Splice, apply_splices, replace_exec
 from webhook.documents.text import FileError
 from webhook.kube.objects import FieldPath, dig
@@ -26,7 +26,7 @@ def edit_document(text: str, document: Document, changes: list[Change]) -> Edit:
     """As many of the changes as can be made. Through anchors, one piece of text may stand for several probes."""
     by_text: dict[Element, list[Change]] = defaultdict(list)
     for change in changes:
-        by_text[probe_entry(document, change, "exec")[1]].append(change)
+        by_text[probe_entry(document, change, "exec").key].append(change)
     if edit := _try(text, document, changes):
         return edit
     best = Edit([], set(), document.data)
@@ -42,8 +42,8 @@ def _probe_path(change: Change) -> FieldPath:
     return change.resource.origin.path + change.path
 
 
-def probe_entry(document: Document, change: Change, key: str) -> tuple[Element, Element, Element]:
-    found = document.root.follow(_probe_path(change))[0].lookup(key)
+def probe_entry(document: Document, change: Change, key: str) -> Entry:
+    found = document.root.follow(_probe_path(change)).element.lookup(key)
     assert found, "the rules saw this key"
     return found
 
@@ -54,7 +54,7 @@ def _try(text: str, document: Document, changes: list[Change]) -> Edit | None:
     for change in changes:
         path = ("root", *_probe_path(change))
         has_timeout = "timeoutSeconds" in dig(document.data, *_probe_path(change))
-        holder = probe_entry(document, change, "exec")[0]
+        holder = probe_entry(document, change, "exec").holder
         for key, value in holder.entries:
             if key.value == "exec":  # every one, or a duplicate would take over
                 splices.add(
@@ -67,7 +67,7 @@ def _try(text: str, document: Document, changes: list[Change]) -> Edit | None:
         if change.timeout:
             intended.set(path, "timeoutSeconds", change.timeout)
             if has_timeout:
-                old = probe_entry(document, change, "timeoutSeconds")[2]
+                old = probe_entry(document, change, "timeoutSeconds").value
                 splices.add(Splice(old.start, old.end, str(change.timeout)))
     if len({splice.start for splice in splices}) != len(splices):
         return None  # two uses want different things from the same text

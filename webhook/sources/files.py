@@ -48,11 +48,13 @@ class InputFile:
 
     @property
     def text(self) -> str:
-        return self._decoded[0]
+        text, _ = self._decoded
+        return text
 
     @property
     def encoding(self) -> Encoding:
-        return self._decoded[1]
+        _, encoding = self._decoded
+        return encoding
 
     @cached_property
     def _decoded(self) -> tuple[str, Encoding]:

@@ -124,7 +124,9 @@ class Inputs:
     def notes(self) -> list[str]:
         notes = []
         for resource in self.resources():
-            for warning in misplaced_settings(resource.data) if resource.templates else ():
+            if not resource.templates:
+                continue
+            for warning in misplaced_settings(resource.data):
                 file, line = resource.origin.locate(("metadata", "annotations"))
                 notes.append(f"{file}:{line}: warning: {warning}")
         notes += self.idle_options + self.skipped + self.unsearched

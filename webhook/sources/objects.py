@@ -20,11 +20,10 @@ def resources_in(file: InputFile, document: Document) -> list[Resource]:
 
 def _refuse_merged_objects(name: str, document: Document) -> None:
     """Duplicate keys are legal, but here the last one winning would drop a whole object."""
-    kinds, metadata = (
-        [entry for entry in document.root.entries if entry[0].value == key] for key in ("kind", "metadata")
-    )
-    if len(kinds) > 1 and len({repr(value.value) for _, value in kinds + metadata}) > 2:
-        raise FileError(name, kinds[1][0].line, "a second object starts within the document; is a --- missing?")
+    kind_lines = [key.line for key, _ in document.root.entries if key.value == "kind"]
+    identities = [value.value for key, value in document.root.entries if key.value in ("kind", "metadata")]
+    if len(kind_lines) > 1 and len(set(map(repr, identities))) > 2:
+        raise FileError(name, kind_lines[1], "a second object starts within the document; is a --- missing?")
 
 
 def _objects(value: Any, path: FieldPath, implied: Object | None = None) -> Iterator[tuple[FieldPath, Object]]:

@@ -102,7 +102,8 @@ class Overlays:
         entries = _listed(settings, *_PATCH_LISTS, "replacements", "labels")
         entries += [common for key in ("commonLabels", "commonAnnotations") if (common := dig(settings, key))]
         for transformer in _listed(settings, "transformers"):
-            for plugin in self._load(file, transformer)[1]:
+            _, plugins = self._load(file, transformer)
+            for plugin in plugins:
                 entries += [plugin, *_listed(plugin, "paths", "replacements")]
         yield from self._changes_of(file, entries)
 
@@ -157,8 +158,10 @@ def _gitops_patches(file: Path) -> list[Any]:
 
 def _patches_within(value: Any) -> Iterator[Any]:
     yield from _listed(value, *_PATCH_LISTS)
-    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _patches_within(child)
+    children = list(value.values()) if isinstance(value, dict) else value
+    if isinstance(children, list):
+        for child in children:
+            yield from _patches_within(child)
 
 
 def _listed(settings: Any, *keys: str) -> list[Any]:

@@ -33,7 +33,7 @@ class Origin:
     path: FieldPath  # within the document, for the items of a List
 
     def locate(self, path: FieldPath = ()) -> Location:
-        return Location(self.file.name, self.document.root.follow(self.path + path)[1])
+        return Location(self.file.name, self.document.root.follow(self.path + path).line)
 
     def link(self, path: FieldPath) -> Location:
         """A location that another program can open."""

@@ -36,7 +36,12 @@ def merge_slices(service: Service, slices: Iterable[EndpointSlice]) -> list[Endp
         for each in sorted(slices, key=lambda each: each["metadata"]["name"])
         for entry in each.get("endpoints") or ()
     ]
-    entries.sort(key=lambda pair: (pair[0] != first_family, dig(pair[1], "conditions", "ready") is False))
+
+    def precedence(listed: tuple[str, object]) -> tuple[bool, bool]:
+        family, entry = listed
+        return family != first_family, dig(entry, "conditions", "ready") is False
+
+    entries.sort(key=precedence)
     by_target: dict[object, Endpoint] = {}
     by_address: dict[str, Endpoint] = {}
     for family, entry in entries:

@@ -57,9 +57,12 @@ def estimate(service: Service, endpoints: list[Endpoint], clients: Clients) -> E
     by_node = not is_headless(service) and all(endpoint.node_hints for endpoint in ready)
     local = is_node_local(service)
     for_node: dict[str, list[Endpoint]] = defaultdict(list)
-    for endpoint in ready if local or by_node else ():
-        for node in {endpoint.node} if local else set(endpoint.node_hints):
-            for_node[node].append(endpoint)
+    for endpoint in ready:
+        if local:
+            for_node[endpoint.node].append(endpoint)
+        elif by_node:
+            for node in set(endpoint.node_hints):
+                for_node[node].append(endpoint)
 
     load: dict[str, float] = dict.fromkeys((endpoint.address for endpoint in ready), 0)
     crossing = known = 0.0

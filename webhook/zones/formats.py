@@ -9,28 +9,28 @@ from webhook.errors import printable
 from webhook.kube.objects import Object
 from webhook.zones.endpoints import Endpoint
 from webhook.zones.estimate import Estimate
-from webhook.zones.view import ServiceView
+from webhook.zones.traffic import ServiceTraffic
 
 _SHOWN_ADDRESSES = 4
 
 
-def render(views: list[ServiceView], provenance: Provenance, output: str, *, one_line: bool) -> str:
+def render(reading: list[ServiceTraffic], provenance: Provenance, output: str, *, one_line: bool) -> str:
     if output == "json":
-        services = [_service_data(view) for view in views]
+        services = [_service_data(traffic) for traffic in reading]
         return to_json({"version": 1, **provenance.as_data(), "services": services}, one_line=one_line)
-    return f"{provenance.heading}\n\n{as_table(views, wide=output == 'wide')}"
+    return f"{provenance.heading}\n\n{as_table(reading, wide=output == 'wide')}"
 
 
-def _service_data(view: ServiceView) -> Object:
+def _service_data(traffic: ServiceTraffic) -> Object:
     zones: dict[str, dict[str, list[str]]] = {}
-    for endpoint in view.endpoints:
+    for endpoint in traffic.endpoints:
         zone = zones.setdefault(endpoint.zone, {"ready": [], "notReady": []})
         zone["ready" if endpoint.ready else "notReady"].append(endpoint.address)
     return {
-        "namespace": view.service["metadata"]["namespace"],
-        "name": view.service["metadata"]["name"],
-        **_estimate_data(view.today),
-        "withTrafficDistribution": _estimate_data(view.preferring_zone),
+        "namespace": traffic.service["metadata"]["namespace"],
+        "name": traffic.service["metadata"]["name"],
+        **_estimate_data(traffic.today),
+        "withTrafficDistribution": _estimate_data(traffic.preferring_zone),
         "zones": zones,
         "endpoints": [
             {
@@ -41,9 +41,9 @@ def _service_data(view: ServiceView) -> Object:
                 "node": each.node,
                 "hints": each.zone_hints,
             }
-            for each in view.endpoints
+            for each in traffic.endpoints
         ],
-        "advice": view.advice,
+        "advice": traffic.advice,
     }
 
 
@@ -51,26 +51,27 @@ def _estimate_data(estimate: Estimate) -> Object:
     return {"crossZoneShare": estimate.cross_zone, "busiestEndpointShare": estimate.busiest}
 
 
-def as_table(views: list[ServiceView], *, wide: bool) -> str:
-    return "\n".join(_service_table(view, wide) for view in views)
+def as_table(reading: list[ServiceTraffic], *, wide: bool) -> str:
+    return "\n".join(_service_table(traffic, wide) for traffic in reading)
 
 
-def _service_table(view: ServiceView, wide: bool) -> str:
+def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
     table = ""
-    if view.endpoints and wide:
-        table = columns(("ZONE", "ADDRESS", "READY", "POD", "NODE", "HINTS"), map(_endpoint_row, view.endpoints))
-    elif view.endpoints:
-        zones = groupby(view.endpoints, lambda endpoint: endpoint.zone)
+    if traffic.endpoints and wide:
+        table = columns(("ZONE", "ADDRESS", "READY", "POD", "NODE", "HINTS"), map(_endpoint_row, traffic.endpoints))
+    elif traffic.endpoints:
+        zones = groupby(traffic.endpoints, lambda endpoint: endpoint.zone)
         table = columns(
             ("ZONE", "READY", "HINTS", "ADDRESSES"), (_zone_row(zone, list(group)) for zone, group in zones)
         )
     lines = [
         f"Estimate {when}: {estimate.cross_zone:.0%} of connections cross zones; "
-        f"the busiest endpoint takes {estimate.busiest:.1%} ({estimate.busiest * len(view.ready):.1f} x an even share)."
-        for when, estimate in (("today", view.today), ("with trafficDistribution", view.preferring_zone))
+        f"the busiest endpoint takes {estimate.busiest:.1%} "
+        f"({estimate.busiest * len(traffic.ready):.1f} x an even share)."
+        for when, estimate in (("today", traffic.today), ("with trafficDistribution", traffic.preferring_zone))
         if estimate.cross_zone is not None and estimate.busiest is not None
     ]
-    return f"Service {view.title}\n{table}" + "".join(f"{printable(line)}\n" for line in [*lines, *view.advice])
+    return f"Service {traffic.title}\n{table}" + "".join(f"{printable(line)}\n" for line in [*lines, *traffic.advice])
 
 
 def _endpoint_row(each: Endpoint) -> tuple[str, ...]:

@@ -49,8 +49,9 @@ def _ready_since(pod: Pod) -> str | None:
 def checks_for(pod: Pod, view: NamespaceView, now: float) -> list[Check]:
     if not steady_run(pod):
         return []
-    if any(_awaits_new_image(pod, str(path[1]), container) for path, container in long_running_containers(pod)):
-        return []
+    for (_, field, _), container in long_running_containers(pod):
+        if _awaits_new_image(pod, str(field), container):
+            return []
     if pod["spec"].get("hostNetwork") or mesh_of(pod, view.namespace):
         # What passes here says little about the server elsewhere, but it does end a stall.
         return [check for check in _checks(pod, view, now) if check.passed and _has_stalled(check.subject, view)]

@@ -19,7 +19,7 @@ _TOOL = re.compile(
     r"(?:grpc_health_probe|grpc-health-probe)"
     r"(?:-(?:linux|darwin|windows)-(?:amd64|arm64|arm|386|ppc64le|s390x|riscv64))?(?:\.exe)?"
 )
-_ADDRESS = re.compile(r"(?:(?:dns|passthrough):///)?(?:\[([^\]]*)\]|([^:/\s]*)):0*([0-9]{1,5})")
+_ADDRESS = re.compile(r"(?:(?:dns|passthrough):///)?(?:\[(?P<ipv6>[^\]]*)\]|(?P<host>[^:/\s]*)):0*(?P<port>[0-9]{1,5})")
 LONGEST_COMMAND = 8192
 
 
@@ -85,8 +85,8 @@ def _read_arguments(argv: list[str]) -> Call:
     address, port = flags.get("addr", ""), 0
     if address.startswith(("unix:", "unix-abstract:")):
         objections.append(Objection(Reason.UNIX_SOCKET, "it dials a Unix socket"))
-    elif (match := _ADDRESS.fullmatch(address)) and 0 < int(match[3]) < 65536:
-        host, port = match[1] or match[2] or "", int(match[3])
+    elif (match := _ADDRESS.fullmatch(address)) and 0 < int(match["port"]) < 65536:
+        host, port = match["ipv6"] or match["host"] or "", int(match["port"])
         if UNKNOWN not in host and not _is_this_pod(host):
             objections.append(Objection(Reason.OTHER_HOST, f"it dials {host!r}, not this pod"))
         elif host.startswith("127.") and host != "127.0.0.1":

@@ -33,7 +33,7 @@ def parse_flags(arguments: list[str], flags: dict[str, Any]) -> None:
         match = re.fullmatch(r"--?([^-=][^=]*)(?:=(.*))?", argument, re.DOTALL)
         if not match:
             raise InvalidArguments(f"{argument!r} is no flag, so the tool ignores it and all after it")
-        name, value = match[1], match[2]
+        name, value = match.groups()
         if name in _SWITCHES:
             if value is not None and value not in _BOOLEANS:
                 raise InvalidArguments(f"-{name} takes true or false, not {value!r}")
@@ -73,6 +73,6 @@ def _check_combination(flags: dict[str, Any]) -> None:
         raise InvalidArguments(f"-{needy[0]} needs -tls")
     if ("tls-client-cert" in on) != ("tls-client-key" in on):
         raise InvalidArguments("-tls-client-cert and -tls-client-key go together")
-    for pair in ("tls-no-verify", "tls-ca-cert"), ("tls-no-verify", "tls-server-name"), ("tls", "spiffe"):
-        if on.issuperset(pair):
-            raise InvalidArguments(f"-{pair[0]} and -{pair[1]} exclude each other")
+    for one, other in ("tls-no-verify", "tls-ca-cert"), ("tls-no-verify", "tls-server-name"), ("tls", "spiffe"):
+        if one in on and other in on:
+            raise InvalidArguments(f"-{one} and -{other} exclude each other")

@@ -27,9 +27,13 @@ def rewrite_probes(
     had_record = names.PROBE_RECORD in annotations_of(patch.result)
     record, undone = _review_earlier_rewrites(patch, view) if had_record else (ProbeRecord(), set())
     verdicts = judge_probes(patch.result, view)
-    for verdict in verdicts if objection or undone else ():
-        if not verdict.objections and (extra := _UNDONE if verdict.path in undone else objection):
-            verdict.objections.append(extra)
+    for verdict in verdicts:
+        if verdict.objections:
+            continue
+        if verdict.path in undone:
+            verdict.objections.append(_UNDONE)
+        elif objection:
+            verdict.objections.append(objection)
     migratable = [verdict for verdict in verdicts if not verdict.objections]
     if not migratable and not had_record:
         return ProbeChanges(verdicts)

@@ -92,7 +92,8 @@ def single_command(shell: str, script: str, variables: Strings) -> list[str] | N
             add(_IN_DOUBLE_QUOTES.sub(lambda found: _substitute(found[0], variables), piece[1:-1]))
         elif piece[0] in "$\\":
             value = _substitute(piece, variables)
-            for index, part in enumerate(re.split(r"[ \t\n]+", value) if piece[0] == "$" else [value]):
+            parts = re.split(r"[ \t\n]+", value) if piece[0] == "$" else [value]
+            for index, part in enumerate(parts):
                 if index:
                     words.append(None)
                 if part:

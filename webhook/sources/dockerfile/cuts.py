@@ -48,9 +48,9 @@ def _from_sequence(text: str, body: list[Step]) -> Iterator[Splice]:
         if at:
             yield Splice(_end(text, runs[at - 1][-1]), end, "")
             continue
-        start, following = _with_comments(text, run[0].span[0]), runs[1][0]
-        if not _COMMENT_LINE.search(text, end, following.span[0]):
-            yield Splice(start, following.span[0], "")
+        start, following = _with_comments(text, run[0].span.start), runs[1][0]
+        if not _COMMENT_LINE.search(text, end, following.span.start):
+            yield Splice(start, following.span.start, "")
             continue
         # The comment is about what follows, and must stay on a line of its own.
         operator = following.instruction.in_file(following.joint) if following.joint else (end, end)
@@ -61,8 +61,8 @@ def _from_sequence(text: str, body: list[Step]) -> Iterator[Splice]:
 
 
 def _end(text: str, step: Step) -> int:
-    comment = _TRAILING_COMMENT.match(text, step.span[1])
-    return comment.end() if comment and step.instruction.heredocs else step.span[1]
+    comment = _TRAILING_COMMENT.match(text, step.span.end)
+    return comment.end() if comment and step.instruction.heredocs else step.span.end
 
 
 def _with_comments(text: str, start: int) -> int:

@@ -16,7 +16,9 @@ def find_obstacle(build: Build) -> Obstacle | None:
         *(each for stage in build.stages for each in _in_stage(stage, build)),
         *(each for sweep in build.sweeps if not sweep.step.removed for each in _in_sweep(sweep)),
     ]
-    return min((Obstacle(step.span[0], reason) for step, reason in found), key=lambda each: each.offset, default=None)
+    return min(
+        (Obstacle(step.span.start, reason) for step, reason in found), key=lambda each: each.offset, default=None
+    )
 
 
 def _in_step(step: Step) -> Iterator[tuple[Step, str]]:

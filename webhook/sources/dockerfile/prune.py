@@ -18,8 +18,9 @@ def prune(build: Build) -> None:
         is_ours = step.role in (Role.INSTALL, Role.HANDLING) and step.instruction.keyword != "FROM"
         if is_ours and not step.problem:
             step.remove()
-    left = None
-    while left != (left := [step for step in steps if not step.removed]):
+    removed_more = True
+    while removed_more:
+        left = [step for step in steps if not step.removed]
         for step in reversed(left):
             if _served_only_the_tool(step):
                 step.remove()
@@ -29,6 +30,7 @@ def prune(build: Build) -> None:
         for stage in build.stages[:-1]:
             if _fed_only_the_tool(stage):
                 _drop(stage)
+        removed_more = any(step.removed for step in left)
     for stage in build.stages:
         _drop_user_switches(stage)
     _drop_empty_last_stage(build)

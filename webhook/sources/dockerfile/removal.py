@@ -58,7 +58,7 @@ def _remove(text: str, build: Build) -> str:
         raise obstacle
     result = cut(text, build)
     first = next(step for step in build.walk() if step.role is Role.INSTALL)
-    unproved = Obstacle(first.span[0], "the edit would change more or less than the install")
+    unproved = Obstacle(first.span.start, "the edit would change more or less than the install")
     try:
         after = _trace(result)
     except Obstacle:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
+from webhook.documents.splice import Span
 from webhook.sources.dockerfile.instructions import Instruction, Word
 from webhook.sources.dockerfile.names import is_system_folder, is_tool_file, is_within
 
@@ -42,8 +43,8 @@ class Step:
     removed: bool = False
 
     @property
-    def span(self) -> tuple[int, int]:
-        return self.instruction.in_file(self.word)
+    def span(self) -> Span:
+        return Span(*self.instruction.in_file(self.word))
 
     def walk(self) -> Iterator["Step"]:
         yield self

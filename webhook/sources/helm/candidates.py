@@ -62,7 +62,8 @@ def _in_template(scenarios: Scenarios, site: Site, change: Change) -> Iterator[C
     address = re.search(r"-addr[= ](\S*):\d+", command)
     in_flow = site.layout[:start].rstrip().endswith(("{", ","))
     decided = {action.argument for action, _ in conditions_at(site.text, start)}
-    for writer in plain, replace(plain, host=address[1] if address else None):
+    with_host = replace(plain, host=address[1] if address else None)
+    for writer in plain, with_host:
         if not (written := writer.native(_with_env(site, text))):
             continue
         if any(action.keyword == "if" and action.argument in decided for action in actions(written)):
@@ -101,7 +102,7 @@ def _omit_exec(site: Site, expression: str) -> list[Splice]:
     use = re.compile(rf'omit {re.escape(expression)}(?: "\w+")+|(?<=toYaml ){re.escape(expression)}(?![\w.])')
     return [
         Splice(*match.span(), f'{match[0]} "exec"' if match[0].startswith("omit") else f'(omit {match[0]} "exec")')
-        for match in use.finditer(site.text, site.probe[0], site.handler[0])
+        for match in use.finditer(site.text, site.probe.start, site.handler.start)
     ]
 
 

@@ -12,9 +12,9 @@ from webhook.policy.probes.reasons import Reason
 from webhook.policy.probes.verdict import Verdict
 from webhook.sources.helm.candidates import Candidate
 from webhook.sources.helm.chart import ChartFile
+from webhook.sources.helm.exploration import ChartOrigin, Exploration, sightings_in
 from webhook.sources.helm.render import Render, Rendered, Scenario
 from webhook.sources.helm.sites import Site
-from webhook.sources.helm.survey import ChartOrigin, Survey, sightings_in
 from webhook.sources.resource import Change
 
 Plan = dict[Site, Candidate]
@@ -30,13 +30,13 @@ def edits_of(plan: Plan) -> dict[ChartFile, set[Splice]]:
 
 
 class Prover:
-    def __init__(self, survey: Survey, changes: dict[Site, list[Change]]) -> None:
-        self._survey, self._changes = survey, changes
+    def __init__(self, exploration: Exploration, changes: dict[Site, list[Change]]) -> None:
+        self._exploration, self._changes = exploration, changes
         wanted = {(change.resource, change.path) for each in changes.values() for change in each}
         # The probes that were reported must come out as reported. The rules judge those of the other renders.
         self._reported = {
             (origin.scenario, origin.rendered, origin.path + each.path): (resource, each.path) in wanted
-            for resource in survey.resources
+            for resource in exploration.resources
             if isinstance(origin := resource.origin, ChartOrigin)
             for each in sightings_in(resource)
         }
@@ -45,9 +45,11 @@ class Prover:
         """The first candidate of each site that holds, and for the sites with none, what was wrong with the last."""
         remaining = {site: list(each) for site, each in options.items()}
         last_faults: Faults = {}
-        while plan := {site: each[0] for site, each in remaining.items() if each}:
-            if not (faults := self._faults(plan)):
-                break
+        while True:
+            plan = {site: candidates[0] for site, candidates in remaining.items() if candidates}
+            faults = self._faults(plan) if plan else {}
+            if not faults:
+                return plan, last_faults
             if None in faults:
                 general = faults.pop(None)
                 if not faults and len(plan) > 1:
@@ -57,24 +59,23 @@ class Prover:
             for site in plan.keys() & faults.keys():
                 assert site
                 remaining[site].pop(0)
-        return plan, last_faults
 
     def _faults(self, plan: Plan) -> Faults:
-        survey = self._survey
+        exploration = self._exploration
         varied = [
             self._home(site) + variation
             for site in plan
-            for variation in survey.scenarios.changes(site, self._changes[site][0].handler["port"])
+            for variation in exploration.scenarios.changes(site, self._changes[site][0].handler["port"])
         ]
-        every = list(dict.fromkeys([*survey.rendered, *varied]))
+        every = list(dict.fromkeys([*exploration.rendered, *varied]))
         # Values that the chart refuses are nobody's.
         before = {
             each: render
-            for each, render in zip(every, survey.renderer.originals(every), strict=True)
+            for each, render in zip(every, exploration.renderer.originals(every), strict=True)
             if not render.error
         }
         faults: Faults = {}
-        for scenario, after in zip(before, survey.renderer.render(list(before), edits_of(plan)), strict=True):
+        for scenario, after in zip(before, exploration.renderer.render(list(before), edits_of(plan)), strict=True):
             for site, fault in self._compare(plan, scenario, before[scenario], after):
                 faults.setdefault(site, f"with {scenario}, {fault}")
         return faults
@@ -99,7 +100,7 @@ class Prover:
             for path in _differences(old.document.data, new.document.data):
                 if any(path[: len(probe)] == probe for probe in probes):
                     continue
-                again = again or self._survey.renderer.render([scenario], {})[0]
+                again = again or self._exploration.renderer.render([scenario], {})[0]
                 repeats = (each.document.data for each in again.objects[index : index + 1])
                 if not any(path in _differences(old.document.data, data) for data in repeats):  # or it is random
                     owners = [site for site in plan if path[-1:] == ("grpc",) and self._overridden(site, path)]
@@ -115,7 +116,7 @@ class Prover:
         """Those of one object that come from an edited site."""
         found = {}
         try:
-            resources = list(self._survey.resources_of(Render([rendered]), scenario)) if rendered.sites else []
+            resources = list(self._exploration.resources_of(Render([rendered]), scenario)) if rendered.sites else []
         except FileError:
             return {}
         for resource, site in product(resources, plan.keys() & rendered.sites.values()):
@@ -134,7 +135,7 @@ class Prover:
             return "the edit would not reach the probe" if wanted else ""
         for objection in verdict.objections:
             # A port that was made up here is declared only if containerPort reads the same value.
-            if objection.reason != Reason.PORT_UNDECLARED or scenario in self._survey.rendered:
+            if objection.reason != Reason.PORT_UNDECLARED or scenario in self._exploration.rendered:
                 return f"the probe has to stay ({objection.reason}: {objection.detail})"
         if wanted is False:
             return "the same text is also a probe that has to stay"

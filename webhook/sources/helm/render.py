@@ -48,7 +48,7 @@ class Scenario:
 
     def __str__(self) -> str:
         parts = [self.values_file.file.name] if self.values_file else []
-        parts += [_flag(setting)[1] for setting in self.settings]
+        parts += [assignment for _, assignment in map(_flag, self.settings)]
         parts += [f"`{code}` {str(holds).lower()}" for code, holds in self.forced]
         return ", ".join(parts) or "the default values"
 
@@ -163,16 +163,18 @@ class Renderer:
 
     def _objects(self, text: str, template: str) -> list[Rendered]:
         objects = [Rendered(document, template) for document in parse(template, MARK.sub("", text))]
-        for rendered, marked in zip(objects, parse(template, text) if MARK.search(text) else (), strict=False):
-            for path, value in leaves(marked.data):
-                if (mark := MARK.search(str(value))) and int(mark[1]) < len(self._sites):
-                    rendered.sites[path] = self._sites[int(mark[1])]
+        if MARK.search(text):
+            for rendered, marked in zip(objects, parse(template, text), strict=False):
+                for path, value in leaves(marked.data):
+                    if (mark := MARK.search(str(value))) and int(mark[1]) < len(self._sites):
+                        rendered.sites[path] = self._sites[int(mark[1])]
         return [each for each in objects if each.document.data]
 
 
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     if value and isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, inner in children:
             yield from leaves(inner, (*path, key))
     else:
         yield path, value

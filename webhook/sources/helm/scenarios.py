@@ -66,10 +66,17 @@ class Scenarios:
         start, end = site.probe
         found = []
         for block in blocks(site.text):
-            for head in block.heads[:-1] if start <= block.start < end else ():
-                way_in = [each for each in conditions_at(site.text, head.start) if each[0].start >= start]
-                way_in = [(action, holds and action not in block.heads) for action, holds in way_in]
-                for last in (True, False) if head.argument else ():
+            if not start <= block.start < end:
+                continue
+            for head in block.heads[:-1]:
+                if not head.argument:
+                    continue
+                way_in = [
+                    (action, holds and action not in block.heads)
+                    for action, holds in conditions_at(site.text, head.start)
+                    if action.start >= start
+                ]
+                for last in True, False:
                     scenario = Scenario()
                     for action, holds in (*way_in, (head, last)):
                         by_value = self._decide(action.argument, site.source.scope, holds=holds)
@@ -85,14 +92,16 @@ class Scenarios:
         printed = [each.code for each in actions(site.text) if start <= each.start < end and each.prints]
         # Lines of nothing but actions may add to the command, however they are indented.
         after = _ONLY_ACTIONS.match(site.layout, end)
-        last = max(site.probe[1], after.end() if after else end)
+        last = max(site.probe.end, after.end() if after else end)
         settings: list[Setting] = []
         timings: list[Setting] = []  # beside the handler, so one render does for all
-        for action in (each for each in actions(site.text) if site.probe[0] <= each.start < last and each.prints):
+        for action in (each for each in actions(site.text) if site.probe.start <= each.start < last and each.prints):
             for path in self._values_in(action.code, site.source, _DEEPEST_CALL):
-                for setting in self._other_settings(path, action.code, port):
-                    is_timing = type(setting[1]) is int and not start <= action.start < end
-                    (timings if is_timing else settings).append(setting)
+                for key, value in self._other_settings(path, action.code, port):
+                    if type(value) is int and not start <= action.start < end:
+                        timings.append((key, value))
+                    else:
+                        settings.append((key, value))
         settings += [((*path, "exec", "command"), _OWN_COMMAND) for _, path in self.merged_values(site)]
         found = [Scenario(settings=tuple(timings)), *(Scenario(settings=(setting,)) for setting in settings)]
         if "$" in site.layout[start:end] or not all(_PLAIN_VALUE.fullmatch(code) for code in printed):
@@ -117,7 +126,7 @@ class Scenarios:
         """The maps that are printed into the probe beside its handler, each with its expression."""
         (start, end), handler = site.probe, site.handler or site.probe
         for action in actions(site.text):
-            if start <= action.start < end and not handler[0] <= action.start < handler[1]:
+            if start <= action.start < end and not handler.start <= action.start < handler.end:
                 for match in _PLAIN_VALUE.finditer(action.code):
                     path = site.source.scope.value_path(match[1])
                     if isinstance(self._value(path), dict) and not action.code.startswith(("if", "else")):
@@ -137,8 +146,10 @@ class Scenarios:
         if not outer or outer[0].keyword != "define":
             yield [(source, position)]
             return
+        if depth == 0:
+            return
         call = re.compile(rf"\b(?:include|template)\s+{re.escape(outer[0].heads[0].argument)}")
-        for caller in self._chart.templates if depth else ():
+        for caller in self._chart.templates:
             for match in call.finditer(caller.file.text):
                 yield from ([*route, (source, position)] for route in self._routes(caller, match.start(), depth - 1))
 
@@ -220,5 +231,6 @@ def _other_values(value: Any, code: str, port: int) -> list[str | int | bool | t
         return [port + 1] if str(port) in code else ["other", "-tls"]
     if not (address := _ADDRESS.fullmatch(str(value))):
         return [f"1{value}"]
-    moved = f"{address[1] or ''}{int(address[2]) + 1}"
-    return [moved, f"other:{address[2]}"] if address[1] else [moved]
+    host, own_port = address.groups(default="")
+    moved = f"{host}{int(own_port) + 1}"
+    return [moved, f"other:{own_port}"] if host else [moved]

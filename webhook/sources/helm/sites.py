@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from webhook.documents.splice import Splice
+from webhook.documents.splice import Span, Splice
 from webhook.sources.helm.chart import Chart, ChartFile
 from webhook.sources.helm.template import actions, blanked, blocks
 from webhook.sources.mentions import LONGEST_QUOTE, Mention
@@ -47,7 +47,7 @@ class Site:
         return blanked(self.text)
 
     @cached_property
-    def handler(self) -> tuple[int, int] | None:
+    def handler(self) -> Span | None:
         """The span from `exec:` to the end of its value, if the mention stands in one."""
         keys = list(_EXEC.finditer(self.layout, 0, self.position))
         if not keys:
@@ -60,10 +60,10 @@ class Site:
         for block in blocks(self.text):
             if start < block.start < end < block.end:
                 end = block.end
-        return (start, end) if self.position < end else None
+        return Span(start, end) if self.position < end else None
 
     @cached_property
-    def probe(self) -> tuple[int, int]:
+    def probe(self) -> Span:
         """The span of the probe around the handler, as far as this file shows it."""
         start, end = self.handler or (self.position, self.position)
         column = self.column(start)
@@ -72,10 +72,10 @@ class Site:
             offset -= len(line)
             if line.strip(" _\r") and len(line) - len(line.lstrip()) < column and not line.lstrip().startswith("#"):
                 if _PROBE_KEY.match(line):
-                    return offset, max(end, self._end_of_lines(start, column))
+                    return Span(offset, max(end, self._end_of_lines(start, column)))
                 break
             offset -= 1
-        return start, end
+        return Span(start, end)
 
     def column(self, position: int) -> int:
         return position - self.layout.rfind("\n", 0, position) - 1

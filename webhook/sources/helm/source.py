@@ -13,9 +13,9 @@ from webhook.policy.probes.command import MENTION
 from webhook.sources.files import InputFile
 from webhook.sources.helm.candidates import Candidate, candidates
 from webhook.sources.helm.chart import Chart, belongs_to_helm
+from webhook.sources.helm.exploration import ChartOrigin, Exploration, explore_chart
 from webhook.sources.helm.proof import Prover, edits_of
 from webhook.sources.helm.sites import Site
-from webhook.sources.helm.survey import ChartOrigin, Survey, survey_chart
 from webhook.sources.interface import Contents, FileEdit, Fix, Source, SourceOptions
 from webhook.sources.resource import Change
 
@@ -26,7 +26,7 @@ _BY_HAND = "Replace exec with grpc by hand, and give port the expression that -a
 
 @dataclass(eq=False)
 class ChartContents(Contents):
-    survey: Survey | None = None  # held by the first file of a chart that was rendered
+    exploration: Exploration | None = None  # held by the first file of a chart that was rendered
 
 
 class ChartSource(Source[ChartContents]):
@@ -73,11 +73,11 @@ class ChartSource(Source[ChartContents]):
         if chart.is_library or not (named or chart.holds(reason) or any(map(reason.search, asked))):
             contents.unrendered = not chart.is_library
             return contents
-        contents.survey = survey = survey_chart(chart, self.options.settings)
+        contents.exploration = exploration = explore_chart(chart, self.options.settings)
         self._rendered += 1
-        contents.resources = survey.resources
-        contents.uses = {use.location: use for use in survey.other_uses()}
-        contents.explained = {site.location(site.position) for site in survey.reached} - contents.uses.keys()
+        contents.resources = exploration.resources
+        contents.uses = {use.location: use for use in exploration.other_uses()}
+        contents.explained = {site.location(site.position) for site in exploration.reached} - contents.uses.keys()
         return contents
 
     def idle_options(self) -> list[str]:
@@ -91,8 +91,8 @@ class ChartSource(Source[ChartContents]):
         )
 
     def fix(self, contents: ChartContents, changes: list[Change]) -> Fix:
-        fix, survey = Fix(), contents.survey
-        if not survey or not changes:
+        fix, exploration = Fix(), contents.exploration
+        if not exploration or not changes:
             return fix
         by_site: dict[Site, list[Change]] = defaultdict(list)
         for change in changes:
@@ -102,14 +102,16 @@ class ChartSource(Source[ChartContents]):
                 by_site[site].append(change)
             else:
                 fix.refused[change] = f"it is written in a packed dependency, or put together elsewhere. {_BY_HAND}"
-        options = {site: candidates(survey.chart, survey.scenarios, site, each[0]) for site, each in by_site.items()}
+        options = {
+            site: candidates(exploration.chart, exploration.scenarios, site, each[0]) for site, each in by_site.items()
+        }
         editable = {site: each for site, each in options.items() if not self._shared(site)}
-        plan, faults = Prover(survey, by_site).choose(editable)
+        plan, faults = Prover(exploration, by_site).choose(editable)
         for site, wanted in by_site.items():
             if site not in plan:
                 cause = self._shared(site) or faults.get(site) or "its text is not of a form that can be edited"
                 fix.refused |= dict.fromkeys(wanted, f"{cause}. {_advice(options[site], wanted[0])}")
-            elif MENTION.search(plan[site].handler) and site not in survey.kept:
+            elif MENTION.search(plan[site].handler) and site not in exploration.kept:
                 use = site.as_use("the branch of a probe that keeps exec for other values")
                 contents.explained.discard(use.location)
                 contents.uses[use.location] = use

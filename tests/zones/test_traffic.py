@@ -10,7 +10,7 @@ from webhook.policy.zone_services import zone_services
 from webhook.zones.auto_hints import lacks_auto_hints, ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, newer_slice
 from webhook.zones.estimate import Clients, Place, estimate, with_own_zone_hints
-from webhook.zones.view import ClusterZones, view_services
+from webhook.zones.traffic import ClusterZones, traffic_of
 
 CLIENTS = Clients([Place("a", "n0"), Place("b", "n1"), Place("c", "n2")])
 
@@ -87,8 +87,8 @@ def test_advice(minor, node_zone, advice):
     service, each = make_service(), make_slice("s", "IPv4", ("10.0.0.1", "p", {"zone": "a", "nodeName": "n0"}))
     service["metadata"]["namespace"] = "shop"
     each["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: "app"}}
-    [view] = view_services([service], [each], ClusterZones(minor, {"n0": node_zone}, CLIENTS, list), None)
-    assert advice in " ".join(view.advice)
+    [traffic] = traffic_of([service], [each], ClusterZones(minor, {"n0": node_zone}, CLIENTS, list), None)
+    assert advice in " ".join(traffic.advice)
 
 
 @pytest.mark.parametrize(("cpu", "want"), [("4", 4000), ("3920m", 3920), ("1k", 1e6), ("1500700u", 1501), (None, 0)])
@@ -112,8 +112,8 @@ def test_the_worst_service_comes_first():
         hints = {zone: {"hints": {"forZones": [{"name": zone}]}} if name == "local" else {} for zone in zones}
         slices.append(make_slice(name, "IPv4", *((f"10.0.0.{ord(z)}", z, {"zone": z} | hints[z]) for z in zones)))
         slices[-1]["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: name}}
-    views = view_services(services, slices, ClusterZones(34, {}, CLIENTS, list), None, worst_first=True)
-    assert [view.title for view in views] == ["shop/idle", "shop/even", "shop/local"]
+    reading = traffic_of(services, slices, ClusterZones(34, {}, CLIENTS, list), None, worst_first=True)
+    assert [traffic.title for traffic in reading] == ["shop/idle", "shop/even", "shop/local"]
 
 
 @pytest.mark.parametrize(

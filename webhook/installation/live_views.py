@@ -13,7 +13,7 @@ from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.scope import is_excluded, requiring_proof
 
 
-class ClusterViews(NamespaceViews):
+class LiveNamespaceViews(NamespaceViews):
     def __init__(
         self,
         in_files: dict[str, Namespace],

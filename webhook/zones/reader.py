@@ -22,14 +22,14 @@ from webhook.zones.auto_hints import Workers, lacks_auto_hints, ready_workers
 from webhook.zones.endpoints import SERVICE_NAME, newer_slice
 from webhook.zones.estimate import Clients, Place
 from webhook.zones.naming import name_warnings
-from webhook.zones.view import NO_ZONE_LABEL, ClusterZones, ServiceView, view_services
+from webhook.zones.traffic import NO_ZONE_LABEL, ClusterZones, ServiceTraffic, traffic_of
 
 REFRESH_SECONDS = 15
 SETTLE_SECONDS = 0.2
 
 
 @dataclass
-class Survey:
+class TrafficReader:
     cluster: Cluster
     namespace: str | None
     service: str | None
@@ -41,17 +41,17 @@ class Survey:
         self._slice_query = {"labelSelector": f"{SERVICE_NAME}={self.service}" if self.service else SERVICE_NAME}
         self._say_once = cache(self.say)
 
-    def once(self) -> list[ServiceView]:
+    def once(self) -> list[ServiceTraffic]:
         self._services: list[Service] = list(self.cluster.list(path("services", self.namespace)))
         if self.service and not any(each["metadata"]["name"] == self.service for each in self._services):
             where = f"the namespace {self.namespace}" if self.namespace else "any namespace"
             raise UserError(f"there is no Service {self.service} in {where}")
         slices = list(self.cluster.list(path("endpointslices", self.namespace), self._slice_query))
         self._cluster_zones = self._read_cluster_zones(whole_nodes=lacks_auto_hints(self._services, slices))
-        return view_services(self._services, slices, self._cluster_zones, self.service, worst_first=not self.namespace)
+        return traffic_of(self._services, slices, self._cluster_zones, self.service, worst_first=not self.namespace)
 
-    def watch(self) -> Iterator[list[ServiceView]]:
-        """The views again after every change. Call `once` first."""
+    def watch(self) -> Iterator[list[ServiceTraffic]]:
+        """The traffic again after every change. Call `once` first."""
         changed = threading.Event()
         services: Cache[Any] = Cache(self.cluster, "services", dict, namespace=self.namespace, metadata=False)
         slices: Cache[Any] = Cache(
@@ -81,7 +81,7 @@ class Survey:
                     changed.set()
                 if changed.is_set() and services.watch.synced.is_set() and slices.watch.synced.is_set():
                     changed.clear()
-                    yield view_services(
+                    yield traffic_of(
                         list(services.items.values()),
                         list(slices.items.values()),
                         self._cluster_zones,
@@ -91,14 +91,14 @@ class Survey:
         finally:
             supervisor.stop()
 
-    def per_zone_services(self, view: ServiceView) -> list[Object]:
+    def per_zone_services(self, traffic: ServiceTraffic) -> list[Object]:
         """Call `once` first."""
-        service, namespace = view.service, view.service["metadata"]["namespace"]
+        service, namespace = traffic.service, traffic.service["metadata"]["namespace"]
         obstacle = why_not_splittable(service)
         pods = [] if obstacle else list(self._pod_zones(namespace, service["spec"]["selector"]))
-        zones = {*self._cluster_zones.node_zones.values(), *(each.zone for each in view.endpoints), *pods} - {""}
+        zones = {*self._cluster_zones.node_zones.values(), *(each.zone for each in traffic.endpoints), *pods} - {""}
         if obstacle or not zones:
-            message = f"{view.title} cannot be split: {obstacle or 'no node, endpoint or pod has a zone'}"
+            message = f"{traffic.title} cannot be split: {obstacle or 'no node, endpoint or pod has a zone'}"
             if self.service:
                 raise UserError(message)
             self.say(f"note: {message}")
@@ -107,12 +107,13 @@ class Survey:
             self._say_once(f"warning: {NO_ZONE_LABEL}")
         elif lacking := pods.count(""):
             self.say(
-                f"warning: {view.title}: {lacking} of {len(pods)} pods lack the label {ZONE}, "
+                f"warning: {traffic.title}: {lacking} of {len(pods)} pods lack the label {ZONE}, "
                 f"so no per-zone Service selects them. Has the namespace opted in?"
             )
-        if empty := sorted(zones - {endpoint.zone for endpoint in view.ready}):
+        if empty := sorted(zones - {endpoint.zone for endpoint in traffic.ready}):
             self.say(
-                f"warning: {view.title}: no ready endpoint in {', '.join(empty)}, and these Services have no fallback"
+                f"warning: {traffic.title}: no ready endpoint in {', '.join(empty)}, "
+                "and these Services have no fallback"
             )
         neighbours = [each for each in self._services if each["metadata"]["namespace"] == namespace]
         made = zone_services(service, zones, neighbours)

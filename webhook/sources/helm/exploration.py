@@ -32,7 +32,7 @@ class ChartOrigin(Origin):
         site = self.rendered.site_at(self.path + path) if path else None
         if not site:
             return Location(self.file.name, 1)
-        return site.location(site.probe[0] if path[-1] in PROBE_KINDS else site.position)
+        return site.location(site.probe.start if path[-1] in PROBE_KINDS else site.position)
 
     def place(self, path: FieldPath) -> str:
         return self.cite(super().place(path))
@@ -50,7 +50,7 @@ class Sighting(NamedTuple):
 
 
 @dataclass(eq=False)
-class Survey:
+class Exploration:
     chart: Chart
     renderer: Renderer
     scenarios: Scenarios
@@ -135,7 +135,7 @@ def sightings_in(resource: Resource) -> Iterator[Sighting]:
                     yield Sighting(probe, origin.rendered.site_at(origin.path + probe), call)
 
 
-def survey_chart(chart: Chart, settings: tuple[str, ...]) -> Survey:
+def explore_chart(chart: Chart, settings: tuple[str, ...]) -> Exploration:
     if chart.broken:
         raise chart.broken
     sites = find_sites(chart)
@@ -146,12 +146,12 @@ def survey_chart(chart: Chart, settings: tuple[str, ...]) -> Survey:
     if not working:
         raise FileError(str(chart.folder), None, _why_unrendered(chart, renders[0].error))
     base, render = working[0]
-    survey = Survey(chart, renderer, Scenarios(chart, render.values))
-    survey.look([scenario for scenario, _ in working])
-    survey.look([base + way for site in sites if site.handler for way in survey.scenarios.reaching(site)])
-    editable = list(survey.native_with.items())
-    survey.look([scenario + flip for site, scenario in editable for flip in survey.scenarios.flips(site)])
-    return survey
+    exploration = Exploration(chart, renderer, Scenarios(chart, render.values))
+    exploration.look([scenario for scenario, _ in working])
+    exploration.look([base + way for site in sites if site.handler for way in exploration.scenarios.reaching(site)])
+    editable = list(exploration.native_with.items())
+    exploration.look([scenario + flip for site, scenario in editable for flip in exploration.scenarios.flips(site)])
+    return exploration
 
 
 def _why_unrendered(chart: Chart, error: str) -> str:

@@ -15,7 +15,7 @@ _FROM = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*(\S+)", re.MULTILINE | re.IGNORECAS
 
 
 @dataclass
-class Survey:
+class Clues:
     """`image` is the one that the user named, if any."""
 
     image: str | None
