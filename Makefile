@@ -1,17 +1,22 @@
 PYTHON ?= python3
+WORKERS ?= 3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
 TOOL := $(BIN)/python -m scripts.tool
 
-.PHONY: demo test lint e2e bench test-public test-packaging test-release test-image-python manifests lock
+.PHONY: demo test unit lint e2e bench test-public test-packaging test-release test-image-python manifests lock
 .PHONY: release release-tools github-release
 
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
 
+# A file's tests share a control plane, so they stay on one worker.
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+unit: $(READY)
+	$(BIN)/pytest -n auto --dist worksteal -m "not cluster" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

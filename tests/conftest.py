@@ -10,6 +10,13 @@ from webhook.sandbox.install import LocalInstall
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 
+CLUSTER_FIXTURES = {"install", "plane", "bare_plane"}
+
+
+def pytest_itemcollected(item):
+    if CLUSTER_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.cluster)
+
 
 @pytest.fixture(scope="session")
 def install():
@@ -27,6 +34,14 @@ def space(install):
 @pytest.fixture(scope="module")
 def plane():
     """A control plane without podwright, for one file to do with as it likes."""
+    with ControlPlane(control_plane_binaries()) as plane:
+        add_nodes(plane)
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def bare_plane():
+    """A shared control plane without podwright, for controllers that run in the test's process."""
     with ControlPlane(control_plane_binaries()) as plane:
         add_nodes(plane)
         yield plane

@@ -13,6 +13,7 @@ def processes_using(folder):
     return [line for line in listing.splitlines() if str(folder) in line]
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_the_demo_shows_its_table_and_leaves_no_process(tmp_path, ending):
     own_kubeconfig = tmp_path / "users-own"

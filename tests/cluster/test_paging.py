@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import Space
 from webhook.cluster.errors import ApiError
 from webhook.sandbox.binaries import control_plane_binaries
@@ -5,6 +7,7 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import wait_for
 
 
+@pytest.mark.cluster
 def test_a_list_survives_an_expired_continue_token():
     with ControlPlane(control_plane_binaries(), ["--etcd-compaction-interval=1s", "--watch-cache=false"]) as plane:
         space = Space(plane)

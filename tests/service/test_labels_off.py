@@ -135,6 +135,7 @@ def test_switching_on_and_off_again(install, space):
     assert (zone_of(space.pod("old")), zone_of(space.pod("new"))) == ("second", None)
 
 
+@pytest.mark.cluster
 def test_the_labels_that_kubernetes_writes_are_left_alone():
     with ControlPlane(control_plane_binaries(), ["--feature-gates=PodTopologyLabelsAdmission=true"]) as plane:
         plane.add_node("worker-a", {ZONE: "first", REGION: "r"})

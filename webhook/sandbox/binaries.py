@@ -1,6 +1,7 @@
 """Fetching programs from conda-forge into the user's cache."""
 
 import asyncio
+import fcntl
 import importlib.util
 import os
 import re
@@ -32,20 +33,27 @@ def control_plane_binaries(version: str | None = None) -> Path:
 def fetch(*specs: str) -> Path:
     """The bin directory of an environment that holds the packages."""
     prefix = cache_directory() / "-".join(re.findall(r"[a-z]+|\d+(?:\.\d+)*", " ".join(specs)))
-    if not (prefix / "complete").exists():
-        if importlib.util.find_spec("rattler") is None:
-            raise UserError(
-                "downloading Kubernetes needs py-rattler: install the `demo` extra, or set KUBEBUILDER_ASSETS"
-            )
-        print(f"Fetching {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr, flush=True)
-        shutil.rmtree(prefix, ignore_errors=True)
-        # In a process of its own, because rattler's threads can crash the interpreter as it exits.
-        command = [sys.executable, "-m", __name__, str(prefix), *specs]
-        result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-        if result.returncode:
-            raise UserError(f"cannot fetch from conda-forge: {' '.join(result.stdout.split())}")
-        (prefix / "complete").touch()
+    complete = prefix / "complete"
+    if not complete.exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with Path(f"{prefix}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # another process may be fetching the same
+            if not complete.exists():
+                _download(prefix, specs)
+                complete.touch()
     return prefix / "bin"
+
+
+def _download(prefix: Path, specs: tuple[str, ...]) -> None:
+    if importlib.util.find_spec("rattler") is None:
+        raise UserError("downloading Kubernetes needs py-rattler: install the `demo` extra, or set KUBEBUILDER_ASSETS")
+    print(f"Fetching {', '.join(specs)} from conda-forge into {prefix}", file=sys.stderr, flush=True)
+    shutil.rmtree(prefix, ignore_errors=True)
+    # In a process of its own, because rattler's threads can crash the interpreter as it exits.
+    command = [sys.executable, "-m", __name__, str(prefix), *specs]
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if result.returncode:
+        raise UserError(f"cannot fetch from conda-forge: {' '.join(result.stdout.split())}")
 
 
 async def _install(prefix: str, specs: list[str]) -> None:

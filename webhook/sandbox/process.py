@@ -1,5 +1,6 @@
 """Child processes that never outlive us, and waiting for them."""
 
+import random
 import socket
 import subprocess
 import sys
@@ -13,16 +14,25 @@ from webhook.reaper import start_reaper
 
 T = TypeVar("T")
 
-_ports_given: set[int] = set()
+# Below the ports that the kernel gives to connections, one of which could take ours before a child binds it.
+PORTS = range(20_000, 30_000)
+
+_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port: int = probe.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
+    """A TCP port that no other call returns, in any process, while this one lives. Its UDP twin holds the claim."""
+    for port in random.SystemRandom().sample(PORTS, len(PORTS)):
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            claim.close()
+        else:
+            _claims.append(claim)
             return port
+    raise UserError(f"cannot listen on any port of 127.0.0.1 from {PORTS[0]} to {PORTS[-1]}")
 
 
 def wait_for(what: str, check: Callable[[], T | None], seconds: float = 90) -> T:
