@@ -7,12 +7,12 @@ from tests.objects import first_container
 from webhook.cluster.paths import pod_path
 
 
+def ago(seconds):
+    return datetime.fromtimestamp(time.time() - seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def report(space, pod, *, ready, since=0, ip="127.0.0.1"):
     """The pod started 100 s ago, and has been ready, or not, for `since` seconds."""
-
-    def ago(seconds):
-        return datetime.fromtimestamp(time.time() - seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
     condition = {"status": str(ready), "lastTransitionTime": ago(since)}
     container = {"name": "app", "image": first_container(pod)["image"], "imageID": "", "restartCount": 0}
     container |= {"ready": ready, "started": True, "state": {"running": {"startedAt": ago(100)}}}
