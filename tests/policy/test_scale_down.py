@@ -1,9 +1,12 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhook.policy.scale_down import Replica, cost_changes
+from tests.objects import make_pod
+from webhook.policy import names
+from webhook.policy.scale_down import DELETION_COST, Replica, cost_changes, replica_of
 
 places = st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 3), st.integers(-6, 0)), max_size=24)
 
@@ -40,3 +43,23 @@ def test_someone_elses_cost_stays_and_a_protected_pod_still_counts():
 def test_a_pod_that_stops_asking_loses_its_cost_and_still_counts():
     replicas = [Replica("out", "a", "n", -1, balanced=False), Replica("p", "a", "n", 0)]
     assert cost_changes(replicas) == {"out": 0, "p": -1}
+
+
+@pytest.mark.parametrize(
+    ("annotations", "cost", "ours"),
+    [
+        ({}, 0, True),
+        ({DELETION_COST: "-2", names.OUR_COST: "-2"}, -2, True),
+        ({names.OUR_COST: "-2"}, 0, True),
+        ({DELETION_COST: "100"}, 100, False),
+        ({DELETION_COST: "100", names.OUR_COST: "-2"}, 100, False),
+    ],
+)
+def test_a_cost_is_ours_unless_someone_else_set_it(annotations, cost, ours):
+    pod = make_pod(annotations=annotations | {names.SCALE_DOWN: "balanced"}, spec={"nodeName": "n"})
+    assert replica_of(pod, "a") == Replica("app", "a", "n", cost, ours, balanced=True)
+
+
+@pytest.mark.parametrize("annotations", [{}, {names.SCALE_DOWN: "true"}])
+def test_only_a_pod_that_asks_is_balanced(annotations):
+    assert not replica_of(make_pod(annotations=annotations, spec={"nodeName": "n"}), "a").balanced

@@ -5,8 +5,8 @@ from tests.objects import admitted, make_pod, make_view, owned_by
 from tests.support.evidence import NOW, STORED_V1, at, observed, reason, running
 from webhook.policy import names
 from webhook.policy.config import Config
-from webhook.policy.probes.checks import checks_for
-from webhook.policy.probes.evidence import NO_EVIDENCE, Reachability, Subject, load_evidence
+from webhook.policy.probes.checks import RETRY_UNREACHABLE_AFTER, checks_for
+from webhook.policy.probes.evidence import NO_EVIDENCE, REFRESH_AFTER, Reachability, Subject, load_evidence
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.stalls import GRACE, replaceable_from, server_behind, stall_is_news
 
@@ -106,3 +106,19 @@ def test_which_pods_are_replaced(pod, evidence, due):
 def test_replacing_needs_the_verifier():
     with pytest.raises(ValidationError, match="needs `verify`"):
         Config.model_validate({"probes": {"replaceStalled": True, "verify": False}})
+
+
+@pytest.mark.parametrize(
+    ("result", "age", "news"),
+    [(STALLED, REFRESH_AFTER - 1, False), (STALLED, REFRESH_AFTER, True), (UNREACHABLE, REFRESH_AFTER, False)],
+)
+def test_a_known_stall_is_written_again_only_to_refresh_it(result, age, news):
+    known = history(result).observations[SERVER]
+    assert stall_is_news(native_pod(), known, known.seen + age) is news
+
+
+@pytest.mark.parametrize(("result", "wait"), [(PROVED, REFRESH_AFTER), (UNREACHABLE, RETRY_UNREACHABLE_AFTER)])
+def test_a_known_server_is_checked_again_only_after_a_wait(result, wait):
+    [check] = checks_for(native_pod(status={"ready": True}), make_view(), NOW)
+    known = history(result).observations[SERVER]
+    assert [check.can_add_to(known, known.seen + age) for age in (wait - 1, wait)] == [False, True]
