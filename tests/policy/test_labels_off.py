@@ -79,3 +79,9 @@ def test_a_workload_that_reads_a_label_is_warned():
     assert "env and annotations only" in shown and f"warning: {withheld_label_warnings(workload, OFF)[0]}" in shown
     assert not withheld_label_warnings(workload, ON)
     assert not withheld_label_warnings(make_workload(pod=make_pod(container=container, labels={ZONE: "a"})), OFF)
+
+
+@pytest.mark.parametrize(("services", "labels"), [(True, True), (False, True), (False, False)])
+def test_labels_are_needed_only_for_per_zone_services(services, labels):
+    config = Config.model_validate({"topology": {"labels": labels}, "zones": {"services": services}})
+    assert (config.zones.services, config.topology.labels) == (services, labels)

@@ -5,7 +5,7 @@ import pytest
 from tests.objects import admitted, first_container, make_pod, make_view
 from webhook.policy import names
 from webhook.policy.config import Config
-from webhook.policy.parts import Part, parts_named_in, step_back_message
+from webhook.policy.parts import Part, lacks_env, parts_named_in, step_back_message
 from webhook.policy.pod import admit_pod, resolved_references, variables_used_by
 
 
@@ -40,3 +40,10 @@ def test_only_what_depends_on_a_fact_is_resolved():
     pod = make_pod(container={"env": env, "args": ["--rack=$(RACK)", "--port=$(PORT)"]}, spec={"nodeName": "n"})
     pod = admitted(pod, facts={names.ZONE: "a"})
     assert resolved_references(pod, first_container(pod)) == ["RACK=a-1", "--rack=a-1"]
+
+
+def test_a_pod_lacks_the_env_if_any_container_lacks_any_of_it():
+    pod = admitted(make_pod())
+    assert lacks_env(make_pod(), Config()) and not lacks_env(pod, Config())
+    pod["spec"]["initContainers"] = [{"name": "init", "env": first_container(pod)["env"][1:]}]
+    assert lacks_env(pod, Config())

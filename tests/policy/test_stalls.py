@@ -9,6 +9,7 @@ from webhook.policy.probes.checks import RETRY_UNREACHABLE_AFTER, checks_for
 from webhook.policy.probes.evidence import NO_EVIDENCE, REFRESH_AFTER, Reachability, Subject, load_evidence
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.stalls import GRACE, replaceable_from, server_behind, stall_is_news
+from webhook.policy.probes.timing import never_ready
 
 PROVED, UNREACHABLE, STALLED = Reachability
 
@@ -122,3 +123,13 @@ def test_a_known_server_is_checked_again_only_after_a_wait(result, wait):
     [check] = checks_for(native_pod(status={"ready": True}), make_view(), NOW)
     known = history(result).observations[SERVER]
     assert [check.can_add_to(known, known.seen + age) for age in (wait - 1, wait)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("containers_ready", "changed", "never"), [(False, 0, True), (False, 60, False), (True, 0, False)]
+)
+def test_only_the_containers_own_condition_says_that_they_were_never_ready(containers_ready, changed, never):
+    """A readiness gate can hold Ready at False from the start."""
+    pod = native_pod(status={"ready": containers_ready, "changed": changed})
+    pod["status"]["conditions"][0] = {"type": "Ready", "status": "False", "lastTransitionTime": at(0)}
+    assert never_ready(pod) is never
