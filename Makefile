@@ -6,7 +6,7 @@ READY := $(VENV)/ready
 TOOL := $(BIN)/python -m scripts.tool
 
 .PHONY: demo test unit lint e2e bench test-public test-packaging test-release test-image-python manifests lock
-.PHONY: release release-tools github-release
+.PHONY: mutate release release-tools github-release
 
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
@@ -17,6 +17,9 @@ test: $(READY)
 
 unit: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal -m "not cluster" $(ARGS)
+
+mutate: $(READY)
+	$(BIN)/python -m scripts.mutate $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
