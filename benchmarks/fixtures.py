@@ -107,7 +107,7 @@ def scheduling_cluster(*flags: str) -> Iterator[ControlPlane]:
 def installed(plane: ControlPlane, config: str = "") -> Iterator[LocalInstall]:
     """podwright, leading, and afterwards nothing of it that a pod would meet."""
     lease = path("leases", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
-    install = LocalInstall(plane, config)
+    install = LocalInstall(plane, config).start()
     wait_for("a leader", lambda: plane.cluster.find(lease))
     yield install
     install.stop()

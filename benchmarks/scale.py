@@ -21,7 +21,7 @@ NODES = 5000
 @contextmanager
 def large_cluster(*namespaces: str) -> Iterator[LocalInstall]:
     with ControlPlane(control_plane_binaries(DEFAULT_VERSION), [fixtures.UNTAINTED]) as plane:
-        install = LocalInstall(plane)
+        install = LocalInstall(plane).start()
         for name in namespaces:
             plane.add_namespace(name, {names.ENABLED: "true"})
         for name in "kube-controller-manager", "kube-scheduler":  # they would only take CPU from what is measured

@@ -54,7 +54,7 @@ def small_cluster() -> Iterator[LocalInstall]:
     with ControlPlane(control_plane_binaries(DEFAULT_VERSION)) as plane:
         plane.processes.pop("kube-scheduler").kill()  # it would only take CPU from what is measured
         plane.add_node(NODE, {names.ZONE: ZONE})
-        yield LocalInstall(plane)
+        yield LocalInstall(plane).start()
 
 
 def refused_updates(install: LocalInstall, count: int = 100) -> Iterator[Figure]:

@@ -26,7 +26,7 @@ WORKLOADS = [
 
 with ControlPlane(control_plane_binaries()) as plane:
     add_nodes(plane)
-    LocalInstall(plane)
+    LocalInstall(plane).start()
     plane.add_namespace("shop", {names.ENABLED: "true"})
     plane.add_namespace("search", {})
     for namespace, name, pod, replicas in WORKLOADS:

@@ -23,7 +23,7 @@ def install():
     """A shared control plane with three zones and podwright. Tests keep to namespaces of their own."""
     with ControlPlane(control_plane_binaries()) as plane:
         add_nodes(plane)
-        yield LocalInstall(plane)
+        yield LocalInstall(plane).start()
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ WHOLE, KEPT_EXEC, NO_ENV = {("grpc", True)}, {("exec", True)}, {("grpc", False)}
 
 @pytest.fixture(scope="module")
 def install(plane):
-    pair = TwoReplicas(plane)
+    pair = TwoReplicas(plane).start()
     yield pair
     pair.close()
 

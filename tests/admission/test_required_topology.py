@@ -19,7 +19,7 @@ ON_LATE = {"nodeSelector": {"kubernetes.io/hostname": "late"}}
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane)
+    return LocalInstall(plane).start()
 
 
 def test_a_pod_waits_for_its_nodes_late_label(install):

@@ -28,7 +28,7 @@ def install(plane):
     for node in WORKERS:
         relabel_node(plane, node, {RACK: "1"})
         others.create(make_pod(node, container=half, spec={"nodeName": node}))
-    pair = TwoReplicas(plane, json.dumps({"facts": NEEDS_RACK}))
+    pair = TwoReplicas(plane, json.dumps({"facts": NEEDS_RACK})).start()
     yield pair
     pair.close()
 

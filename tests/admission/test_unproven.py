@@ -22,7 +22,7 @@ def install():
     flags = ["--service-cluster-ip-range=fd00:96::/112", "--advertise-address=::1"]
     with ControlPlane(control_plane_binaries(), flags) as plane:
         add_nodes(plane)
-        yield LocalInstall(plane)
+        yield LocalInstall(plane).start()
 
 
 @pytest.mark.parametrize(

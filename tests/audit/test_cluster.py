@@ -70,7 +70,7 @@ def test_a_forbidden_namespace_is_an_error_finding(plane):
 
 
 def test_one_of_each_problem_and_none_once_fixed(plane):
-    install, space = LocalInstall(plane), Space(plane)
+    install, space = LocalInstall(plane).start(), Space(plane)
     for node in "zoneless", "late", "moved":
         plane.add_node(node, {names.REGION: "r"} | ({ZONE: "old"} if node == "moved" else {}))
     conflicting = make_workload("selector", make_pod(command=None), replicas=0)

@@ -10,7 +10,7 @@ from webhook.sandbox.install import LocalInstall
 def test_a_scale_down_stays_even_and_leaves_other_costs(plane):
     plane.kubectl("delete", "nodes", "--all")
     add_uneven_zones(plane)
-    install, space = LocalInstall(plane), Space(plane)
+    install, space = LocalInstall(plane).start(), Space(plane)
     deploy(space, 12, balanced=True)
     assert settle(space, 12) == [4, 4, 4]
     assert (scale(space, 6), scale(space, 3)) == ([2, 2, 2], [1, 1, 1])

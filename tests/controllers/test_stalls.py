@@ -20,7 +20,7 @@ CONFIG = json.dumps({"probes": {"replaceStalled": True}})
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane, CONFIG, template("--set", "config.probes.replaceStalled=true").stdout)
+    return LocalInstall(plane, CONFIG, template("--set", "config.probes.replaceStalled=true").stdout).start()
 
 
 def is_native(pod):

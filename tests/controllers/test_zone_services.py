@@ -23,7 +23,7 @@ EVEN = {f"app-eu-west-1{zone}": {zone} for zone in "abc"}
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout)
+    return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout).start()
 
 
 def wait_until_serving(space, want):

@@ -12,7 +12,7 @@ from webhook.sandbox.install import LocalInstall
 @pytest.fixture(scope="module")
 def install(plane):
     assert "install podwright" in podwright("doctor", kubeconfig=plane.kubeconfig).stdout
-    return LocalInstall(plane, "facts: {example.com/rack: {}}")
+    return LocalInstall(plane, "facts: {example.com/rack: {}}").start()
 
 
 def test_a_tenant_gets_the_dry_run_and_warnings_for_the_rest(space):
@@ -52,7 +52,7 @@ def test_a_required_namespace_that_would_fail_open_is_named(install):
     plane = install.plane
     plane.kubectl("delete", "mutatingwebhookconfiguration/podwright")
     install.stop()
-    LocalInstall(plane)
+    LocalInstall(plane).start()
     Space(plane, {names.ENABLED: "true", names.TOPOLOGY: "require"})
     assert "fails open" not in podwright("doctor", kubeconfig=plane.kubeconfig).stdout
     remove_required_pods = json.dumps([{"op": "remove", "path": "/webhooks/6"}])

@@ -22,7 +22,7 @@ CLOUD = ON_HOST | {"tolerations": [{"key": "node.cloudprovider.kubernetes.io/uni
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane)
+    return LocalInstall(plane).start()
 
 
 @pytest.mark.parametrize(

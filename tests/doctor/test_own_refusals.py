@@ -16,7 +16,7 @@ RACK = "example.com/rack"
 def install(plane):
     for node in "worker-a", "worker-b", "control-plane":
         relabel_node(plane, node, {RACK: "r1"})
-    return LocalInstall(plane, f"facts: {{{RACK}: {{required: true}}}}\ntopology: {{labels: false}}")
+    return LocalInstall(plane, f"facts: {{{RACK}: {{required: true}}}}\ntopology: {{labels: false}}").start()
 
 
 @pytest.fixture

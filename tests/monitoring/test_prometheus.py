@@ -32,7 +32,7 @@ def rendered(*settings):
 @pytest.fixture(scope="module")
 def story(plane):
     """Prometheus at the end, and its rules as they stood at each stage."""
-    install, space = LocalInstall(plane), Space(plane)
+    install, space = LocalInstall(plane).start(), Space(plane)
     prometheus = Prometheus(install, rendered("alerts.enabled=true")["PrometheusRule", "podwright"]["spec"])
 
     def create_pods_until(query, **spec):

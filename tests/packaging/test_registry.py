@@ -35,7 +35,7 @@ def host(tmp_path_factory):
         "auth": {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}},
     }
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    process = Process(["docker-registry", "serve", folder / "config.yaml"], folder / "registry.log")
+    process = Process(["docker-registry", "serve", folder / "config.yaml"], folder / "registry.log").start()
 
     def listens():
         process.check_alive()

@@ -145,7 +145,7 @@ def test_the_leader_publishes_on_a_schedule(plane):
     space.create(make_workload(replicas=0))
     LocalInstall(
         plane, "reports: {publishEveryMinutes: 1}", template("--set=config.reports.publishEveryMinutes=1").stdout
-    )
+    ).start()
     assert wait_for(
         "the reports",
         lambda: (

@@ -64,7 +64,7 @@ def main(folder):
     lines = {kind.__name__: kind() for kind in surface.KINDS}
     with ControlPlane(control_plane_binaries()) as plane:
         add_nodes(plane)
-        install = LocalInstall(plane)
+        install = LocalInstall(plane).start()
         live.populate(install)
         lines |= {kind.__name__: kind(install) for kind in live.KINDS}
         stored = {

@@ -25,7 +25,7 @@ def install(plane):
     for name in "vault", "vault-2", "openshift-dns", "openshift":
         plane.add_namespace(name, INSISTING)
     config = json.dumps(CONFIG)
-    return LocalInstall(plane, config, template("--set-json", f"config={config}").stdout)
+    return LocalInstall(plane, config, template("--set-json", f"config={config}").stdout).start()
 
 
 def new_pod(install, namespace):

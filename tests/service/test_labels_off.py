@@ -25,7 +25,7 @@ OTHER_LABELS = {"app", "pod-template-hash", names.REWRITTEN}
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane, OFF, template("--set=config.topology.labels=false").stdout)
+    return LocalInstall(plane, OFF, template("--set=config.topology.labels=false").stdout).start()
 
 
 def pod_requests(plane, verb):
@@ -139,7 +139,7 @@ def test_switching_on_and_off_again(install, space):
 def test_the_labels_that_kubernetes_writes_are_left_alone():
     with ControlPlane(control_plane_binaries(), ["--feature-gates=PodTopologyLabelsAdmission=true"]) as plane:
         plane.add_node("worker-a", {ZONE: "first", REGION: "r"})
-        install, space = LocalInstall(plane, OFF), Space(plane)
+        install, space = LocalInstall(plane, OFF).start(), Space(plane)
         deploy_without_further_requests(install, space)
         relabel_node(plane, "worker-a", {ZONE: "second"})
         for pod in space.wait_for_pods(8, lambda pod: annotations_of(pod)[ZONE] == "second"):

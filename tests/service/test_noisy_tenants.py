@@ -17,7 +17,7 @@ UNCHANGED = {"uid": "1", "allowed": True}
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane)
+    return LocalInstall(plane).start()
 
 
 @pytest.mark.parametrize("reason", ["Invalid", "Forbidden"])

@@ -20,7 +20,9 @@ CONFIG = {"namespaces": "all", "skipOwners": ["ReplicaSet.apps"], "facts": {RACK
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane, json.dumps(CONFIG), template("--set-json", f"config={json.dumps(CONFIG)}").stdout)
+    return LocalInstall(
+        plane, json.dumps(CONFIG), template("--set-json", f"config={json.dumps(CONFIG)}").stdout
+    ).start()
 
 
 def test_scope_all(install):
@@ -91,7 +93,7 @@ def test_readyz_names_a_missing_permission_and_backs_off(install):
     port = free_port()
     nobody = install.plane.kubeconfig_for("default", "default")
     command = [*install.serve_command(free_port(), port), f"--kubeconfig={nobody}"]
-    process = Process(command, install.directory / "forbidden.log")
+    process = Process(command, install.directory / "forbidden.log").start()
     try:
         wait_for("the cause", lambda: 'cannot list resource "nodes"' in status_page(port, "/readyz")[1])
         assert (status_page(port, "/readyz")[0], status_page(port, "/healthz")[0]) == (503, 200)

@@ -34,7 +34,7 @@ def install(request):
         older = Space(plane)
         older.create(make_pod(spec=IN_B))
         older.wait_for_pod(lambda pod: pod["spec"].get("nodeName"))
-        install = LocalInstall(plane)
+        install = LocalInstall(plane).start()
         install.older, install.gate = older, bool(flags)
         yield install
 

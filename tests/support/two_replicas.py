@@ -72,8 +72,9 @@ class _QuietServer(ThreadingHTTPServer):
 class TwoReplicas(LocalInstall):
     lag = 0  # of the watch of pending pods, in seconds
 
-    def __init__(self, plane, *settings):
-        super().__init__(plane, *settings)
+    def start(self):
+        super().start()
+        plane = self.plane
         self.turns, self.requests, self.loses = itertools.cycle([0, 1]), [], lambda _request: False
         self.ports, self.status_ports = [self.port, free_port()], [self.metrics_port, free_port()]
         ours, here = self.directory, plane.directory
@@ -87,6 +88,7 @@ class TwoReplicas(LocalInstall):
         url = path("mutatingwebhookconfigurations", name="podwright")
         balanced = json.dumps(plane.cluster.get(url)).replace(f":{self.port}/", f":{balancer.server_port}/")
         plane.cluster.send("PUT", url, body=json.loads(balanced))
+        return self
 
     def _serve(self, handler, certificate, key, ca):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

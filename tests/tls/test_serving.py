@@ -18,7 +18,7 @@ from webhook.tls.secret import SECRET, ManagedSecret
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane)
+    return LocalInstall(plane).start()
 
 
 def answers(port, ca, client=None):
@@ -46,7 +46,9 @@ def test_a_client_ca_keeps_strangers_out(install, tmp_path):
         ["openssl", "req", "-x509", *new_key, "-out", "tls.crt", "-subj", "/CN=apiserver"], cwd=tmp_path, check=True
     )
     port, status = free_port(), free_port()
-    process = Process([*install.serve_command(port, status), f"--client-ca={tmp_path}/tls.crt"], tmp_path / "serve.log")
+    process = Process(
+        [*install.serve_command(port, status), f"--client-ca={tmp_path}/tls.crt"], tmp_path / "serve.log"
+    ).start()
     try:
         wait_for("serve", lambda: status_page(status, "/readyz")[0] == 200)
         ca = install.directory / "ca.crt"

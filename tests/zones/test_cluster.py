@@ -18,7 +18,7 @@ from webhook.sandbox.process import Process, podwright_command, wait_for
 @pytest.fixture(scope="module")
 def install(plane):
     plane.cluster.send("DELETE", path("nodes", name="control-plane"))  # leaves three even zones
-    return LocalInstall(plane)
+    return LocalInstall(plane).start()
 
 
 def add_pods(space, indexes):
@@ -126,7 +126,7 @@ def test_odd_services_get_clear_answers(install):
 def test_250_endpoints_and_a_watch_through_churn_and_a_restart(space, tmp_path):
     space.create(make_service())
     arguments = "zones", "app", "--watch", "-o", "json", "-n", space.name, "--kubeconfig", space.plane.kubeconfig
-    watch = Process([*podwright_command(), *arguments], tmp_path / "watch.log")
+    watch = Process([*podwright_command(), *arguments], tmp_path / "watch.log").start()
     try:
         add_pods(space, range(250))
         listed = [address for zone in view(space, 250)["zones"].values() for address in zone["ready"]]

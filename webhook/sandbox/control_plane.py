@@ -41,7 +41,7 @@ class ControlPlane:
         shutil.rmtree(self.directory, ignore_errors=True)
 
     def run(self, name: str, command: Sequence[str | Path]) -> Process:
-        self.processes[name] = Process(command, self.directory / f"{name}.log")
+        self.processes[name] = Process(command, self.directory / f"{name}.log").start()
         return self.processes[name]
 
     def run_program(self, name: str, *flags: str) -> None:

@@ -38,7 +38,7 @@ def run_demo(plane: ControlPlane, say: Callable[..., None]) -> str:
     config = (examples / "config" / "podwright.yaml").read_text() + "zones: {services: true}\n"
     LocalInstall(
         plane, config, f"{(shipped('manifests') / 'podwright.yaml').read_text()}---\n{ZONE_SERVICES_RIGHTS.read_text()}"
-    )
+    ).start()
     plane.add_namespace(NAMESPACE, {names.ENABLED: "true"})
     say(f"Applying examples/ in the namespace {NAMESPACE}")
     say(*plane.kubectl("apply", "-n", NAMESPACE, "-f", examples).stderr.splitlines())

@@ -6,6 +6,7 @@ import urllib.request
 from base64 import b64encode
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
 from webhook.cluster.paths import path
 from webhook.doctor.dry_run import webhook_answers
@@ -32,15 +33,20 @@ class LocalInstall:
     def __init__(self, plane: ControlPlane, config: str = "", manifests: str | None = None) -> None:
         self.plane, self.port, self.metrics_port = plane, free_port(), free_port()
         self.directory = plane.directory / f"serve-{self.port}"
-        self.directory.mkdir()
         self.config_file = self.directory / "config.yaml"
-        self.config_file.write_text(config or "{}")
+        self._config, self._manifests = config, manifests
+
+    def start(self) -> Self:
+        """Install, and wait until the API server calls the webhook."""
+        plane = self.plane
+        self.directory.mkdir()
+        self.config_file.write_text(self._config or "{}")
         issued = issue(["127.0.0.1"], datetime.now(UTC))
         for name, content in zip(("ca.crt", "tls.crt", "tls.key"), issued, strict=True):
             (self.directory / name).write_bytes(content)
 
         plane.kubectl("apply", "-f", shipped("manifests") / "namespace.yaml")  # a rendered chart has none
-        rendered = manifests or plane.kubectl("kustomize", shipped("manifests")).stdout
+        rendered = self._manifests or plane.kubectl("kustomize", shipped("manifests")).stdout
         objects = [document.data for document in parse("manifests", rendered) if document.data]
         self._apply([self._localised(obj, issued.ca) for obj in objects if obj["kind"] != "Deployment"])
         self.kubeconfig = plane.kubeconfig_for(INSTALL_NAMESPACE, INSTALL_NAME)
@@ -48,6 +54,7 @@ class LocalInstall:
             plane.add_namespace(_CANARY_NAMESPACE, {ENABLED: "true"})
         self.process = plane.run(self.directory.name, self.serve_command(self.port, self.metrics_port))
         self.wait_until_working()
+        return self
 
     def serve_command(self, port: int, metrics_port: int) -> list[str]:
         return [

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from webhook.errors import UserError
 from webhook.reaper import start_reaper
@@ -51,15 +51,15 @@ def podwright_command() -> list[str]:
 class Process:
     def __init__(self, command: Sequence[str | Path], log: Path) -> None:
         self.command, self.log = command, log
-        self.start()
 
-    def start(self) -> None:
+    def start(self) -> Self:
         # A session of its own keeps Ctrl-C from reaching it before we have shut down in order.
         with self.log.open("ab") as output:
             self.child = subprocess.Popen(
                 self.command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
             )
         self._reaper = start_reaper(self.child.pid)
+        return self
 
     def check_alive(self) -> None:
         if self.child.poll() is not None:
