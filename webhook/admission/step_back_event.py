@@ -4,7 +4,6 @@ import logging
 
 from webhook.cluster import events
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ApiError
 from webhook.kube.objects import controller_of
 from webhook.kube.types import Pod
 from webhook.policy.config import Config
@@ -26,17 +25,6 @@ def announce(cluster: Cluster, pod: Pod, without: Part, refusal: str, config: Co
     message = step_back_message(without, cause)
     log.info("stepped back", extra={"namespace": namespace, "controller": owner["name"], "cause": message})
     controller = {"metadata": {"namespace": namespace, "name": owner["name"], "uid": owner["uid"]}}
-    try:
-        is_news = events.record(
-            cluster,
-            owner["kind"],
-            controller,
-            STEPPED_BACK,
-            message,
-            str(without.value),
-            api_version=owner["apiVersion"],
-        )
-    except ApiError:  # such as a quota on Events. The alert must still fire.
-        is_news = True
-    if is_news:
+    topic, version = str(without.value), owner["apiVersion"]
+    if events.record(cluster, owner["kind"], controller, STEPPED_BACK, message, topic, api_version=version):
         REFUSED_PODS.inc()

@@ -1,14 +1,16 @@
 """Telling a tenant something in an Event."""
 
 import hashlib
-from contextlib import suppress
+import logging
 from datetime import UTC, datetime
 
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import Conflict
+from webhook.cluster.errors import ApiError, Conflict
 from webhook.cluster.paths import path
 from webhook.kube.objects import AnyObject
 from webhook.kube.rbac import Permission
+
+log = logging.getLogger(__name__)
 
 PERMISSION = Permission("events", "create")
 
@@ -23,7 +25,10 @@ def record(
     level: str = "Warning",
     api_version: str = "v1",
 ) -> bool:
-    """Whether it is news. Its name follows from the object and topic, so the API server drops repeats."""
+    """Whether it is news. Its name follows from the object and topic, so the API server drops repeats.
+
+    A refusal, such as by a quota on Events, is only logged: it must not hold up the work that the Event is about.
+    """
     metadata, now = about["metadata"], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     suffix = hashlib.sha256(f"{metadata['uid']}/{topic or reason}".encode()).hexdigest()[:16]
     subject = {"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]}
@@ -38,7 +43,10 @@ def record(
         "lastTimestamp": now,
         "count": 1,
     }
-    with suppress(Conflict):
+    try:
         cluster.send("POST", path("events", metadata["namespace"]), body=event)
-        return True
-    return False
+    except Conflict:
+        return False
+    except ApiError as error:
+        log.warning("cannot write an Event", extra={"stage": "events", "reason": reason, "error": str(error)})
+    return True

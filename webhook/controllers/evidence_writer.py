@@ -38,11 +38,7 @@ class EvidenceWriter:
         self._unsaved.add(subject, result)
 
     def _save(self) -> JobResult:
-        try:
-            self._unsaved.save(self._store.record)
-        except Exception:
-            self._writes.add(Key("", "save"), self._save, delay=5)  # the queue would give up in the end
-            raise
+        self._unsaved.save(self._store.record)
         return Again(0.25 + len(self._store.current.observations) / 1000)  # every replica reloads it all
 
     def _expire(self) -> JobResult:

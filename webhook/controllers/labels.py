@@ -1,6 +1,5 @@
 """Adding whatever did not reach a bound pod, and following its node."""
 
-import logging
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -26,8 +25,6 @@ from webhook.policy.topology import Plan, plan_topology
 from webhook.runtime.metrics import FACTS, FIGHTS, REFUSED_PATCHES
 from webhook.runtime.queue import Again, Done, JobResult, Key, Refused, WorkQueue
 from webhook.runtime.supervisor import Task
-
-log = logging.getLogger(__name__)
 
 WORKERS = 8
 MOST_WAITING = 8000
@@ -138,8 +135,4 @@ class LabelController(Controller):
         return Done()
 
     def _tell(self, pod: Pod, reason: str, message: str) -> bool:
-        try:
-            return events.record(self._view.cluster, "Pod", pod, reason, message)
-        except ApiError as error:  # a failed job would send the patch again
-            log.warning("cannot write an Event", extra={"stage": "labels", "error": str(error)})
-            return False
+        return events.record(self._view.cluster, "Pod", pod, reason, message)

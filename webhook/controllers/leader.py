@@ -11,7 +11,7 @@ from webhook.controllers.labels import LabelController
 from webhook.controllers.probes import ProbeController
 from webhook.controllers.reports import ReportPublisher
 from webhook.controllers.scale_down import ScaleDownController
-from webhook.controllers.zone_services import ZoneServiceController
+from webhook.controllers.zone_services.controller import ZoneServiceController
 from webhook.runtime.metrics import LEADER
 from webhook.runtime.supervisor import Supervisor
 

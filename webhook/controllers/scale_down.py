@@ -82,19 +82,31 @@ class ScaleDownController(Controller):
                 versions[metadata["name"]] = metadata["resourceVersion"]
         changes = cost_changes(replicas)
         aim = hash(frozenset((each.name, each.zone, each.ours, each.balanced) for each in replicas))
-        for name, cost in list(changes.items())[:WRITES_PER_TURN]:
+        written, failures, refusals = 0, [], []
+        for name, cost in changes.items():  # one pod's trouble holds up no other
+            if written == WRITES_PER_TURN:
+                return Again()
             if self._fights.is_lost(f"{key.name}/{name}", aim):
-                return Refused(f"something keeps undoing {DELETION_COST} on {name}")
-            value = str(cost) if cost else None
-            patch = {"resourceVersion": versions[name], "annotations": {DELETION_COST: value, names.OUR_COST: value}}
+                refusals.append(f"something keeps undoing {DELETION_COST} on {name}")
+                continue
             try:
-                self._view.cluster.merge(path("pods", key.tenant, name), {"metadata": patch}, accept=metadata_only())
-            except (Conflict, NotFound):
+                self._write(path("pods", key.tenant, name), versions[name], cost)
+            except (Conflict, NotFound):  # the order may have changed
                 return Again(0.2)
             except ApiError as error:
                 if error.is_refusal:
-                    return Refused(str(error))
-                raise
+                    refusals.append(str(error))
+                else:
+                    failures.append(error)
+                continue
             self._fights.count_write(f"{key.name}/{name}", aim)
-            DELETION_COSTS.inc()
-        return Again() if len(changes) > WRITES_PER_TURN else Done()
+            written += 1
+        if failures:
+            raise failures[0]
+        return Refused(refusals[0]) if refusals else Done()
+
+    def _write(self, url: str, version: str, cost: int | None) -> None:
+        value = str(cost) if cost else None
+        patch = {"resourceVersion": version, "annotations": {DELETION_COST: value, names.OUR_COST: value}}
+        self._view.cluster.merge(url, {"metadata": patch}, accept=metadata_only())
+        DELETION_COSTS.inc()

@@ -55,7 +55,7 @@ class StallReporter:
                 later.append(since - now + 1)
         if stalled and self._replacer:
             self._replacer.consider(key)
-        for found in stalled:  # last, since a quota on Events must not stop what protects the workload
+        for found in stalled:
             self._report(pod, found)
         return Again(min(later)) if later else Done()
 

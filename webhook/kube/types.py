@@ -248,6 +248,7 @@ class ServiceSpec(TypedDict, total=False):
     ipFamilies: list[str]
     internalTrafficPolicy: str
     trafficDistribution: str
+    publishNotReadyAddresses: bool
 
 
 class Service(KubeObject, total=False):

@@ -54,6 +54,12 @@ def _check_namespace_pattern(pattern: str) -> str:
     return pattern
 
 
+def _check_copied_key(key: str) -> str:
+    if key.startswith("podwright.dev/") or key in (names.MANAGED_BY, names.ZONE):
+        raise ValueError(f"{key} cannot be copied, since podwright knows its Services by that key")
+    return key
+
+
 LabelKey = Annotated[str, AfterValidator(check_label_key)]
 LabelValue = Annotated[str, AfterValidator(check_label_value)]
 
@@ -160,6 +166,8 @@ class Reports(_Section):
 class Zones(_Section):
     services: bool = False
     remove_after_seconds: int = Field(default=600, ge=0)
+    copy_labels: list[Annotated[LabelKey, AfterValidator(_check_copied_key)]] = []
+    copy_annotations: list[Annotated[LabelKey, AfterValidator(_check_copied_key)]] = []
 
 
 class Config(_Section):

@@ -20,6 +20,7 @@ MEND_ENV = "podwright.dev/mend-env"
 # On Services
 PER_ZONE = "podwright.dev/per-zone"  # an annotation
 ZONE_OF = "podwright.dev/zone-of"  # a label
+MANAGED_BY = "app.kubernetes.io/managed-by"
 
 # The reason of an Event
 STEPPED_BACK = "SteppedBack"

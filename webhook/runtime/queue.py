@@ -17,8 +17,7 @@ from webhook.runtime.supervisor import FunctionTask, Task
 
 log = logging.getLogger(__name__)
 
-MOST_RETRIES = 10  # about five minutes; the hourly sweep comes after that
-LONGEST_PAUSE = 60
+LONGEST_PAUSE = 30
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Refused:
 
 
 JobResult = Done | Again | Refused
-Job = Callable[[], JobResult]  # one that raises is retried with back-off
+Job = Callable[[], JobResult]  # one that raises is retried with back-off, until it returns
 
 
 class Key(NamedTuple):
@@ -165,10 +164,8 @@ class WorkQueue:
             result = entry.job()
         except Exception as error:
             log.warning("job failed", extra=details | {"error": str(error)}, exc_info=not isinstance(error, UserError))
-            if entry.failures >= MOST_RETRIES:
-                return Done(), 0
             self._retries.inc()
-            pause = self._first_pause * 2**entry.failures
+            pause = self._first_pause * 2 ** min(entry.failures, 30)
             if isinstance(error, ApiError) and error.retry_after:
                 pause = max(pause, error.retry_after)
             return Again(min(pause, LONGEST_PAUSE)), entry.failures + 1

@@ -1,0 +1,1 @@
+"""Keeping one Service per zone for each Service that asks for them."""

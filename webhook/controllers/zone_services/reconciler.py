@@ -1,0 +1,143 @@
+"""Bringing one zone of one parent Service in line with `policy/zone_fallback.py`."""
+
+import time
+from functools import cache, partial
+
+from webhook.cluster.paths import path
+from webhook.cluster.view import ClusterView
+from webhook.controllers.zone_services.caches import ZoneCaches
+from webhook.controllers.zone_services.summaries import Child, Parent, summarise_parent
+from webhook.controllers.zone_services.writer import ZoneServiceWriter
+from webhook.kube.objects import is_ready
+from webhook.kube.types import KubeObject, Service
+from webhook.policy import names
+from webhook.policy.zone_fallback import Timers, Want, Zone, plan_zone
+from webhook.policy.zone_services import name_for
+from webhook.runtime.metrics import ZONE_FALLBACKS
+from webhook.runtime.queue import Again, Done, JobResult, Key
+
+
+class _CacheIsBehind(Exception):
+    """Its watch will bring the change, and another job with it."""
+
+
+class ZoneReconciler:
+    def __init__(self, view: ClusterView, caches: ZoneCaches) -> None:
+        self._view, self._caches, self._config = view, caches, view.config.zones
+        self._writer = ZoneServiceWriter(view.cluster, self._config)
+        self._timers: dict[tuple[Key, str], Timers] = {}
+        self.zones_with_nodes: frozenset[str] = frozenset()
+
+    def zones_of(self, key: Key) -> set[str]:
+        """Those that have a Service, or should have."""
+        return self._zones_in_use(key) | {child.zone for child in self._caches.children.group(*key)}
+
+    def check_parent(self, key: Key) -> None:
+        parent = self._caches.parents.get(*key)
+        if parent and parent.obstacle:
+            message = f"It cannot have per-zone Services: {parent.obstacle}."
+            self._writer.tell(_reference(key, parent), "PerZoneImpossible", message)
+        elif parent and parent.misspelt:
+            message = f"{names.PER_ZONE} takes fallback or strict; this counts as fallback."
+            self._writer.tell(_reference(key, parent), "PerZoneMisspelt", message)
+
+    def reconcile(self, key: Key, zone: str) -> JobResult:
+        try:
+            return self._reconcile(key, zone)
+        except _CacheIsBehind:
+            return Again(1)
+
+    def count_fallbacks(self) -> int:
+        """A parent that is scaled to zero sends no traffic across zones."""
+        serving = (group for group in self._caches.children.groups() if self._ready_nodes(*group))
+        return sum(not child.pinned for group in serving for child in self._caches.children.group(*group))
+
+    def forget_all_but(self, parents: set[Key]) -> None:
+        for key, zone in list(self._timers):
+            if key not in parents:
+                self._timers.pop((key, zone), None)
+
+    def _reconcile(self, key: Key, zone: str) -> JobResult:
+        if not self._caches.in_scope(key.tenant):
+            return Done()
+        read_parent = cache(partial(self._view.cluster.find, path("services", *key)))
+        child = self._caches.children.get(key.tenant, name_for(key.name, zone))
+        child = child if child and (child.group, child.zone) == (key.name, zone) else None
+        parent = self._caches.parents.get(*key)
+        if parent is None and child and (stored := read_parent()):  # a full cache must not cost anyone their Services
+            parent = summarise_parent(self._config, stored)
+        if parent is None:
+            if child and child.owner_uid:  # one without an owner may be in a restore, and wait for its parent
+                self._writer.remove(key.tenant, child)
+            return Done()
+        if parent.obstacle:
+            return Done()
+
+        def fresh_parent() -> Service:
+            stored: Service | None = read_parent()
+            if stored is None or summarise_parent(self._config, stored) != parent:
+                raise _CacheIsBehind
+            return stored
+
+        plan = plan_zone(
+            self._observe(key, zone, parent, child),
+            self._timers.get((key, zone), Timers()),
+            time.monotonic(),
+            self._config.remove_after_seconds,
+            lambda: self._has_ready_pods(fresh_parent(), zone),
+        )
+        self._timers[key, zone] = plan.timers
+        if plan.want is Want.NO_SERVICE:
+            if child:
+                self._writer.remove(key.tenant, child)
+            return Done()
+        pin, pauses = plan.want is Want.PINNED, [plan.look_again_after]
+        if plan.warn and child:
+            self._warn(key, parent, child)
+        up_to_date = child and (child.fingerprint, child.owner_uid, child.pinned) == (
+            parent.fingerprint,
+            parent.uid,
+            pin,
+        )
+        if not up_to_date and isinstance(result := self._writer.write(fresh_parent(), zone, pin), Again):
+            pauses.append(result.after)
+        pause = min((each for each in pauses if each is not None), default=None)
+        return Done() if pause is None else Again(pause)
+
+    def _observe(self, key: Key, zone: str, parent: Parent, child: Child | None) -> Zone:
+        own_slices = self._caches.slices.group(key.tenant, name_for(key.name, zone))
+        ready_nodes, nodes = self._ready_nodes(*key), self._view.nodes.items
+        ready_zones = (self._view.config.facts_of(nodes.get(node) or {}).get(names.ZONE) for node in ready_nodes)
+        return Zone(
+            strict=parent.strict,
+            in_use=zone in self._zones_in_use(key),
+            pinned=child.pinned if child else None,
+            starved=bool(own_slices) and not any(each.ready_nodes for each in own_slices),
+            ready_here=zone in ready_zones,
+            ready_anywhere=bool(ready_nodes),
+        )
+
+    def _zones_in_use(self, key: Key) -> set[str]:
+        return set(self.zones_with_nodes).union(*(each.zones for each in self._caches.slices.group(*key)))
+
+    def _ready_nodes(self, namespace: str, service: str) -> set[str]:
+        return {node for each in self._caches.slices.group(namespace, service) for node in each.ready_nodes}
+
+    def _has_ready_pods(self, parent: Service, zone: str) -> bool:
+        """Slices tell of the node's zone, but a pinned Service selects by the pod's label."""
+        selector = {**parent["spec"]["selector"], names.ZONE: zone}
+        query = {"labelSelector": ",".join(f"{key}={value}" for key, value in selector.items())}
+        all_count = parent["spec"].get("publishNotReadyAddresses")
+        return any(
+            pod["status"].get("podIP") and (all_count or (is_ready(pod) and "deletionTimestamp" not in pod["metadata"]))
+            for pod in self._view.cluster.list(path("pods", parent["metadata"]["namespace"]), query)
+        )
+
+    def _warn(self, key: Key, parent: Parent, child: Child) -> None:
+        ZONE_FALLBACKS.inc()
+        message = f"{child.zone} has no ready endpoint, so its Service serves all zones."
+        self._writer.tell(_reference(key, parent), "ZoneFallback", message, child.version)
+
+
+def _reference(key: Key, parent: Parent) -> KubeObject:
+    return {"metadata": {"namespace": key.tenant, "name": key.name, "uid": parent.uid}}
