@@ -69,7 +69,7 @@ def _memory(install: LocalInstall, space: Space) -> str:
     def count(resource: str) -> int:
         return sum(1 for _ in plane.cluster.list(path(resource, space.name), metadata=True))
 
-    wait_for("the Services", lambda: metric(install, "podwright_zones_in_fallback") == 3 * SERVICES, 600)
+    wait_for("the Services", lambda: count("services") == 4 * SERVICES, 600)
     wait_for("their slices", lambda: count("endpointslices") >= 4 * SERVICES, 300)
     peak = peak_mib(install.process.child.pid)
     if peak > MEMORY_LIMIT:

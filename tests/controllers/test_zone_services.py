@@ -9,35 +9,19 @@ import pytest
 from scripts.render_manifests import template
 from tests.objects import make_service
 from tests.support import ACCOUNT, Space, metric
-from tests.support.services import add_pod, children, deploy, endpoints, set_ready
+from tests.support.services import EVEN, add_pod, children, deploy, events, set_ready, wait_until_serving
 from webhook.cluster.paths import path
-from webhook.controllers.zone_caches import Slice, newer
 from webhook.policy import names
 from webhook.policy.names import ZONE
 from webhook.sandbox.install import LocalInstall, status_page
 from webhook.sandbox.process import free_port, wait_for
 
 CONFIG = json.dumps({"zones": {"services": True, "removeAfterSeconds": 3}})
-EVEN = {f"app-eu-west-1{zone}": {zone} for zone in "abc"}
 
 
 @pytest.fixture(scope="module")
 def install(plane):
     return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout).start()
-
-
-def wait_until_serving(space, want):
-    def served():
-        ready = {
-            name: [each for each in endpoints(space, name) if each["conditions"]["ready"]] for name in children(space)
-        }
-        return {name: {each["targetRef"]["name"] for each in found} for name, found in ready.items()}
-
-    wait_for(f"{want}", lambda: served() == want, 40)
-
-
-def events(space, reason):
-    return [each["message"] for each in space.cluster.list(space.url("events"), {"fieldSelector": f"reason={reason}"})]
 
 
 def test_services_follow_zones_ports_and_a_change_of_leader(install, space, capsys):
@@ -187,6 +171,16 @@ def test_the_service_account_is_refused_any_other_write(space):
     assert refused("delete", "service", "app") and refused("create", "service", "clusterip", "new", "--tcp=1")
     assert refused("create", "-f", "-", stdin=make_service() | {"metadata": copy | {"name": "database"}})
     assert refused("create", "-f", "-", where=Space(space.plane, {}), stdin=make_service() | {"metadata": copy})
+    new = copy | {"name": "app-z", "labels": copy["labels"] | {ZONE: "z"}}
+    assert not refused("create", "-f", "-", stdin=make_service() | {"metadata": new})
+    for extra in (
+        {"annotations": {"example.com/expose": "true"}},
+        {"annotations": {"example.com/expose": "true"}, "managedFields": [{}]},
+        {"labels": new["labels"] | {"a": "b"}},
+        {"finalizers": ["example.com/x"]},
+        {"ownerReferences": []},
+    ):
+        assert refused("create", "-f", "-", stdin=make_service() | {"metadata": new | extra}), extra
     for name, patch in (
         ("app", {"spec": {"selector": {"app": "other"}}}),
         ("app", {"metadata": {field: copy[field] for field in ("labels", "ownerReferences")}}),
@@ -194,13 +188,9 @@ def test_the_service_account_is_refused_any_other_write(space):
         ("app-eu-west-1a", {"spec": {"externalIPs": ["192.0.2.1"]}}),
         ("app-eu-west-1a", {"spec": {"selector": None}}),
         ("app-eu-west-1a", {"metadata": {"annotations": {"a": "b"}}}),
+        ("app-eu-west-1a", {"metadata": {"annotations": {"a": "b"}, "managedFields": [{}]}}),
+        ("app-eu-west-1a", {"metadata": {"labels": {"a": "b"}}}),
+        ("app-eu-west-1a", {"metadata": {"ownerReferences": None}}),
         ("app-eu-west-1a", {"metadata": {"finalizers": ["example.com/x"]}}),
     ):
         assert refused("patch", "service", name, "--type=merge", "-p", json.dumps(patch)), patch
-
-
-def test_an_older_slice_never_counts():
-    first, second, recreated = (
-        Slice(uid, n, "app", frozenset(), frozenset()) for uid, n in (("a", 1), ("a", 2), ("b", 1))
-    )
-    assert newer(second, first) is newer(first, second) is second and newer(second, recreated) is recreated

@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY
 
 from tests.support import unique
 from webhook.cluster.errors import ApiError
-from webhook.runtime.queue import MOST_RETRIES, Again, Done, Key, Refused, WorkQueue
+from webhook.runtime.queue import Again, Done, Key, Refused, WorkQueue
 from webhook.runtime.supervisor import Supervisor
 from webhook.sandbox.process import wait_for
 
@@ -78,10 +78,11 @@ def test_a_key_that_is_added_while_it_runs_waits_for_that_run(start):
         ([Again(0.01), Again(), Done()], 3, 0),
         ([Refused("no"), Done()], 1, 0),
         ([OSError(), Done()], 2, 1),
-        ([OSError()] * 50, MOST_RETRIES + 1, MOST_RETRIES),
+        ([*[OSError()] * 1100, Done()], 1101, 1100),
     ],
 )
-def test_results_decide_what_runs_again(start, results, runs, retries):
+def test_results_decide_what_runs_again(start, monkeypatch, results, runs, retries):
+    monkeypatch.setattr("webhook.runtime.queue.LONGEST_PAUSE", 0.0001)
     queue, left = WorkQueue(stage := unique("queue"), 2, first_pause=0.0001), list(results)
 
     def job():
@@ -115,5 +116,5 @@ def test_a_throttled_job_waits_as_long_as_it_was_told(start):
     queue.add(KEY, partial(fail, ApiError({"code": 429}, retry_after=60)))
     queue.add(Key("shop", "other"), partial(fail, OSError()))
     start(queue)
-    wait_for("the other job to give up", lambda: tries.count(OSError) > MOST_RETRIES)
+    wait_for("the other job's retries", lambda: tries.count(OSError) > 10)
     assert tries.count(ApiError) == 1 and KEY in queue

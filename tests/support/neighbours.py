@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.objects import make_binding, make_pod
+from tests.objects import make_binding, make_pod, make_service
 from tests.support import unique
 from webhook.cluster.errors import ApiError
 from webhook.cluster.paths import path
@@ -80,6 +80,7 @@ def webhook(install, space, order, mutate, resource="pods", operation="CREATE"):
             space.cluster.merge(url, {"metadata": {"labels": {"a": "b"}}})
             space.cluster.send("POST", f"{url}/binding", {"dryRun": "All"}, make_binding("worker-a", "canary"))
             space.cluster.send("DELETE", url)
+            space.create(make_service("canary"), dryRun="All")
             return server.seen
 
         try:
@@ -93,6 +94,11 @@ def webhook(install, space, order, mutate, resource="pods", operation="CREATE"):
 def pod_policy(space, expression, refused):
     """A policy for new pods. It is in force once it refuses the pod `refused`."""
     return _policy(space, "pods", expression, lambda: space.create(refused, dryRun="All"))
+
+
+def service_policy(space, expression):
+    """It must refuse a Service that has no labels."""
+    return _policy(space, "services", expression, lambda: space.create(make_service("canary"), dryRun="All"))
 
 
 def binding_policy(space, expression):

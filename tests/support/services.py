@@ -4,7 +4,10 @@ import itertools
 
 from tests.objects import make_pod, make_service
 from webhook.policy import names
+from webhook.sandbox.process import wait_for
 
+EVEN = {f"app-eu-west-1{zone}": {zone} for zone in "abc"}
+ALL_ZONES = {name: set("abc") for name in EVEN}
 ADDRESSES = (f"10.244.{n // 250}.{n % 250 + 1}" for n in itertools.count())
 
 
@@ -39,3 +42,19 @@ def deploy(space, mode, zones="abc", name="app"):
 def children(space):
     found = space.cluster.list(space.url("services"), {"labelSelector": names.ZONE_OF})
     return {each["metadata"]["name"]: each for each in found}
+
+
+def served(space):
+    """The names of each per-zone Service's ready pods."""
+    return {
+        name: {each["targetRef"]["name"] for each in endpoints(space, name) if each["conditions"]["ready"]}
+        for name in children(space)
+    }
+
+
+def wait_until_serving(space, want, seconds=40):
+    wait_for(f"{want}", lambda: served(space) == want, seconds)
+
+
+def events(space, reason):
+    return [each["message"] for each in space.cluster.list(space.url("events"), {"fieldSelector": f"reason={reason}"})]

@@ -98,3 +98,17 @@ def test_a_service_that_asks_for_per_zone_services():
 def test_preview_warns_of_a_variable_that_a_skipped_pod_will_not_get():
     pod = make_pod(container={"args": ["$(K8S_NODE_ZONE)"]}, annotations={"podwright.dev/topology": "skip"})
     assert "uses K8S_NODE_ZONE, but topology is skipped" in podwright("preview", "-f", "-", stdin=to_yaml([pod])).stdout
+
+
+@pytest.mark.parametrize(
+    ("service", "active", "warns"),
+    [
+        (make_service(), "other", False),
+        (make_service(), "app", True),
+        (make_service(selector={"app": "app", "rollouts-pod-template-hash": "6d7c"}), "other", True),
+    ],
+)
+def test_a_selector_that_argo_rollouts_rewrites_is_warned_of(service, active, warns):
+    rollout = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": "app"}}
+    result = emit(service, rollout | {"spec": {"strategy": {"blueGreen": {"activeService": active}}}})
+    assert result.returncode == 0 and ("Argo Rollouts rewrites" in result.stderr) == warns

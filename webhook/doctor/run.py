@@ -19,6 +19,7 @@ from webhook.doctor.checks import (
     replicas,
     webhooks,
     workloads,
+    zone_services,
 )
 from webhook.doctor.diagnosis import Diagnosis, Grade
 from webhook.doctor.examination import Examination
@@ -38,6 +39,7 @@ CHECKS: dict[str, Callable[[Examination], Diagnosis | Iterator[Diagnosis]]] = {
     "nodes": nodes.check,
     "startup": node_startup.check,
     "workloads": workloads.check,
+    "zones": zone_services.check,
     "rehearsal": rehearsal.check,
 }
 

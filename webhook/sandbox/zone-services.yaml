@@ -137,31 +137,59 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:podwright-system:podwright'
   variables:
     - {name: versions, expression: "[dyn(object), dyn(oldObject)].filter(each, each != null)"}
-  validations:
-    - message: podwright may write Services only in namespaces that are in scope
+    - {name: after, expression: "variables.versions[0].metadata"}
+    - {name: before, expression: "oldObject == null ? dyn({}) : dyn(oldObject).metadata"}
+    - {name: owners, expression: "variables.after.?ownerReferences.orValue([])"}
+    - {name: oldOwners, expression: "variables.before.?ownerReferences.orValue([])"}
+    - name: writable
       expression: >-
-        namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('') == 'true' && !(request.namespace in ["podwright-system"])
+        {'labels': [] + (oldObject == null ? ["app.kubernetes.io/managed-by","podwright.dev/zone-of","topology.kubernetes.io/zone"] : []),
+        'annotations': [] }
+    # The API server records who set each field before it calls webhooks, so what a webhook adds is in no record.
+    - name: records
+      expression: variables.after.?managedFields.orValue([]).map(each, each.?fieldsV1[?'f:metadata'].orValue({}))
+    - name: onlyEndsPinning
+      expression: >-
+        request.operation == 'UPDATE' && variables.owners == variables.oldOwners &&
+        [dyn(object).spec].all(spec, [dyn(oldObject).spec].all(old, size(spec) == size(old) &&
+        spec.all(field, field == 'selector' || (field in old && spec[field] == old[field])) &&
+        spec.selector.all(key, key != 'topology.kubernetes.io/zone' && old.selector[?key] == spec.selector[?key]) &&
+        old.selector.all(key, key == 'topology.kubernetes.io/zone' || key in spec.selector)))
+  validations:
+    - message: podwright may write Services only in namespaces that are in scope; elsewhere it may only make one serve all zones
+      expression: >-
+        (namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('') == 'true' && !(request.namespace in ["podwright-system"])) || variables.onlyEndsPinning
     - message: podwright may write only the per-zone Services that it made
       expression: >-
         variables.versions.all(each, [each.metadata].all(meta,
         meta.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'podwright' &&
         'podwright.dev/zone-of' in meta.labels && 'topology.kubernetes.io/zone' in meta.labels &&
-        meta.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Service' && owner.?controller.orValue(false) &&
-        owner.name == meta.labels['podwright.dev/zone-of']) &&
+        meta.?ownerReferences.orValue([]).all(owner, !owner.?controller.orValue(false) ||
+        (owner.kind == 'Service' && owner.name == meta.labels['podwright.dev/zone-of'])) &&
         (meta.name == meta.labels['podwright.dev/zone-of'] + '-' + meta.labels['topology.kubernetes.io/zone'].lowerAscii() ||
         meta.name.matches('-[0-9a-f]{8}$'))))
+    - message: podwright may give a Service no owner but its parent, and may take none away
+      expression: >-
+        (oldObject != null && variables.owners == variables.oldOwners) ||
+        (variables.owners.exists(owner, owner.?controller.orValue(false)) &&
+        variables.owners.all(owner, owner.?controller.orValue(false) || owner in variables.oldOwners) &&
+        variables.oldOwners.all(old, old.?controller.orValue(false) || variables.owners.exists(owner, owner.uid == old.uid)))
     - message: podwright may make only plain ClusterIP Services with a selector
       expression: >-
         request.operation == 'DELETE' || (object.spec.type == 'ClusterIP' && !has(object.spec.externalIPs) &&
         size(object.spec.?selector.orValue({})) > 0)
-    - message: podwright may not set a Service's annotations or finalizers, or change its labels or owners
+    - message: podwright may set only its own labels on a Service, and the keys in zones.copyLabels and zones.copyAnnotations
       expression: >-
-        request.operation == 'DELETE' || (request.operation == 'CREATE'
-        ? size(object.metadata.labels) == 3 && !has(object.metadata.annotations) && !has(object.metadata.finalizers)
-        : object.metadata.labels == oldObject.metadata.labels &&
-        object.metadata.ownerReferences == oldObject.metadata.ownerReferences &&
-        object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}) &&
-        object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]))
+        ['labels', 'annotations'].all(part,
+        [variables.after[?part].orValue({})].all(keys, [variables.before[?part].orValue({})].all(old,
+        old.all(key, key in keys || key in variables.writable[part]) &&
+        keys.all(key, key in variables.writable[part] || old[?key] == keys[?key] ||
+        (size(variables.records) > 0 && !variables.records.exists(each, each[?('f:' + part)][?('f:' + key)].hasValue()))))))
+    - message: podwright may not change a Service's finalizers
+      expression: >-
+        [variables.after.?finalizers.orValue([])].all(finalizers, [variables.before.?finalizers.orValue([])].all(old,
+        old.all(name, name in finalizers) && finalizers.all(name, name in old || (size(variables.records) > 0 &&
+        !variables.records.exists(each, each[?'f:finalizers'][?('v:"' + name + '"')].hasValue())))))
 ---
 # Source: podwright/templates/zone-services-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

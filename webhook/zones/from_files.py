@@ -13,7 +13,7 @@ from webhook.policy.zone_services import shared_spec, why_not_splittable, zone_s
 from webhook.sources.inputs import Inputs
 from webhook.sources.objects import service_error
 from webhook.sources.resource import Resource
-from webhook.zones.naming import name_warnings
+from webhook.zones.naming import name_warnings, services_of_rollout
 
 
 def parse_zones(text: str) -> set[str]:
@@ -51,7 +51,12 @@ def emit_from_files(
 ) -> list[Object]:
     say(*inputs.skipped, *inputs.unsearched)
     emitted = []
-    for services in _services_by_namespace(inputs, namespace, only).values():
+    in_rollouts = {
+        (each.namespace or namespace or "", name)
+        for each in inputs.resources()
+        for name in services_of_rollout(each.data)
+    }
+    for home, services in _services_by_namespace(inputs, namespace, only).items():
         for service in list(services):
             name = service["metadata"]["name"]
             if only not in (None, name) or (not only and names.ZONE_OF in labels_of(service)):
@@ -60,7 +65,7 @@ def emit_from_files(
                 say(f"note: {name} cannot be split: {obstacle}")
                 continue
             made = zone_services(service, zones, services)
-            say(*name_warnings(service, made))
+            say(*name_warnings(service, made, in_rollout=(home, name) in in_rollouts))
             services += cast(list[Service], made)
             emitted += made
     if not emitted:

@@ -1,14 +1,38 @@
-"""Saying when a per-zone Service does not have the name that its clients will build, or cannot keep it."""
+"""Warnings about emitted per-zone Services: a name that clients will not build, or a parent that they cannot follow."""
 
 from collections.abc import Iterator
 
-from webhook.kube.objects import Object, annotations_of, labels_of
+from webhook.kube.objects import AnyObject, Object, annotations_of, dig, labels_of
 from webhook.kube.types import Service
 from webhook.policy.names import PER_ZONE, ZONE, ZONE_OF
 from webhook.policy.zone_services import expected_name
 
 
-def name_warnings(parent: Service, services: list[Object]) -> Iterator[str]:
+_ROLLOUT_HASH = "rollouts-pod-template-hash"
+_ROLLOUT_MARK = "argo-rollouts.argoproj.io/managed-by-rollouts"
+_ROLLOUT_FIELDS = (
+    ("blueGreen", "activeService"),
+    ("blueGreen", "previewService"),
+    ("canary", "stableService"),
+    ("canary", "canaryService"),
+    ("canary", "pingPong", "pingService"),
+    ("canary", "pingPong", "pongService"),
+)
+
+
+def services_of_rollout(obj: AnyObject) -> set[str]:
+    """The Services whose selectors an Argo Rollout rewrites. In a file, they bear no sign of that themselves."""
+    if obj.get("kind") != "Rollout" or not str(obj.get("apiVersion")).startswith("argoproj.io/"):
+        return set()
+    return {name for field in _ROLLOUT_FIELDS if isinstance(name := dig(obj, "spec", "strategy", *field), str)}
+
+
+def name_warnings(parent: Service, services: list[Object], *, in_rollout: bool = False) -> Iterator[str]:
+    if in_rollout or _ROLLOUT_HASH in parent["spec"]["selector"] or _ROLLOUT_MARK in annotations_of(parent):
+        yield (
+            f"warning: Argo Rollouts rewrites the selector of {parent['metadata']['name']} at each promotion, and these "
+            f"Services would not follow. Annotate it {PER_ZONE}=fallback instead"
+        )
     if PER_ZONE in annotations_of(parent):
         yield (
             f"warning: {parent['metadata']['name']} has the annotation {PER_ZONE}, so podwright wants the same names. "

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import orjson
 
 from webhook.audit.finding import Assessment, Result, Rule, Severity
+from webhook.audit.routing import Routing
 from webhook.audit.subjects import AuditedObject, AuditedPod
-from webhook.kube.objects import AnyObject, containers_of, dig
+from webhook.kube.objects import AnyObject, containers_of, dig, labels_of
 from webhook.kube.types import Container
+from webhook.policy import names
 from webhook.policy.config import Config
+from webhook.policy.managed_services import is_managed, is_pinned
 from webhook.policy.pod import variables_used
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.timing import is_stalled
@@ -18,7 +21,9 @@ _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['([^']*)'\]")
 _BEFORE_UNINSTALL = "before an uninstall, "
 
 
-def _check(subject: AuditedPod | AuditedObject) -> Iterator[Assessment]:
+def _check(subject: AuditedPod | AuditedObject | Routing) -> Iterator[Assessment]:
+    if isinstance(subject, Routing):
+        return _of_per_zone_services(subject)
     return _of_pod(subject) if isinstance(subject, AuditedPod) else _of_service(subject.obj, subject.config)
 
 
@@ -55,6 +60,7 @@ def _of_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
     selector = dig(obj, "spec", "selector")
     if (
         obj["kind"] == "Service"
+        and dig(obj, "metadata", "labels", names.MANAGED_BY) != names.INSTALL_NAME
         and isinstance(selector, dict)
         and (keys := sorted(config.label_keys & selector.keys()))
     ):
@@ -65,10 +71,19 @@ def _of_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
         yield Assessment(RULE, Result.WARN, "service-selector", message, fix, path=("spec", "selector"))
 
 
+def _of_per_zone_services(routing: Routing) -> Iterator[Assessment]:
+    """One that serves all zones now counts too, as long as podwright may pin it again."""
+    for owner, service in routing.services.items():
+        if is_managed(service) and (is_pinned(service) or routing.in_scope is not False):
+            message = f"podwright keeps this per-zone Service of {labels_of(service)[names.ZONE_OF]}, which needs the zone label"
+            fix = f"make its parent {names.PER_ZONE}=fallback, and label the namespace {names.ENABLED}=false"
+            yield Assessment(RULE, Result.WARN, "service-selector", message, _BEFORE_UNINSTALL + fix, about=owner)
+
+
 RULE = Rule(
     id="depends-on-podwright",
     severity=Severity.LOW,
     summary="What would change or break if podwright were uninstalled.",
-    looks_at=(AuditedPod, AuditedObject),
+    looks_at=(AuditedPod, AuditedObject, Routing),
     check=_check,
 )
