@@ -68,7 +68,7 @@ def test_under_strict_an_opt_out_fails_with_its_cause_and_the_advice_cures_it(sp
     wait_until_serving(space, EVEN)
     opt_out(space)
     roll_servers(space)
-    wait_until_serving(space, dict.fromkeys(EVEN, set()))
+    wait_until_serving(space, {name: set() for name in EVEN})
     found = findings(space, "zone-services")
     assert [(each["result"], each["reason"]) for each in found] == [("fail", "out-of-scope")] * 3
     everywhere = podwright("doctor", kubeconfig=space.plane.kubeconfig)

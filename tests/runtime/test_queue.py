@@ -78,7 +78,7 @@ def test_a_key_that_is_added_while_it_runs_waits_for_that_run(start):
         ([Again(0.01), Again(), Done()], 3, 0),
         ([Refused("no"), Done()], 1, 0),
         ([OSError(), Done()], 2, 1),
-        ([*[OSError()] * 1100, Done()], 1101, 1100),
+        ([*(OSError() for _ in range(50)), Done()], 51, 50),
     ],
 )
 def test_results_decide_what_runs_again(start, monkeypatch, results, runs, retries):

@@ -7,7 +7,6 @@ from webhook.kube.types import Service
 from webhook.policy.names import PER_ZONE, ZONE, ZONE_OF
 from webhook.policy.zone_services import expected_name
 
-
 _ROLLOUT_HASH = "rollouts-pod-template-hash"
 _ROLLOUT_MARK = "argo-rollouts.argoproj.io/managed-by-rollouts"
 _ROLLOUT_FIELDS = (
@@ -30,8 +29,8 @@ def services_of_rollout(obj: AnyObject) -> set[str]:
 def name_warnings(parent: Service, services: list[Object], *, in_rollout: bool = False) -> Iterator[str]:
     if in_rollout or _ROLLOUT_HASH in parent["spec"]["selector"] or _ROLLOUT_MARK in annotations_of(parent):
         yield (
-            f"warning: Argo Rollouts rewrites the selector of {parent['metadata']['name']} at each promotion, and these "
-            f"Services would not follow. Annotate it {PER_ZONE}=fallback instead"
+            f"warning: Argo Rollouts rewrites the selector of {parent['metadata']['name']} at each promotion, "
+            f"and these Services would not follow. Annotate it {PER_ZONE}=fallback instead"
         )
     if PER_ZONE in annotations_of(parent):
         yield (
