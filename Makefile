@@ -5,8 +5,8 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready
 TOOL := $(BIN)/python -m scripts.tool
 
-.PHONY: demo test unit lint e2e bench test-public test-packaging test-release test-image-python manifests lock
 .PHONY: mutate release release-tools github-release
+.PHONY: demo test unit lint e2e soak bench test-public test-packaging test-release test-image-python manifests lock
 
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
@@ -31,6 +31,9 @@ lint: $(READY)
 
 e2e: $(READY)
 	tests/e2e/lab/run $(BIN)/pytest tests/e2e $(ARGS)
+
+soak: $(READY)
+	$(BIN)/pytest -s --timeout=0 tests/soak $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -145,6 +145,7 @@ def test_a_zone_whose_node_is_labelled_late_is_pinned(install, space):
     wait_until_serving(space, EVEN | {"app-eu-west-1c": {"a", "b", "late"}})
     relabel_node(install.plane, "worker-late", {names.ZONE: "eu-west-1c"})
     wait_until_serving(space, EVEN | {"app-eu-west-1c": {"late"}})
+    space.kubectl("delete", "service", "app", "--cascade=foreground")
     space.cluster.send("DELETE", path("nodes", name="worker-late"))
 
 

@@ -84,7 +84,7 @@ class ZoneReconciler:
             self._timers.get((key, zone), Timers()),
             time.monotonic(),
             self._config.remove_after_seconds,
-            lambda: self._has_ready_pods(fresh_parent(), zone),
+            lambda: self._has_ready_pods(fresh_parent(), {names.ZONE: zone}),
         )
         self._timers[key, zone] = plan.timers
         if plan.want is Want.NO_SERVICE:
@@ -92,7 +92,7 @@ class ZoneReconciler:
                 self._writer.remove(key.tenant, child)
             return Done()
         pin, pauses = plan.want is Want.PINNED, [plan.look_again_after]
-        if plan.warn and child:
+        if plan.warn and child and self._has_ready_pods(fresh_parent(), {}):  # in a scale-down to zero, slices lag
             self._warn(key, parent, child)
         up_to_date = child and (child.fingerprint, child.owner_uid, child.pinned) == (
             parent.fingerprint,
@@ -123,9 +123,9 @@ class ZoneReconciler:
     def _ready_nodes(self, namespace: str, service: str) -> set[str]:
         return {node for each in self._caches.slices.group(namespace, service) for node in each.ready_nodes}
 
-    def _has_ready_pods(self, parent: Service, zone: str) -> bool:
+    def _has_ready_pods(self, parent: Service, labels: dict[str, str]) -> bool:
         """Slices tell of the node's zone, but a pinned Service selects by the pod's label."""
-        selector = {**parent["spec"]["selector"], names.ZONE: zone}
+        selector = parent["spec"]["selector"] | labels
         query = {"labelSelector": ",".join(f"{key}={value}" for key, value in selector.items())}
         all_count = parent["spec"].get("publishNotReadyAddresses")
         return any(
