@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import api_server, files, scale, scheduling, tenants, zones
+from benchmarks import annotated_services, api_server, files, scale, scheduling, tenants, zones
 from benchmarks.measure import hardware
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "files": files.run,
     "zones": zones.run,
     "tenants": tenants.run,
+    "annotated-services": annotated_services.run,
 }
 
 if unknown := set(sys.argv[1:]) - PARTS.keys():

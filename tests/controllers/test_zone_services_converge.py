@@ -23,7 +23,7 @@ CONFIG = json.dumps({"zones": {"services": True, "copyLabels": ["team"], "copyAn
 
 @pytest.fixture(scope="module")
 def install(plane):
-    return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout)
+    return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout).start()
 
 
 def remove_pods(space, zones="abc"):

@@ -29,7 +29,7 @@ ADMISSION = "admissionregistration.k8s.io/v1"
 class Soak:
     def __init__(self, plane):
         self.plane, self.random = plane, random.Random(SEED)
-        self.pair = TwoReplicas(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout)
+        self.pair = TwoReplicas(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout).start()
         self.spaces = [Space(plane) for _ in range(3)]
         self.in_scope, self.refusing = dict.fromkeys(self.spaces, True), False
         for space in self.spaces:
