@@ -76,8 +76,15 @@ class Finding:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        assessment, where = self.assessment, (self.owner.namespace, self.owner.kind, self.owner.name)
-        return *where, assessment.rule.id, assessment.container, assessment.probe, assessment.reason, self.file
+        assessment = self.assessment
+        return (
+            *self.owner.identity,
+            assessment.rule.id,
+            assessment.container,
+            assessment.probe,
+            assessment.reason,
+            self.file,
+        )
 
     @property
     def id(self) -> str:

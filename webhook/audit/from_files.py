@@ -9,11 +9,12 @@ from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.routing import Routing
 from webhook.audit.rules import binary_use
 from webhook.audit.subjects import AuditedObject, AuditedPod
-from webhook.audit.workloads import is_selected, replicas_of
+from webhook.audit.workloads import is_selected
 from webhook.documents.text import FileError
 from webhook.inventory.owner import Owner
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.selectors import parse_selector
+from webhook.kube.workloads import replicas_of
 from webhook.migrate.migration import Migrator
 from webhook.policy import names
 from webhook.policy.probes.verdict import NamespaceView
@@ -34,18 +35,26 @@ def audit_files(inputs: Inputs, view_of: Callable[[str], NamespaceView], selecto
         for resource in contents.resources:
             if is_selected(resource.data, matches):
                 findings += _audit(resource, view_of(resource.namespace), fixes)
-    findings += _audit_routing(inputs, view_of) if not selector else ()
+    if not selector:  # a selector shows only a part
+        findings += _audit_routing(inputs, view_of)
+        findings += _mentions(inputs, findings)
+    findings += map(_broken_file, inputs.errors)
+    return Report(findings)
+
+
+def _mentions(inputs: Inputs, findings: list[Finding]) -> list[Finding]:
     in_containers = {
         (each.file, each.assessment.image)
         for each in findings
         if each.assessment.rule == binary_use.RULE and each.assessment.result is Result.WARN
     }
-    for use in inputs.unexplained() if not selector else ():
-        if (use.file, use.image) not in in_containers:
-            owner = Owner("", "File", f"{use.file}:{use.line}")
-            findings.append(Finding(owner, binary_use.in_other_file(use), file=use.file, line=use.line))
-    findings += map(_broken_file, inputs.errors)
-    return Report(findings)
+    return [
+        Finding(
+            Owner("", "File", f"{use.file}:{use.line}"), binary_use.in_other_file(use), file=use.file, line=use.line
+        )
+        for use in inputs.unexplained()
+        if (use.file, use.image) not in in_containers
+    ]
 
 
 def _broken_file(error: FileError) -> Finding:
@@ -63,7 +72,8 @@ def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> I
     views = {owner.namespace: view_of(each.namespace) for owner, each in resources.items()}
     routings = {name: Routing(view, LabelNeeds(view.config.withheld_labels)) for name, view in views.items()}
     parents = {str(dig(each.data, "metadata", "labels", names.ZONE_OF)) for each in resources.values()}
-    for owner, resource in resources.items():
+    for owner in sorted(resources, key=lambda each: each.kind != "Service"):  # Services first
+        resource, routing = resources[owner], routings[owner.namespace]
         if owner.kind == "Service" and (error := service_error(resource)):
             if resource.is_service and (
                 owner.name in parents or "podwright.dev/" in str(resource.data.get("metadata"))
@@ -71,8 +81,11 @@ def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> I
                 yield _broken_file(error)
         else:
             templates = {path: template for path, template in resource.templates if path not in resource.loose}
-            routings[owner.namespace].add_object(owner, resource.data, list(templates.values()))
-            routings[owner.namespace].label_needs.add_object(owner, resource.data, templates.items())
+            routing.label_needs.add_object(owner, resource.data, templates.items())
+            if owner.kind == "Service":
+                routing.add_service(owner, resource.data)
+            for template in templates.values():
+                routing.balance.add_template(owner, owner, template)
     for routing in routings.values():
         for assessment in rules.check(routing):
             assert assessment.about

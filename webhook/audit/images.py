@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from webhook.audit.finding import Report, Result
+from webhook.audit.finding import Assessment, Report, Result
 from webhook.audit.rules import binary_use, grpc_probe, stalled_probe
 from webhook.kube.images import repository_of
 
@@ -19,12 +19,16 @@ class ImageState(NamedTuple):
         return ", ".join(f"{reason} ({count})" for reason, count in sorted(self.blockers.items()))
 
 
+def needs_binary(assessment: Assessment) -> bool:
+    return assessment.rule in _RULES and assessment.reason != "native"
+
+
 def images_of(report: Report) -> list[ImageState]:
     blockers: dict[str, Counter[str]] = defaultdict(Counter)
     for each in (finding.assessment for finding in report.findings):
         if each.rule in _RULES:
             found = blockers[repository_of(each.image)]
-            if each.reason != "native":
+            if needs_binary(each):
                 found[each.reason] += 1
         elif each.result is Result.ERROR:
             blockers[""]["unreadable"] += 1

@@ -3,17 +3,7 @@
 from collections.abc import Callable
 
 from webhook.kube.objects import AnyObject, Strings, dig
-from webhook.kube.workloads import pod_templates
-
-
-def replicas_of(obj: AnyObject) -> int:
-    replicas = dig(obj, "spec", "replicas")
-    return replicas if type(replicas) is int and replicas >= 0 else 1
-
-
-def has_finished(obj: AnyObject) -> bool:
-    conditions = dig(obj, "status", "conditions") or ()
-    return any(each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions)
+from webhook.kube.workloads import has_finished, pod_templates, replicas_of
 
 
 def pods_wanted(obj: AnyObject) -> int:

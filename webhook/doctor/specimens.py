@@ -4,18 +4,16 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from webhook.audit.workloads import has_finished
 from webhook.cluster.client import Cluster
-from webhook.cluster.paths import path
-from webhook.kube.objects import Object, controller_of, dig, is_finished, labels_of
+from webhook.inventory.walk import CREATES_THROUGH, Inventory, Workload
+from webhook.kube.objects import Object, controller_of, dig, labels_of
 from webhook.kube.types import OwnerReference, Pod
-from webhook.kube.workloads import WORKLOAD_KINDS, is_built_in_workload, pod_templates
+from webhook.kube.workloads import is_built_in_workload
 from webhook.policy.ownership import OwnerSpec, owner_spec
 from webhook.policy.scope import is_mirror
 from webhook.rehearsal.causes import own_refusal
 from webhook.rehearsal.stand_in import new_pod
 
-_CREATES_THROUGH = {"Deployment": "ReplicaSet", "CronJob": "Job"}
 _DENIED = re.compile("denied (the )?request")
 _ADDED_BY_CONTROLLERS = (
     "pod-template-hash",
@@ -37,6 +35,13 @@ class Specimen:
     owner_spec: OwnerSpec | None = None  # of a built-in workload
     binding_refusal: str = ""  # as the scheduler met it
 
+    def add_pod(self, pod: Pod) -> None:
+        self.binding_refusal = self.binding_refusal or binding_refusal(pod)
+        added = {key: value for key, value in labels_of(pod).items() if key in _ADDED_BY_CONTROLLERS}
+        self.pod["metadata"]["labels"] = {**added, **labels_of(self.pod)}
+        if pod["spec"].get("nodeName") and not self.running:
+            self.running = pod
+
 
 def binding_refusal(pod: Pod) -> str:
     """What admission told the scheduler, if it refused to bind this pod."""
@@ -48,52 +53,47 @@ def binding_refusal(pod: Pod) -> str:
 
 
 def specimens_in(cluster: Cluster, namespace: str) -> list[Specimen]:
-    by_uid: dict[str, Specimen] = {}
-    for kind in sorted(WORKLOAD_KINDS, key=lambda kind: kind.kind in _CREATES_THROUGH.values()):  # owners first
-        for obj in cluster.list(path(kind.resource, namespace)) if kind.creates_pods else ():
-            obj.update(kind=kind.kind, apiVersion=kind.api_version)
-            if specimen := _of_workload(obj, by_uid):
-                specimen.uids.add(obj["metadata"]["uid"])
-                by_uid[obj["metadata"]["uid"]] = specimen
-    for pod in cluster.list(path("pods", namespace)):
-        if is_finished(pod) or is_mirror(pod) or "deletionTimestamp" in pod["metadata"]:
+    inventory = Inventory.of(cluster, namespace)
+    specimens: dict[Workload, Specimen] = {}
+    for controller in inventory.controllers():
+        workload, obj, template = controller
+        if controller.is_main and template:
+            specimens[workload] = _of_template(workload, obj, template)
+        elif specimen := specimens.get(workload):
+            specimen.uids.add(obj["metadata"]["uid"])
+            if template or obj["kind"] == "Job":  # between its runs, a CronJob has only past ones
+                specimen.pod["metadata"]["ownerReferences"] = [{**_pod_owner(obj), "controller": True}]
+    for workload, pod in inventory.pods():
+        if is_mirror(pod):
             continue
-        owner = controller_of(pod)
-        uid = owner.get("uid") or pod["metadata"]["uid"]
-        if uid not in by_uid:
-            if is_built_in_workload(dict(owner)):
+        if workload not in specimens:
+            if is_built_in_workload(dict(controller_of(pod))):
                 continue  # its controller is gone, or has no more pods to create
-            name = owner.get("name") or pod["metadata"]["name"]
-            by_uid[uid] = Specimen(f"{owner.get('kind', 'Pod')}/{name}", _new_pod(name, pod, owner), {uid})
-            by_uid[uid].pod["spec"].pop("nodeName", None)
-        by_uid[uid].binding_refusal = by_uid[uid].binding_refusal or binding_refusal(pod)
-        added = {key: value for key, value in labels_of(pod).items() if key in _ADDED_BY_CONTROLLERS}
-        by_uid[uid].pod["metadata"]["labels"] = {**added, **labels_of(by_uid[uid].pod)}
-        if pod["spec"].get("nodeName") and not by_uid[uid].running:
-            by_uid[uid].running = pod
-    return list({id(specimen): specimen for specimen in by_uid.values()}.values())
+            specimens[workload] = _of_pod(workload, pod)
+        specimens[workload].add_pod(pod)
+    return list(specimens.values())
 
 
-def _of_workload(obj: Object, known: dict[str, Specimen]) -> Specimen | None:
-    parent, metadata, kind = controller_of(obj), obj["metadata"], str(obj["kind"])
-    owner: OwnerReference = {
+def _of_template(workload: Workload, obj: Object, template: Pod) -> Specimen:
+    pod = _new_pod(workload.name.name, template, _pod_owner(obj))
+    _add_claims(pod, obj)
+    return Specimen(workload.name.title, pod, {workload.uid}, owner_spec=owner_spec(obj))
+
+
+def _of_pod(workload: Workload, model: Pod) -> Specimen:
+    pod = _new_pod(workload.name.name, model, controller_of(model))
+    pod["spec"].pop("nodeName", None)
+    return Specimen(workload.name.title, pod, {workload.uid})
+
+
+def _pod_owner(obj: Object) -> OwnerReference:
+    kind, metadata = str(obj["kind"]), obj["metadata"]
+    return {
         "apiVersion": obj["apiVersion"],
-        "kind": _CREATES_THROUGH.get(kind, kind),
+        "kind": CREATES_THROUGH.get(kind, kind),
         "name": metadata["name"],
         "uid": metadata["uid"],
     }
-    idle = obj["kind"] == "ReplicaSet" and not obj["spec"].get("replicas")
-    if specimen := known.get(parent.get("uid", "")):
-        if not idle and obj["kind"] in _CREATES_THROUGH.values():
-            specimen.pod["metadata"]["ownerReferences"] = [{**owner, "controller": True}]
-        return specimen
-    if has_finished(obj) or (parent and idle):
-        return None
-    for _, template in pod_templates(obj):
-        pod = _new_pod(metadata["name"], template, owner)
-        _add_claims(pod, obj)
-        return Specimen(f"{obj['kind']}/{metadata['name']}", pod, owner_spec=owner_spec(obj))
-    return None
 
 
 def _new_pod(name: str, model: Pod, owner: OwnerReference) -> Pod:

@@ -8,3 +8,12 @@ class Owner(NamedTuple):
     kind: str
     name: str
     api_version: str = ""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """The same in every API version."""
+        return self.namespace, self.kind, self.name
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"

@@ -48,6 +48,16 @@ def is_built_in_workload(obj: AnyObject) -> bool:
     return obj.get("kind") in _BUILT_IN and str(obj.get("apiVersion")).rpartition("/")[0] in _BUILT_IN_GROUPS
 
 
+def replicas_of(obj: AnyObject) -> int:
+    replicas = dig(obj, "spec", "replicas")
+    return replicas if type(replicas) is int and replicas >= 0 else 1
+
+
+def has_finished(obj: AnyObject) -> bool:
+    conditions = dig(obj, "status", "conditions") or ()
+    return any(each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions)
+
+
 def pod_templates(obj: AnyObject) -> Iterator[tuple[FieldPath, Pod]]:
     """Each pod template with its path. In a custom resource, that is any `spec` with a list of containers."""
     if is_built_in_workload(obj):

@@ -71,9 +71,11 @@ def plan_topology(
         facts = {key: value for key, value in facts.items() if key not in yield_to}
     new_record = Record(node, controller_of(pod).get("uid", ""), wanted, sorted(facts), yielded=sorted(yield_to))
     if now is not None:
-        earlier = {key: time for key, time in record.arrived.items() if key in config.facts}
-        changed = (key for key in config.facts if key not in yield_to and annotations.get(key) != facts.get(key))
-        new_record.arrived = earlier | dict.fromkeys(changed, now)
+        new_record.arrived = {key: time for key, time in record.arrived.items() if key in config.facts}
+        new_record.former = {key: history for key, history in record.former.items() if key in config.facts}
+        for key in config.facts:
+            if key not in yield_to and annotations.get(key) != facts.get(key):
+                new_record.note_change(key, annotations.get(key, ""), now)
     full = {**cleared, **facts, names.TOPOLOGY_RECORD: new_record.dump()}
     if annotations_fit(annotations, full):
         label_changes = {**dict.fromkeys(owned), **wanted} if owned else wanted

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.cluster.paths import api_version, path
+from webhook.inventory.owner import Owner
+from webhook.inventory.walk import Inventory
 from webhook.kube.images import repository_of
-from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, controller_of, dig, is_finished
+from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig
 from webhook.kube.types import Pod
-from webhook.kube.workloads import WORKLOAD_KINDS, pod_templates
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.uses import commands_of, runs_script, runs_tool
 from webhook.sources.inputs import Inputs
@@ -52,27 +52,17 @@ class Usage:
                 self.uses[Use(each.image, each.what, each.file, each.line)] = None
 
     def add_cluster(self, cluster: "Cluster", namespace: str | None) -> None:
-        for kind in WORKLOAD_KINDS:
-            if kind.creates_pods or kind.kind == "Pod":
-                for obj in cluster.list(path(kind.resource, namespace)):
-                    obj.update(kind=kind.kind, apiVersion=api_version(kind.resource))  # the items of a list lack these
-                    self._add_object(obj)
+        inventory = Inventory.of(cluster, namespace)
+        for workload, _, template in inventory.controllers():
+            if template:
+                self._add_live(workload.name, template, "")
+        for workload, pod in inventory.pods(terminating=True):
+            self._add_live(workload.name, pod, "" if workload.name.kind == "Pod" else "running pods: ")
 
-    def _add_object(self, obj: Pod) -> None:
-        controller = controller_of(obj)
-        old_revision = obj["kind"] == "ReplicaSet" and controller and not dig(obj, "spec", "replicas")
-        past_run = obj["kind"] == "Job" and any(
-            each["type"] in ("Complete", "Failed") for each in dig(obj, "status", "conditions") or ()
-        )
-        if old_revision or past_run or is_finished(obj):
-            return
-        if obj["kind"] == "Pod" and controller:  # one line for all its replicas
-            name, prefix = f"{controller['kind']}/{controller['name']}", "running pods: "
-        else:
-            name, prefix = f"{obj['kind']}/{obj['metadata']['name']}", ""
-        for _, template in pod_templates(obj):
-            for _, use in self._uses_in(template):
-                self.uses[use._replace(what=prefix + use.what, object=f"{obj['metadata']['namespace']}/{name}")] = None
+    def _add_live(self, workload: Owner, pod: Pod, prefix: str) -> None:
+        """One line stands for all of a workload's replicas."""
+        for _, use in self._uses_in(pod):
+            self.uses[use._replace(what=prefix + use.what, object="/".join(workload.identity))] = None
 
     def _uses_in(self, pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
         for found in rewritten_probes(pod):

@@ -83,12 +83,12 @@ def _identity_in_file(finding: Finding) -> tuple[str, ...]:
     about = assessment.rule.id, assessment.reason, assessment.container, assessment.probe
     if finding.owner.kind == "File" and not finding.owner.api_version:  # named by its path and line
         return (*about, assessment.message) if assessment.rule == binary_use.RULE else about
-    return *about, *finding.owner[:3]
+    return *about, *finding.owner.identity
 
 
 def _result(alert: _Alert, provenance: Provenance | None) -> Object:
     finding = alert.finding
-    assessment, name = finding.assessment, "/".join(filter(None, finding.owner[:3]))
+    assessment, name = finding.assessment, "/".join(filter(None, finding.owner.identity))
     subject = " ".join(filter(None, (name, finding.subject, f"in {provenance.title}" if provenance else "")))
     text = printable(f"{subject}: {assessment.message}. Fix: {assessment.fix}")
     location = {

@@ -26,7 +26,8 @@ def file_uri(name: str) -> str:
 
 def object_uri(server: str, owner: Owner) -> str:
     """A live object has no file, but one result without a path gets the whole upload refused."""
-    parts = "cluster", server.rpartition("://")[2].replace(":", "_").replace("/", "_"), *owner[:3]
+    _, _, address = server.rpartition("://")
+    parts = "cluster", address.replace(":", "_").replace("/", "_"), *owner.identity
     return "/".join(quote(part, safe="") for part in parts if part)
 
 

@@ -14,7 +14,7 @@ _BY_HAND = "replace it with another client, or keep the binary in this image"
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
     for path, container in containers_of(audited.pod):
-        if path[1] == "initContainers" and only_fetches_tool(container):
+        if "initContainers" in path and only_fetches_tool(container):
             continue  # leftover-binary has those
         name, has_grpc_probe = container.get("name") or "", any(dig(container, kind, "grpc") for kind in PROBE_KINDS)
         for each in commands_of(container):

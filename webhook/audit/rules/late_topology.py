@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.audit.finding import Assessment, Result, Rule, Severity
 from webhook.audit.subjects import AuditedPod
-from webhook.kube.objects import long_running_containers, seconds
+from webhook.kube.objects import annotations_of, long_running_containers, seconds
 from webhook.policy.pod import annotation_variables
 from webhook.policy.probes.timing import container_statuses, running_since
 from webhook.policy.record import read_record
@@ -14,7 +14,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if audited.facts is None:
         return
     pod = audited.pod
-    statuses, arrived = container_statuses(pod), read_record(pod).arrived
+    statuses, record = container_statuses(pod), read_record(pod)
     for _, container in long_running_containers(pod):
         name = container["name"]
         if not (started := running_since(statuses.get(name))):
@@ -29,7 +29,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
         late = [
             variable
             for variable, key in annotation_variables(container).items()
-            if seconds(started) < arrived.get(key, 0)
+            if record.has_changed(key, seconds(started), annotations_of(pod).get(key, ""))
         ]
         if late:
             message = f"it started before {', '.join(late)} arrived or changed, so it sees an empty or old value"

@@ -13,9 +13,7 @@ from webhook.policy.probes.uses import possible_uses_of_tool
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
     containers = list(containers_of(audited.pod))
     fetchers = [
-        (path, container)
-        for path, container in containers
-        if path[1] == "initContainers" and only_fetches_tool(container)
+        (path, container) for path, container in containers if "initContainers" in path and only_fetches_tool(container)
     ]
     if not fetchers or rewritten_probes(audited.pod):  # a rewritten pod's source still needs it
         return

@@ -58,7 +58,8 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
             message = f"{tool.name} manages this bare pod, and {risk}"
             yield Assessment(RULE, Result.WARN, tool.reason, message, f"{_OPT_OUT}, or {tool.cure}")
     elif not is_built_in_workload(dict(owner)):
-        entry = f"{owner['kind']}.{owner['apiVersion'].rpartition('/')[0]}".rstrip(".")
+        group, _, _ = owner["apiVersion"].rpartition("/")
+        entry = f"{owner['kind']}.{group}".rstrip(".")
         fix = f"if it compares live pods, add {entry} to skipOwners in the config"
         yield Assessment(RULE, Result.WARN, "operator", f"the operator of {entry} owns this pod, and {risk}", fix)
 

@@ -12,7 +12,9 @@ from webhook.policy.probes.timing import is_stalled, unreachable_binds
 
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
-    for found in rewritten_probes(audited.pod) if audited.now else ():
+    if not audited.now:  # a template
+        return
+    for found in rewritten_probes(audited.pod):
         if is_stalled(audited.pod, found, audited.now):
             message = "the rewritten probe used up its failure budget without ever passing"
             message += f"; the server listens {unreachable_binds(audited.pod)}, or starts slowly"

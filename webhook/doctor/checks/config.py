@@ -4,6 +4,7 @@ from webhook.doctor.diagnosis import Diagnosis, Grade
 from webhook.doctor.examination import Examination
 from webhook.documents.text import FileError
 from webhook.policy import names
+from webhook.policy.scope import probe_mode
 
 
 def check(exam: Examination) -> Diagnosis:
@@ -12,8 +13,10 @@ def check(exam: Examination) -> Diagnosis:
     if problem := exam.install.evidence_problem:
         fix = f"{exam.kubectl} delete configmap {names.EVIDENCE}, then restart podwright to gather it again"
         return Diagnosis(Grade.WARN, f"the probe evidence is damaged: {problem}", fix)
+    namespace = exam.asked  # if it cannot be read, that adds a note
     if exam.install.notes:
         return Diagnosis(Grade.WARN, "; ".join(exam.install.notes), "run doctor as a cluster admin")
     config = exam.install.config
     form = "" if config.topology.labels else " without labels"
-    return Diagnosis(Grade.OK, f"{len(config.facts)} facts{form}, probe mode {config.probes.mode}")
+    mode = probe_mode(namespace, config) if namespace else config.probes.mode
+    return Diagnosis(Grade.OK, f"{len(config.facts)} facts{form}, probe mode {mode}")

@@ -14,4 +14,5 @@ def check(exam: Examination) -> Diagnosis:
     if not spec.get("holderIdentity") or datetime.now(UTC).timestamp() - seconds(spec["renewTime"]) > 60:
         message = "no replica holds the Lease, so no pod gets late labels"
         return Diagnosis(Grade.FAIL, message, f"see {exam.kubectl} logs deployment/podwright")
-    return Diagnosis(Grade.OK, spec["holderIdentity"].rpartition("_")[0])
+    pod, _, _ = spec["holderIdentity"].rpartition("_")
+    return Diagnosis(Grade.OK, pod)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from webhook.audit.finding import Assessment, Finding, Result
-from webhook.audit.from_cluster import ClusterAudit
+from webhook.audit.from_cluster import ALL_NODES, ClusterAudit
 from webhook.audit.rules import blocked_labels, pod_topology, refused_pods, stalled_probe, unreadable, withheld_label
 from webhook.audit.subjects import AuditedPod
 from webhook.cluster.errors import ApiError, Forbidden
@@ -45,7 +45,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     gaps = [
         f"{each.owner.name}: {each.assessment.message}" for each in findings if each.assessment.rule == unreadable.RULE
     ]
-    gaps += [each.assessment.message for each in report.findings if each.owner[1:3] == ("Node", "*")]
+    gaps += [each.assessment.message for each in report.findings if each.owner == ALL_NODES]
     if gaps:
         found.append(Diagnosis(Grade.WARN, f"not checked: {first_few(gaps)}", "run doctor as a cluster admin"))
     yield from found or [Diagnosis(Grade.OK, "no refused pod, stalled probe, refused label patch or fight")]
@@ -85,7 +85,7 @@ def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagn
 
 
 def _title(owner: Owner) -> str:
-    return f"{owner.kind}/{owner.name} in {owner.namespace}"
+    return f"{owner.title} in {owner.namespace}"
 
 
 def _is_overdue(exam: Examination, audited: AuditedPod) -> bool:
