@@ -45,14 +45,14 @@ class Placement(NamedTuple):
         return tolerated and any(all(_holds(test, labels) for test in tests) for tests in self.terms)
 
     def fixes(self, key: str) -> bool:
-        """Whether all the nodes that it allows must agree on this label."""
+        """Whether it names one value for this label."""
         values: set[str] = set()
         for tests in self.terms:
             lists = [test.get("values") for test in tests if (test.get("key"), test.get("operator")) == (key, "In")]
             if not lists or not all(isinstance(each, list) for each in lists):
                 return False
             values |= set.intersection(*({str(value) for value in each or ()} for each in lists))
-        return len(values) <= 1
+        return len(values) == 1
 
 
 def barring_taints(node: Object) -> tuple[Taint, ...]:

@@ -7,7 +7,7 @@ from webhook.audit.events import FAILED_CREATE
 from webhook.cluster.paths import path
 from webhook.doctor.diagnosis import Diagnosis, Grade
 from webhook.doctor.examination import Examination
-from webhook.doctor.rehearsal import Rehearsal
+from webhook.doctor.rehearsal.run import Rehearsal
 from webhook.doctor.specimens import binding_refusal, specimens_in
 from webhook.kube.objects import controller_of, dig
 from webhook.kube.types import Namespace
@@ -44,8 +44,8 @@ def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = N
             clean = False
             yield diagnosis._replace(message=f"{specimen.title} in {name}: {diagnosis.message}")
     if clean and specimens:
-        counts = f"new pods: {len(specimens)}, label patches: {rehearsal.patches}"
-        gap = "" if rehearsal.may_bind else "; you may not rehearse Bindings"
+        counts = f"new pods: {len(specimens)}, label patches: {rehearsal.updates.patches}"
+        gap = "" if rehearsal.bindings.may_bind else "; you may not rehearse Bindings"
         yield Diagnosis(Grade.OK, f"nothing in {name} refuses podwright's changes ({counts}){gap}")
     elif clean and only is None:
         yield Diagnosis(Grade.SKIP, f"{name} has no workload to rehearse")

@@ -1,0 +1,30 @@
+"""Taking a workload's next pod through creation, binding and update."""
+
+from collections.abc import Iterator
+
+from webhook.cluster.client import Cluster
+from webhook.doctor.diagnosis import Diagnosis
+from webhook.doctor.rehearsal.binding import Bindings
+from webhook.doctor.rehearsal.creation import Creation
+from webhook.doctor.rehearsal.update import Updates
+from webhook.doctor.specimens import Specimen
+from webhook.policy.probes.verdict import NamespaceView
+from webhook.policy.scope import skips_topology
+
+
+class Rehearsal:
+    def __init__(self, cluster: Cluster, view: NamespaceView, *, in_scope: bool) -> None:
+        self.creation = Creation(cluster, view, in_scope=in_scope)
+        self.bindings = Bindings(cluster, view, in_scope=in_scope)
+        self.updates = Updates(cluster, view)
+
+    def run(self, specimen: Specimen) -> Iterator[Diagnosis]:
+        pod = self.creation.without_our_env(specimen.pod)
+        refusals = list(self.creation.run(pod))
+        yield from refusals
+        if not skips_topology(specimen.pod) and not specimen.pod["spec"].get("nodeName"):
+            yield from self.bindings.run(specimen)
+            if not refusals and not specimen.running:
+                yield from self.creation.run_as_bound(pod)
+        if specimen.running:
+            yield from self.updates.run(specimen.running, specimen.owner_spec)
