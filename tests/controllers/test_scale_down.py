@@ -1,4 +1,4 @@
-from benchmarks.scale_down import add_uneven_zones, deploy, scale, settle
+from benchmarks.scale_down import POOL, add_uneven_zones, deploy, scale, settle
 from tests.objects import make_service
 from tests.support import Space, metric
 from webhook.kube.objects import annotations_of
@@ -25,6 +25,6 @@ def test_a_scale_down_stays_even_and_leaves_other_costs(plane):
 
     space.create(make_service(trafficDistribution="PreferClose"))
     assert "zone-balance" not in space.podwright("audit").stdout
-    plane.add_node("new", {names.ZONE: "d"})
+    plane.add_node("new", {names.ZONE: "d", POOL: "yes"})
     report = space.podwright("audit").stdout
     assert "uneven: a 3, b 3, c 3, d 0" in report and "may run in every zone" in report

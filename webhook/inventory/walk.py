@@ -48,7 +48,7 @@ class Controller(NamedTuple):
 
 
 class Inventory:
-    """Read all of `controllers` first, and then `pods`. Both give the same `Workload` for what belongs together."""
+    """Read all of `controllers` before `pods`, or else each pod's workload is only its direct controller."""
 
     def __init__(self, lister: Lister) -> None:
         self._list = lister

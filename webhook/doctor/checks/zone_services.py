@@ -12,7 +12,8 @@ from webhook.cluster.paths import path
 from webhook.doctor.diagnosis import Diagnosis, Grade
 from webhook.doctor.examination import Examination
 from webhook.inventory.owner import Owner
-from webhook.kube.objects import annotations_of, is_finished, labels_of
+from webhook.inventory.walk import Inventory
+from webhook.kube.objects import annotations_of, labels_of
 from webhook.kube.types import Service
 from webhook.policy import names
 from webhook.policy.managed_services import is_managed, wanted_service
@@ -60,11 +61,9 @@ def _faults(exam: Examination, name: str, services: list[Service], node_zones: d
     routing = Routing(exam.install.of_namespace(namespace), LabelNeeds(set()), in_scope, live=True)
     routing.zones = set(node_zones.values()) - {""}
     for service in services:
-        routing.add_object(Owner(name, "Service", service["metadata"]["name"], "v1"), service)
-    for pod in exam.cluster.list(path("pods", name)):
-        if not is_finished(pod) and "deletionTimestamp" not in pod["metadata"]:
-            owner = Owner(name, "Pod", pod["metadata"]["name"], "v1")
-            routing.add_pod(owner, pod, node_zones.get(pod["spec"].get("nodeName", ""), ""))
+        routing.add_service(Owner(name, "Service", service["metadata"]["name"], "v1"), service)
+    for workload, pod in Inventory.of(exam.cluster, name).pods():
+        routing.add_pod(workload, pod, node_zones.get(pod["spec"].get("nodeName", ""), ""))
     return [
         Diagnosis(
             Grade.FAIL if each.result is Result.FAIL else Grade.WARN,
