@@ -16,7 +16,7 @@ test: $(READY)
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 unit: $(READY)
-	$(BIN)/pytest -n auto --dist worksteal -m "not cluster" $(ARGS)
+	PODWRIGHT_TEST_FORK=1 $(BIN)/pytest -n auto --dist worksteal -m "not cluster" $(ARGS)
 
 mutate: $(READY)
 	$(BIN)/python -m scripts.mutate $(ARGS)

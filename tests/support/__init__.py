@@ -24,15 +24,13 @@ def unique(prefix):
 
 def podwright(*arguments, stdin="", kubeconfig="/nonexistent", **options):
     """Never reads the kubeconfig of whoever runs the tests."""
-    return subprocess.run(
-        [*podwright_command(), *map(str, arguments)],
-        input=stdin,
-        capture_output=True,
-        text=isinstance(stdin, str),
-        env={**os.environ, "KUBECONFIG": str(kubeconfig)},
-        timeout=300,
-        **options,
-    )
+    arguments, env = [*map(str, arguments)], {**os.environ, "KUBECONFIG": str(kubeconfig)}
+    options |= {"input": stdin, "text": isinstance(stdin, str), "env": env, "timeout": 300}
+    if os.environ.get("PODWRIGHT_TEST_FORK"):
+        from tests.support import forked
+
+        return forked.run(arguments, **options)
+    return subprocess.run([*podwright_command(), *arguments], capture_output=True, **options)
 
 
 def sum_samples(page, name, **labels):
