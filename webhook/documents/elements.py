@@ -206,12 +206,14 @@ class _Composer:
 
     def _fill_collection(self, element: Element, opening: Any, depth: int) -> None:
         children = []
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        event = next(self._events)
+        while not isinstance(event, yaml.CollectionEndEvent):
             child = self._element(event, depth)
             children.append(child)
             element.size += child.size
             if child.depth >= element.depth:
                 element.depth = child.depth + 1
+            event = next(self._events)
         element.flow = bool(opening.flow_style)
         closing: Any = event.end_mark
         # The parser ends a block at the next token, which would take in the comments before that.
