@@ -76,6 +76,8 @@ def test_under_strict_an_opt_out_fails_with_its_cause_and_the_advice_cures_it(sp
     assert f"{names.PER_ZONE}=fallback" in found[0]["fix"]
     edit_parent(space, annotations={names.PER_ZONE: "fallback"})
     wait_until_serving(space, ALL_ZONES)
+    edit_parent(space, annotations={names.PER_ZONE: None})
+    assert {each["reason"] for each in findings(space, "zone-services")} == {"left-over"}
 
 
 def test_what_another_webhook_adds_stays_and_blocks_nothing(install, space):
@@ -95,6 +97,43 @@ def test_what_another_webhook_adds_stays_and_blocks_nothing(install, space):
         wait_until_serving(space, EVEN | {"app-eu-west-1c": set("ab")})
     assert all("cloud.google.com/neg" in annotations_of(each) for each in children(space).values())
     assert events(space, "PerZoneRefused") == []
+
+
+def test_a_webhook_that_overrides_our_write_causes_no_write_loop(install, space):
+    def override(service):
+        labels = {**labels_of(service), "team": "platform", "stamp": unique("s")}
+        return [{"op": "add", "path": "/metadata/labels", "value": labels}] if names.ZONE_OF in labels else []
+
+    with webhook(install, space, "zz-after", override, "services", "*") as seen:
+        deploy(space, "fallback")
+        wait_until_serving(space, EVEN)
+        wait_for("the Events", lambda: len(events(space, "PerZoneAltered")) == 3)
+        writes = len(seen)
+        time.sleep(2)
+        assert len(seen) == writes
+        remove_pods(space, "c")
+        wait_until_serving(space, EVEN | {"app-eu-west-1c": set("ab")})
+
+
+def test_committed_services_are_handed_over_by_the_printed_command(space):
+    deploy(space, "strict", "ab")
+    space.kubectl("annotate", "service", "app", f"{names.PER_ZONE}-")
+    wait_until_serving(space, {})
+    space.kubectl("apply", "-f", "-", stdin=space.podwright("zones", "app", "--emit-services").stdout)
+    edit_parent(space, annotations={names.PER_ZONE: "fallback"})
+    code, lines = doctor(space, "zones")
+    assert code == 1 and len(lines) == 3
+    for line in lines:
+        space.plane.kubectl(*line.partition("kubectl ")[2].split())
+    wait_until_serving(space, EVEN | {"app-eu-west-1c": set("ab")})
+
+
+def test_doctor_fails_on_the_missing_services_of_a_namespace_only_when_asked_about_it(install):
+    outsider = Space(install.plane, {})
+    deploy(outsider, "fallback")
+    code, [line] = doctor(outsider, "zones")
+    assert code == 1 and "have no Service" in line and f"{names.ENABLED}=true" in line
+    assert outsider.name not in podwright("doctor", kubeconfig=install.plane.kubeconfig).stdout
 
 
 def test_copied_keys_satisfy_a_policy_and_follow_the_parent(space):
@@ -173,6 +212,7 @@ def test_a_parent_that_comes_back_headless_gets_headless_services(space):
     deploy(space, "strict")
     wait_until_serving(space, EVEN)
     space.kubectl("delete", "service", "app", "--cascade=orphan")
+    assert children(space).keys() == EVEN.keys()
     parent = make_service(clusterIP="None")
     space.create(parent | {"metadata": {"name": "app", "annotations": {names.PER_ZONE: "strict"}}})
     wait_for(

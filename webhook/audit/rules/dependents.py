@@ -76,7 +76,7 @@ def _of_per_zone_services(routing: Routing) -> Iterator[Assessment]:
     for owner, service in routing.services.items():
         if is_managed(service) and (is_pinned(service) or routing.in_scope is not False):
             message = f"it is a per-zone Service of {labels_of(service)[names.ZONE_OF]}, and needs the zone label"
-            fix = f"make its parent {names.PER_ZONE}=fallback, and label the namespace {names.ENABLED}=false"
+            fix = f"label the namespace {names.ENABLED}=false, and change {names.PER_ZONE} to fallback if it is strict"
             yield Assessment(RULE, Result.WARN, "service-selector", message, _BEFORE_UNINSTALL + fix, about=owner)
 
 

@@ -8,14 +8,12 @@ from webhook.inventory.owner import Owner
 from webhook.kube.objects import Object, annotations_of, dig, labels_of
 from webhook.kube.types import Service
 from webhook.policy import names
-from webhook.policy.managed_services import is_pinned, is_strict
-from webhook.policy.scope import namespace_skips_topology
+from webhook.policy.managed_services import is_managed, is_pinned, is_strict
+from webhook.policy.scope import is_excluded, namespace_skips_topology
 from webhook.policy.zone_services import shared_spec, why_not_splittable
 
 _EMIT = "run podwright zones --emit-services again"
 _SPREAD = "add or spread replicas"
-_FOLLOW = "set the chart value config.zones.services, and see the Service's Events"
-_OPT_IN = f"bring the namespace into scope with the label {names.ENABLED}=true"
 
 
 def _check(routing: Routing) -> Iterator[Assessment]:
@@ -38,21 +36,47 @@ def _impossible(parent: Service, routing: Routing) -> Assessment | None:
 
 
 def _check_parent(owner: Owner, parent: Service, routing: Routing) -> Iterator[Assessment]:
-    children, managed = routing.children_of(owner.name), names.PER_ZONE in annotations_of(parent)
-    opted_out = managed and routing.in_scope is False
-    fix = _EMIT
-    if managed:
-        fix = _OPT_IN if opted_out else _FOLLOW
-    if missing := sorted(routing.zones - {labels_of(each).get(names.ZONE) for each in children.values()}):
-        yield Assessment(RULE, Result.FAIL, "zone-missing", f"{', '.join(missing)} has no Service", fix, about=owner)
+    children, asks = routing.children_of(owner.name), names.PER_ZONE in annotations_of(parent)
+    fix = _how_to_get_served(owner.name, routing) if asks else _EMIT
+    missing = sorted(routing.zones - {labels_of(each).get(names.ZONE) for each in children.values()})
+    if missing and (asks or not all(map(is_managed, children.values()))):
+        message = f"{', '.join(missing)} {'has' if len(missing) == 1 else 'have'} no Service"
+        yield Assessment(RULE, Result.FAIL, "zone-missing", message, fix, about=owner)
     for name, child in children.items():
-        if fields := _drifted_fields(child, parent):
+        if routing.live and asks != is_managed(child):
+            yield (_not_managed(name) if asks else _left_over(name))._replace(about=name)
+        elif fields := _drifted_fields(child, parent):
             message = f"it differs from {owner.name} in {', '.join(sorted(fields))}"
             yield Assessment(RULE, Result.FAIL, "drifted", message, fix, about=name)
-        elif opted_out:
-            yield _out_of_scope(child, parent)._replace(about=name)
+        elif asks and routing.in_scope is False:
+            yield _out_of_scope(child, parent, routing)._replace(about=name)
         elif routing.live and (empty := _empty_zone(child, parent, routing)):
             yield empty._replace(about=name)
+
+
+def _not_managed(child: Owner) -> Assessment:
+    message = f"its parent has the annotation {names.PER_ZONE}, but podwright did not make it, and leaves it alone"
+    label = f"{names.MANAGED_BY}={names.INSTALL_NAME}"
+    fix = f"hand it over: kubectl -n {child.namespace} label service {child.name} {label} --overwrite"
+    return Assessment(RULE, Result.FAIL, "not-managed", message, fix)
+
+
+def _left_over(child: Owner) -> Assessment:
+    fix = f"once no client calls it: kubectl -n {child.namespace} delete service {child.name}"
+    return Assessment(RULE, Result.WARN, "left-over", "its parent no longer asks for per-zone Services", fix)
+
+
+def _how_to_get_served(parent_name: str, routing: Routing) -> str:
+    if routing.in_scope is False:
+        return _how_to_opt_in(routing)
+    events = f"see the Events of the Service {parent_name}"
+    return events if routing.view.config.zones.services else f"set the chart value config.zones.services, and {events}"
+
+
+def _how_to_opt_in(routing: Routing) -> str:
+    if is_excluded(routing.view.namespace, routing.view.config):
+        return "take the namespace out of the config's excludeNamespaces"
+    return f"bring the namespace into scope with the label {names.ENABLED}=true"
 
 
 def _drifted_fields(child: Service, parent: Service) -> set[str]:
@@ -64,14 +88,15 @@ def _drifted_fields(child: Service, parent: Service) -> set[str]:
     return fields
 
 
-def _out_of_scope(child: Service, parent: Service) -> Assessment:
+def _out_of_scope(child: Service, parent: Service, routing: Routing) -> Assessment:
     if not is_pinned(child):
+        fix = f"if you want it pinned again, {_how_to_opt_in(routing)}"
         return Assessment(
-            RULE, Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", _OPT_IN
+            RULE, Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix
         )
     message = "the namespace is not in scope, so podwright gives new pods no zone label, and this Service selects on it"
     if is_strict(parent):
-        fix = f"annotate {parent['metadata']['name']} with {names.PER_ZONE}=fallback, or {_OPT_IN}"
+        fix = f"annotate {parent['metadata']['name']} with {names.PER_ZONE}=fallback, or {_how_to_opt_in(routing)}"
     else:
         fix = f"a running podwright makes it serve all zones; by hand, take {names.ZONE} out of its selector"
     return Assessment(RULE, Result.FAIL, "out-of-scope", message, fix)
@@ -90,7 +115,7 @@ def _empty_zone(child: Service, parent: Service, routing: Routing) -> Assessment
         return Assessment(RULE, result, "zone-empty", message, _how_to_get_the_label(routing))
     fix = _SPREAD
     if is_pinned(child) and names.PER_ZONE in annotations_of(parent) and not is_strict(parent):
-        fix = f"podwright should have made it fall back: {_FOLLOW}"
+        fix = f"podwright should have made it fall back: {_how_to_get_served(parent_name, routing)}"
     return Assessment(RULE, result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
 
 
@@ -98,7 +123,7 @@ def _how_to_get_the_label(routing: Routing) -> str:
     if not routing.view.config.topology.labels:
         return "set topology.labels: true in the config"
     if routing.in_scope is False:
-        return _OPT_IN
+        return _how_to_opt_in(routing)
     if namespace_skips_topology(routing.view.namespace):
         return f"remove the namespace's label {names.TOPOLOGY}=skip"
     return f"remove {names.TOPOLOGY}: skip from the pods if they have it, or see the rule pod-topology"

@@ -66,9 +66,10 @@ class ZoneReconciler:
         parent = self._caches.parents.get(*key)
         if parent is None and child and (stored := read_parent()):  # a full cache must not cost anyone their Services
             parent = summarise_parent(self._config, stored)
-        if parent is None:
-            if child and child.owner_uid:  # one without an owner may be in a restore, and wait for its parent
+            # A parent that is being deleted leaves it to the garbage collector, which may be told to keep them.
+            if parent is None and child.owner_uid and "deletionTimestamp" not in stored["metadata"]:
                 self._writer.remove(key.tenant, child)
+        if parent is None:
             return Done()
         if parent.obstacle:
             return Done()

@@ -1,6 +1,9 @@
 """Writing one per-zone Service. It reads both Services first, so a cache that lags causes no wrong write."""
 
+import threading
 from contextlib import suppress
+
+from cachetools import TTLCache
 
 from webhook.cluster import events
 from webhook.cluster.client import Cluster, metadata_only
@@ -13,21 +16,27 @@ from webhook.policy import names
 from webhook.policy.config import Zones
 from webhook.policy.managed_services import (
     fallback_patch,
+    fingerprint,
     is_managed,
     is_pinned,
     merge_patch,
     must_be_replaced,
     wanted_service,
+    was_redirected,
 )
 from webhook.policy.zone_services import expected_name, name_for
 from webhook.runtime.queue import Again, Done, JobResult
 
 RETRY_REFUSED_AFTER = 30
+MOST_ALTERED, TRY_ALTERED_AGAIN_AFTER = 20_000, 3600
 
 
 class ZoneServiceWriter:
     def __init__(self, cluster: Cluster, config: Zones) -> None:
         self._cluster, self._config = cluster, config
+        # By UID: what was asked for, and the version that a webhook made of it instead.
+        self._altered: TTLCache[str, tuple[bytes, bool, str]] = TTLCache(MOST_ALTERED, TRY_ALTERED_AGAIN_AFTER)
+        self._lock = threading.Lock()
 
     def write(self, parent: Service, zone: str, pin: bool) -> JobResult:
         wanted = wanted_service(parent, zone, pin, self._config)
@@ -73,13 +82,24 @@ class ZoneServiceWriter:
     def _update(self, parent: Service, stored: Service, wanted: Object, pin: bool) -> None:
         metadata = stored["metadata"]
         url = path("services", metadata["namespace"], metadata["name"])
+        aim = fingerprint(parent, self._config), pin
+        with self._lock:
+            if self._altered.get(metadata["uid"]) == (*aim, metadata["resourceVersion"]):
+                return  # another write would end the same way, and cause the next
         try:
-            self._cluster.merge(url, merge_patch(stored, wanted, self._config), accept=metadata_only())
+            written = self._cluster.merge(url, merge_patch(stored, wanted, self._config))
         except ApiError as error:
             if error.is_refusal and is_pinned(stored) and not pin:  # a refused port or label must not cost the fallback
                 self._cluster.merge(url, fallback_patch(stored), accept=metadata_only())
             raise
-        if pin and not is_pinned(stored):
+        if (fingerprint(written, self._config), is_pinned(written)) != aim or was_redirected(written):
+            with self._lock:
+                self._altered[metadata["uid"]] = (*aim, written["metadata"]["resourceVersion"])
+            message = (
+                f"A webhook changes {metadata['name']} whenever podwright writes it, so it differs from this Service."
+            )
+            self.tell(parent, "PerZoneAltered", message, metadata["name"])
+        if is_pinned(written) and not is_pinned(stored):
             message = f"{metadata['name']} serves only {labels_of(stored)[names.ZONE]} again."
             self.tell(parent, "ZoneFallbackEnded", message, metadata["resourceVersion"], "Normal")
 

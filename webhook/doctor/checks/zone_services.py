@@ -37,8 +37,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     }
     found = []
     for namespace, services in by_namespace.items():
-        if namespace in exam.examined_namespaces or any(map(is_managed, services)):
-            found += _faults(exam, namespace, services, node_zones)[:MOST_SHOWN]
+        found += _faults(exam, namespace, services, node_zones)[:MOST_SHOWN]
         if exam.asked_namespace or namespace in exam.examined_namespaces:
             found += _rehearse(exam, services, set(node_zones.values()) - {""})
     yield from found or [Diagnosis(Grade.OK, "no per-zone Service is missing, empty or refused")]
@@ -94,10 +93,11 @@ def _rehearse(exam: Examination, services: list[Service], zones: set[str]) -> li
             if 'cannot create resource "services"' in str(error):
                 fix = "run doctor as someone who may create Services"
                 return [Diagnosis(Grade.WARN, f"not checked: a new Service in {namespace}: {error}", fix)]
-            if zones <= served[name] and "exceeded quota" in str(error):
+            is_over_quota = "exceeded quota" in str(error)
+            if zones <= served[name] and is_over_quota:
                 continue  # it has all its Services, and only this extra one does not fit
             message = f"Service/{name} in {namespace}: a per-zone Service would be refused: {error}"
-            found.append(Diagnosis(Grade.FAIL, message, _COPY))
+            found.append(Diagnosis(Grade.FAIL, message, "raise that quota" if is_over_quota else _COPY))
             if len(found) == MOST_SHOWN:
                 break
     return found
