@@ -18,7 +18,8 @@ from webhook.policy.managed_services import is_pinned
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
-CONFIG = json.dumps({"zones": {"services": True, "copyLabels": ["team"], "copyAnnotations": ["mesh.example.com/port"]}})
+COPIED = {"copyLabels": ["team"], "copyAnnotations": ["mesh.example.com/port"]}
+CONFIG = json.dumps({"zones": {"services": True, "removeAfterSeconds": 1, **COPIED}})
 
 
 @pytest.fixture(scope="module")
@@ -186,6 +187,17 @@ def test_a_zone_whose_node_is_labelled_late_is_pinned(install, space):
     wait_until_serving(space, EVEN | {"app-eu-west-1c": {"late"}})
     space.kubectl("delete", "service", "app", "--cascade=foreground")
     space.cluster.send("DELETE", path("nodes", name="worker-late"))
+
+
+def test_a_zone_that_only_a_stale_slice_names_loses_its_service(install, space):
+    install.plane.add_node("worker-moved", {names.ZONE: "old"})
+    add_pod(space, "moved")
+    deploy(space, "strict")
+    wait_until_serving(space, EVEN | {"app-old": {"moved"}})
+    relabel_node(install.plane, "worker-moved", {names.ZONE: "eu-west-1c"})
+    wait_until_serving(space, EVEN | {"app-eu-west-1c": {"c", "moved"}})
+    space.kubectl("delete", "service", "app", "--cascade=foreground")
+    space.cluster.send("DELETE", path("nodes", name="worker-moved"))
 
 
 def test_a_new_service_is_pinned_at_once_and_zero_replicas_raise_no_alarm(install, space):

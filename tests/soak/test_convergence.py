@@ -150,7 +150,7 @@ def test_it_comes_to_rest(plane):
     while (faults := list(soak.faults())) and time.monotonic() - began < LONGEST_WAIT:
         soak.act_as_kubelet()
         time.sleep(2)
-    assert faults == []
+    assert not faults, "\n".join(faults)
     print(f"\nSeed {SEED}, {STEPS} steps {dict(taken)}: right {time.monotonic() - began:.0f} s after the last")
     time.sleep(15)  # a zone that has just fallen back may still be warned about
     written = len(soak.writes())

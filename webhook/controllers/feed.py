@@ -31,6 +31,7 @@ class PodFeed:
         self._view = view
         self._consumers: list[Consumer] = []
         self._departure_consumers: list[Consumer] = []
+        self._sweep_consumers: list[Consumer] = []
         self._busy_checks: list[Callable[[str], bool]] = []
         self._sweeps = WorkQueue("sweep", 2)
 
@@ -40,6 +41,10 @@ class PodFeed:
     def subscribe_to_departures(self, consumer: Consumer) -> None:
         """For pods that have ended or gone."""
         self._departure_consumers.append(consumer)
+
+    def subscribe_to_sweeps(self, consumer: Consumer) -> None:
+        """For a consumer that passes over pods which have not changed, and must still resync."""
+        self._sweep_consumers.append(consumer)
 
     def hold_sweeps_while(self, is_busy: Callable[[str], bool]) -> None:
         self._busy_checks.append(is_busy)
@@ -119,7 +124,7 @@ class PodFeed:
             page = next(current)
             pages = current  # only now, since a listing that has raised must start anew
             for pod in page.pop("items", None) or ():
-                self._offer(pod, self._consumers)
+                self._offer(pod, self._consumers + self._sweep_consumers)
             return Again() if page["metadata"].get("continue") else Done()
 
         self._sweeps.add(key, next_page, delay)

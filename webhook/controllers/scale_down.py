@@ -22,6 +22,7 @@ from webhook.runtime.queue import Again, Done, JobResult, Key, Refused, WorkQueu
 from webhook.runtime.supervisor import Task
 
 SETTLE_SECONDS = 1  # lets a replacement take the place of the pod that went, which saves writes
+RETRY_REFUSED_AFTER = 300
 WRITES_PER_TURN = 100
 MOST_REMEMBERED = 20_000
 _REVISION = "pod-template-hash"
@@ -33,9 +34,10 @@ class ScaleDownController(Controller):
     def __init__(self, view: ClusterView, feed: PodFeed) -> None:
         self._view, self._queue, self._fights = view, WorkQueue("scale-down", 2), Fights()
         self._states: TTLCache[str, int] = TTLCache(MOST_REMEMBERED, 1800)  # by pod, to pass over status updates
-        self._lock = threading.Lock()
+        self._feed, self._lock = feed, threading.Lock()
         feed.subscribe(self._consider)
-        feed.subscribe_to_departures(self._consider_departure)
+        feed.subscribe_to_departures(self._reconsider)
+        feed.subscribe_to_sweeps(self._reconsider)
 
     def tasks(self) -> list[Task]:
         return self._queue.tasks()
@@ -50,7 +52,7 @@ class ScaleDownController(Controller):
                 self._states[metadata["uid"]] = state
             self._schedule(pod)
 
-    def _consider_departure(self, pod: Pod, _namespace: Namespace) -> None:
+    def _reconsider(self, pod: Pod, _namespace: Namespace) -> None:
         if self._concerns_us(pod):
             self._schedule(pod)
 
@@ -103,7 +105,10 @@ class ScaleDownController(Controller):
             written += 1
         if failures:
             raise failures[0]
-        return Refused(refusals[0]) if refusals else Done()
+        if refusals:
+            self._feed.sweep_later(key.tenant, RETRY_REFUSED_AFTER)
+            return Refused(refusals[0])
+        return Done()
 
     def _write(self, url: str, version: str, cost: int | None) -> None:
         value = str(cost) if cost else None

@@ -20,7 +20,7 @@ class Zone(NamedTuple):
     """What is true now of one zone of one parent Service."""
 
     strict: bool = False
-    in_use: bool = True  # it has a node, or one of the parent's endpoints
+    in_use: bool = True  # it has a node
     pinned: bool | None = None  # None if it has no Service
     starved: bool = False  # its Service has slices, and none with a ready endpoint
     ready_here: bool = False  # the parent has a ready endpoint in this zone

@@ -51,6 +51,21 @@ def test_a_refused_cost_is_not_sent_again(rig):
     assert len(refusal.seen) == 1
 
 
+def test_a_refused_cost_is_sent_again_by_a_later_sweep(rig, monkeypatch):
+    monkeypatch.setattr(scale_down, "RETRY_REFUSED_AFTER", 1)
+    deploy(rig)
+    rig.client.fail("PATCH", ".*", 403, times=1)
+    rig.start(ScaleDownController)
+    assert list(wait_for("the cost", lambda: costs(rig), 15).values()) == ["-1"]
+
+
+def test_a_refused_pod_holds_up_no_other(rig):
+    deploy(rig, 3)
+    rig.client.fail("PATCH", ".*", 403, times=1)
+    rig.start(ScaleDownController)
+    assert len(wait_for("the other cost", lambda: costs(rig), 15)) == 1
+
+
 def test_a_failed_cost_is_sent_again(rig):
     deploy(rig)
     rig.client.fail("PATCH", ".*", 500, times=1)

@@ -30,7 +30,7 @@ class ZoneReconciler:
 
     def zones_of(self, key: Key) -> set[str]:
         """Those that have a Service, or should have."""
-        return self._zones_in_use(key) | {child.zone for child in self._caches.children.group(*key)}
+        return {*self.zones_with_nodes, *(child.zone for child in self._caches.children.group(*key))}
 
     def check_parent(self, key: Key) -> None:
         parent = self._caches.parents.get(*key)
@@ -111,15 +111,12 @@ class ZoneReconciler:
         ready_zones = (self._view.config.facts_of(nodes.get(node) or {}).get(names.ZONE) for node in ready_nodes)
         return Zone(
             strict=parent.strict,
-            in_use=zone in self._zones_in_use(key),
+            in_use=zone in self.zones_with_nodes,
             pinned=child.pinned if child else None,
             starved=bool(own_slices) and not any(each.ready_nodes for each in own_slices),
             ready_here=zone in ready_zones,
             ready_anywhere=bool(ready_nodes),
         )
-
-    def _zones_in_use(self, key: Key) -> set[str]:
-        return set(self.zones_with_nodes).union(*(each.zones for each in self._caches.slices.group(*key)))
 
     def _ready_nodes(self, namespace: str, service: str) -> set[str]:
         return {node for each in self._caches.slices.group(namespace, service) for node in each.ready_nodes}

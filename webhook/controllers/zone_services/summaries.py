@@ -33,7 +33,6 @@ class Child(NamedTuple):
 
 class Slice(NamedTuple):
     group: str  # its Service's name
-    zones: frozenset[str]
     # A slice's `zone` is not refreshed when its node is labelled later, so the zone is looked up by the node.
     ready_nodes: tuple[str, ...]
 
@@ -66,5 +65,4 @@ def summarise_child(config: Zones, service: Service) -> Child | None:
 def summarise_slice(endpoint_slice: EndpointSlice) -> Slice:
     endpoints: list[Object] = list(dig(endpoint_slice, "endpoints") or ())
     ready = {each.get("nodeName") or "" for each in endpoints if dig(each, "conditions", "ready") is not False}
-    zones = frozenset(sys.intern(each["zone"]) for each in endpoints if each.get("zone"))
-    return Slice(labels_of(endpoint_slice)[SERVICE_NAME], zones, tuple(sorted(map(sys.intern, ready))))
+    return Slice(labels_of(endpoint_slice)[SERVICE_NAME], tuple(sorted(map(sys.intern, ready))))
