@@ -2,6 +2,7 @@ import pytest
 
 from tests.objects import make_binding, make_pod, make_workload
 from tests.support.interceptor import ALWAYS
+from webhook.cluster.errors import ApiError
 from webhook.controllers import scale_down
 from webhook.controllers.fights import MOST_WRITES
 from webhook.controllers.scale_down import ScaleDownController
@@ -61,7 +62,12 @@ def test_a_refused_cost_is_sent_again_by_a_later_sweep(rig, monkeypatch):
 
 def test_a_refused_pod_holds_up_no_other(rig):
     deploy(rig, 3)
-    rig.client.fail("PATCH", ".*", 403, times=1)
+
+    def refuse_the_first_pod(request):
+        if request.url == refusal.seen[0].url:
+            raise ApiError({"code": 403})
+
+    refusal = rig.client.before("PATCH", ".*", refuse_the_first_pod, ALWAYS)
     rig.start(ScaleDownController)
     assert len(wait_for("the other cost", lambda: costs(rig), 15)) == 1
 
