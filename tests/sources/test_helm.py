@@ -248,7 +248,42 @@ def test_helm_is_needed_only_for_a_chart_that_mentions_the_tool_or_is_named(tmp_
     assert not read_inputs([str(tmp_path)]).errors
     assert "needs Helm" in str(read_inputs([str(chart)], SourceOptions(whole=(str(chart),))).errors[0])
     make_chart(chart)
-    assert "needs Helm" in str(read_inputs([str(tmp_path)]).errors[0])
+    assert "needs Helm" in str(read_inputs([str(chart / POD)]).errors[0])
+    assert "needs Helm" in read_inputs([str(tmp_path)]).unsearched[0]
+
+
+DOCKERFILE = "FROM scratch\nCOPY grpc_health_probe /\nCOPY server /\n"
+
+
+@pytest.mark.parametrize("cause", ["needs Helm", "period is needed", "Chart.yaml"])
+def test_a_chart_in_a_folder_that_does_not_render_is_listed_and_holds_the_binary(tmp_path, monkeypatch, cause):
+    probe = 'exec: {command: [check]}\nperiodSeconds: {{ required "period is needed" .Values.period }}\n'
+    chart = make_chart(tmp_path / "chart", probe, files={"Chart.yaml": "[" if cause == "Chart.yaml" else CHART})
+    if cause == "needs Helm":
+        monkeypatch.setenv("HELM_BIN", str(tmp_path / "absent"))
+    (tmp_path / "Dockerfile").write_text(DOCKERFILE)
+    (tmp_path / "pod.yaml").write_text(
+        pod(GRPC).replace("{{ .Values.port }}", "80").replace("{{ .Values.port | default 80 }}", "80")
+    )
+    result = podwright("remove-binary", "--write", tmp_path)
+    assert result.returncode == 1 and f"{chart}: not searched" in result.stderr
+    assert (tmp_path / "Dockerfile").read_text() == DOCKERFILE
+    (chart / POD).write_text(pod(probe.replace("check", "grpc_health_probe")))
+    for command in ("migrate", "--check"), ("audit", "-f"):
+        result = podwright(*command, tmp_path)
+        assert result.returncode == 0 and f"{chart}: not searched" in result.stderr and cause in result.stderr
+        assert podwright(*command, chart).returncode == 2
+
+
+@pytest.mark.parametrize("in_values", [True, False])
+def test_both_commands_warn_of_reused_values_if_the_probe_lives_there(tmp_path, in_values):
+    probe, values = ("{{- toYaml .Values.probe | nindent 6 }}\n", IN_VALUES) if in_values else (EXEC, VALUES)
+    make_chart(tmp_path / "chart", probe, values)
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/Dockerfile").write_text(DOCKERFILE)
+    for command in "migrate", "remove-binary":
+        result = podwright(command, "--write", tmp_path)
+        assert result.returncode == 0 and result.stderr.count("--reuse-values") == in_values
 
 
 def test_a_render_that_never_ends_is_stopped(tmp_path, monkeypatch):

@@ -79,6 +79,8 @@ def run_removal(
     if as_json:
         terminal.emit(to_json(formats.as_data(plan, inputs.errors)))
     terminal.say(*inputs.idle_options)
+    if edits:
+        terminal.say(*(warning for each in inputs.contents for warning in each.removal_warnings))
     terminal.say(
         *formats.as_lines(plan), *inputs.skipped, *inputs.unsearched, *(f"error: {error}" for error in inputs.errors)
     )

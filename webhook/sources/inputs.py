@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -70,6 +71,7 @@ class Inputs:
         for source in sources:
             if contents := source.collect(file):
                 self._source_of[contents] = source
+                self.unsearched += contents.unsearched
                 return
 
     def _real_path(self, path: Path) -> str:
@@ -107,7 +109,7 @@ class Inputs:
 
     @property
     def found_manifests(self) -> bool:
-        return any(each.resources or each.unrendered for each in self.contents)
+        return any(each.resources or each.unrendered or each.unsearched for each in self.contents)
 
     def namespaces(self) -> dict[str, Namespace]:
         return {each.name: cast(Namespace, each.data) for each in self.resources() if each.data["kind"] == "Namespace"}
@@ -131,8 +133,9 @@ class Inputs:
                 notes.append(f"{file}:{line}: warning: {warning}")
         notes += self.idle_options + self.skipped + self.unsearched
         notes += [note for each in self.contents if each.resources for note in each.absent]
+        notes += [warning for each in self.contents for warning in each.warnings]
         notes += [f"error: {error}" for error in self.errors]
-        if self.errors or any(self.resources()):
+        if self.errors or any(each.resources or each.unsearched for each in self.contents):
             return notes
         if self.found_manifests:
             notes.append("no chart here mentions the tool, so none was rendered; audit -f renders one that is named")
@@ -142,7 +145,7 @@ class Inputs:
 
 
 def read_inputs(paths: list[str], options: SourceOptions | None = None) -> Inputs:
-    options = options or SourceOptions()
+    options = replace(options or SourceOptions(), named=tuple(paths))
     inputs = Inputs(options)
     inputs.collect(Search(options.listings, options.skip_unrelated, inputs.errors, inputs.unsearched).files(paths))
     return inputs

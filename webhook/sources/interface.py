@@ -23,6 +23,9 @@ class Contents:
     unrendered: bool = False  # a chart that gave no reason to render it
     archives: list[InputFile] = field(default_factory=list)  # that it uses, even if git ignores them
     absent: list[str] = field(default_factory=list)  # notes on what it uses that is not here
+    unsearched: list[str] = field(default_factory=list)  # notes on why it could not be searched at all
+    warnings: list[str] = field(default_factory=list)  # about the edits that `fix` made
+    removal_warnings: list[str] = field(default_factory=list)  # for whoever takes the binary out of an image
     # The lines that mention the tool, in any file. One that is in none of these is judged by its file's language.
     explained: set[Location] = field(default_factory=set)  # accounted for, such as a probe that is judged
     uses: dict[Location, Mention] = field(default_factory=dict)  # not explained, but the source can say what it is
@@ -52,6 +55,7 @@ class SourceOptions:
 
     values: tuple[str, ...] = ()  # Helm's values files
     settings: tuple[str, ...] = ()  # Helm's --set
+    named: tuple[str, ...] = ()  # the paths on the command line
     whole: tuple[str, ...] = ()  # paths of charts to render even if they never mention the tool
     scripts: bool = False  # render every chart with an exec handler, whose script might run the tool
     only_probes: bool = False  # in a folder, parse only the manifests that bear on the tool's probes

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from webhook.documents.splice import apply_splices
+from webhook.documents.text import FileError
 from webhook.kube.objects import dig
 from webhook.policy.probes.command import MENTION
 from webhook.sources.files import InputFile
@@ -15,6 +16,7 @@ from webhook.sources.helm.candidates import Candidate, candidates
 from webhook.sources.helm.chart import Chart, belongs_to_helm
 from webhook.sources.helm.exploration import ChartOrigin, Exploration, explore_chart
 from webhook.sources.helm.proof import Prover, edits_of
+from webhook.sources.helm.reuse import reuse_warning, values_with_native_probes
 from webhook.sources.helm.sites import Site
 from webhook.sources.interface import Contents, FileEdit, Fix, Source, SourceOptions
 from webhook.sources.resource import Change
@@ -52,11 +54,28 @@ class ChartSource(Source[ChartContents]):
         return str(path) in self._given_paths or bool(folder and belongs_to_helm(path.relative_to(folder).as_posix()))
 
     def collect(self, file: InputFile) -> ChartContents:
-        contents = ChartContents(file)
         folder = self._chart_above(Path(os.path.abspath(file.name)).parent)  # noqa: PTH100
         if not folder or self._is_collected(folder):
-            return contents
+            return ChartContents(file)
         self._collected.add(folder)
+        try:
+            return self._collect_chart(file, folder)
+        except FileError as error:
+            if self._is_named(folder):
+                raise
+            # One chart among a folder's files must not fail a command that is about all of them.
+            shown = folder if Path(file.name).is_absolute() else os.path.relpath(folder)
+            cause = error.cause if Path(error.file).resolve() == folder.resolve() else str(error)
+            return ChartContents(file, unsearched=[f"{shown}: not searched: {cause}"])
+
+    def _is_named(self, folder: Path) -> bool:
+        """The chart or a part of it. With --skip-unrelated, a named file counts as found in a folder."""
+        paths = (Path(name).resolve() for name in self.options.named)
+        inside = [path for path in paths if path.is_relative_to(folder.resolve())]
+        return any(path.is_dir() or not self.options.skip_unrelated for path in inside)
+
+    def _collect_chart(self, file: InputFile, folder: Path) -> ChartContents:
+        contents = ChartContents(file)
         chart = Chart(folder if Path(file.name).is_absolute() else Path(os.path.relpath(folder)), self._given_values)
         if chart.packed_twins:
             names = ", ".join(each.file.name for each in chart.packed_twins)
@@ -67,6 +86,7 @@ class ChartSource(Source[ChartContents]):
             f"{chart.folder}: not fully searched, since its dependency {name} is absent; run `helm dependency build`"
             for name in sorted(set(chart.missing))
         ]
+        contents.removal_warnings = [reuse_warning(each) for each in values_with_native_probes(chart)]
         asked = [*self.options.settings, *(each.text for each in self._given_values)]
         reason = _MENTION_OR_EXEC if self.options.scripts else MENTION
         named = folder.resolve() in self._whole
@@ -117,6 +137,8 @@ class ChartSource(Source[ChartContents]):
                 contents.uses[use.location] = use
         for source, splices in edits_of(plan).items():
             fix.edits.append(FileEdit(source.file, apply_splices(source.file.text, splices), frozenset(splices)))
+            if source.is_values:
+                contents.warnings.append(reuse_warning(source))
         fix.edits.sort(key=lambda edit: edit.file.name)
         return fix
 
