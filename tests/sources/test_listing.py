@@ -25,7 +25,7 @@ def test_a_repository_is_listed_as_git_sees_it(tmp_path):
     (tmp_path / "gone").unlink()
     listing = Listings().of(tmp_path)
     assert listing.files == [".gitignore", "é \n.txt", ".hidden/a", "built/kept", "nested/.gitignore", "nested/c"]
-    assert listing.left_out == {"module": "the submodule is not checked out"}
+    assert {name: gap.what for name, gap in listing.left_out.items()} == {"module": "submodule"}
     assert not (tmp_path / "monitored").exists()
 
 

@@ -21,3 +21,7 @@ HelmValues = Annotated[
 HelmSettings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Values for Helm charts, as in Helm. Repeatable.")
 ]
+Ignore = Annotated[
+    list[str] | None,
+    Option("--ignore", metavar="GLOB", help="Set aside these files, submodules or charts. Repeatable."),
+]

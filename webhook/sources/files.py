@@ -13,6 +13,7 @@ from webhook.documents.search import search_file, search_stream
 from webhook.documents.text import Encoding, FileError, decode, read_bytes, read_stream
 from webhook.policy.probes.command import MENTION
 from webhook.sources.listing import Listings
+from webhook.sources.set_aside import SetAside, flag_for
 
 STDIN, STDIN_NAME = "-", "<stdin>"
 ARCHIVES = (".tgz", ".tar.gz")
@@ -69,6 +70,7 @@ class Search:
     skip_unrelated: bool = False
     errors: list[FileError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    set_aside: SetAside = field(default_factory=SetAside)
 
     def files(self, paths: list[str]) -> Iterator[InputFile]:
         for path in paths:
@@ -81,8 +83,19 @@ class Search:
 
     def _below(self, folder: Path) -> Iterator[InputFile]:
         listing = self.listings.of(folder)
-        self.errors += listing.errors
-        self.notes += [f"{folder / name}: not fully searched, since {why}" for name, why in listing.left_out.items()]
+        for error in listing.errors:
+            if self.set_aside.has_path(error.file):
+                self.set_aside.count("folder", error.file)
+            else:
+                self.errors.append(error)
+        for name, gap in listing.left_out.items():
+            path = str(folder / name)
+            if self.set_aside.has_submodule(path):
+                self.set_aside.count(gap.what, path)
+            else:
+                self.notes.append(
+                    f"{path}: not fully searched, since {gap.cause}; {gap.remedy}, or pass {flag_for(path)}"
+                )
         for name in listing.files:
             if name.lower().endswith(_STRUCTURED + ARCHIVES) or _may_mention_tool(f"{folder}/{name}"):
                 yield InputFile(folder / name, named=False)

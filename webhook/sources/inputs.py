@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
 from webhook.documents.text import FileError
+from webhook.kube.objects import FieldPath, dig
 from webhook.kube.types import Namespace
 from webhook.policy.probes.verdict import Verdict
 from webhook.policy.scope import misplaced_settings
@@ -15,17 +17,20 @@ from webhook.sources.account import Account, account_for
 from webhook.sources.archives import packed_uses
 from webhook.sources.files import ARCHIVES, InputFile, Search
 from webhook.sources.interface import Contents, Fix, Source, SourceOptions
-from webhook.sources.mentions import Mention
+from webhook.sources.mentions import Mention, mentioned_lines
 from webhook.sources.registry import SOURCES
 from webhook.sources.resource import Change, Location, Renaming, Resource
+from webhook.sources.set_aside import SetAside
 
 
 class Inputs:
     def __init__(self, options: SourceOptions | None = None) -> None:
+        options = options or SourceOptions()
+        self.set_aside = SetAside(options.ignore, options.named)
         self.errors: list[FileError] = []
         self.unsearched: list[str] = []  # notes on what is not there to search, such as a submodule
         self.stdin = b""
-        self._sources = [source(options or SourceOptions()) for source in SOURCES]
+        self._sources = [source(options) for source in SOURCES]
         self._source_of: dict[Contents, Source[Any]] = {}
         self._mentioning: list[InputFile] = []
         self._packed: dict[str, list[Mention]] = {}  # by archive
@@ -43,7 +48,37 @@ class Inputs:
             source.amend(self.contents)
         for contents in self.contents:
             for archive in contents.archives:
-                self._search_archive(archive)
+                if not self._passes_by(archive):
+                    self._search_archive(archive)
+
+    def _passes_by(self, file: InputFile) -> bool:
+        """Whether the whole file is set aside, in which case it is counted."""
+        if not file.path or not self.set_aside.has_path(file.name):
+            return False
+        if chart := self.set_aside.chart_of(file.name):
+            self.set_aside.count("chart", str(chart))
+            return True
+        lines = []
+        with suppress(FileError):
+            lines = mentioned_lines(file) if file.mentions_tool else []
+        for line in lines:
+            self.set_aside.count("mention", *line.location)
+        if not lines:
+            self.set_aside.count("file", file.name)
+        return True
+
+    def sets_aside(self, resource: Resource, path: FieldPath) -> bool:
+        """Whether the probe, hook or command at the path is set aside, in which case it is counted."""
+        command = (*path, "exec", "command") if dig(resource.data, *path, "exec") else path
+        words = dig(resource.data, *command)
+        parts = [command[:end] for end in range(len(path), len(command) + 1)]
+        parts += [(*command, index) for index in range(len(words) if isinstance(words, list) else 0)]
+        return any(self._sets_line_aside(resource.origin.locate(part)) for part in reversed(parts))
+
+    def _sets_line_aside(self, location: Location) -> bool:
+        if found := self.set_aside.has_line(*location):
+            self.set_aside.count("mention", *location)
+        return found
 
     def _search_archive(self, archive: InputFile) -> None:
         identity = os.path.realpath(archive.name)
@@ -55,6 +90,8 @@ class Inputs:
                 self.unsearched.append(f"{archive.name}: not fully searched: {error.cause}")
 
     def _collect_file(self, file: InputFile) -> None:
+        if self._passes_by(file):
+            return
         if file.name.lower().endswith(ARCHIVES) and not file.named:
             self._search_archive(file)
         sources = [source for source in self._sources if source.wants(file)]
@@ -89,11 +126,18 @@ class Inputs:
 
     @property
     def idle_options(self) -> list[str]:
-        return [warning for source in self._sources for warning in source.idle_options()]
+        return [warning for source in self._sources for warning in source.idle_options()] + self.set_aside.idle_globs()
+
+    @property
+    def gaps(self) -> list[str]:
+        """The notes on all that was skipped or not searched, folded for a person to read."""
+        absent = [note for each in self.contents if each.resources for note in each.absent]
+        return list(dict.fromkeys([*self.skipped, *self.unsearched, *absent]))
 
     def unexplained(self) -> list[Mention]:
         """The uses that we cannot edit: every mention that is neither explained, nor prose or a comment."""
-        return sorted([*self._account.uses, *(use for uses in self._packed.values() for use in uses)])
+        uses = {*self._account.uses, *(use for uses in self._packed.values() for use in uses)}
+        return sorted(use for use in uses if not self._sets_line_aside(use.location))
 
     @property
     def passed_over(self) -> list[Location]:
@@ -131,8 +175,7 @@ class Inputs:
             for warning in misplaced_settings(resource.data):
                 file, line = resource.origin.locate(("metadata", "annotations"))
                 notes.append(f"{file}:{line}: warning: {warning}")
-        notes += self.idle_options + self.skipped + self.unsearched
-        notes += [note for each in self.contents if each.resources for note in each.absent]
+        notes += self.idle_options + self.gaps
         notes += [warning for each in self.contents for warning in each.warnings]
         notes += [f"error: {error}" for error in self.errors]
         if self.errors or any(each.resources or each.unsearched for each in self.contents):
@@ -147,5 +190,6 @@ class Inputs:
 def read_inputs(paths: list[str], options: SourceOptions | None = None) -> Inputs:
     options = replace(options or SourceOptions(), named=tuple(paths))
     inputs = Inputs(options)
-    inputs.collect(Search(options.listings, options.skip_unrelated, inputs.errors, inputs.unsearched).files(paths))
+    search = Search(options.listings, options.skip_unrelated, inputs.errors, inputs.unsearched, inputs.set_aside)
+    inputs.collect(search.files(paths))
     return inputs

@@ -60,6 +60,7 @@ class SourceOptions:
     scripts: bool = False  # render every chart with an exec handler, whose script might run the tool
     only_probes: bool = False  # in a folder, parse only the manifests that bear on the tool's probes
     skip_unrelated: bool = False  # treat named files as if they were found in a folder
+    ignore: tuple[str, ...] = ()  # globs of the paths to set aside
     listings: Listings = field(default_factory=Listings, compare=False)  # shared by all who search a folder
 
 

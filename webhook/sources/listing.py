@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from webhook.documents.text import FileError
 
@@ -18,13 +19,26 @@ _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"
 _NOT_CHECKED_OUT = "S"
 
 
+class Gap(NamedTuple):
+    """A folder whose files are not there to list."""
+
+    what: str
+    cause: str
+    remedy: str
+
+
+_SUBMODULE = Gap("submodule", "the submodule is not checked out", "run `git submodule update --init --recursive`")
+_LINK = Gap("folder", "it is a link to a folder elsewhere", "name the folder that holds both")
+_SPARSE = Gap("folder", "the checkout is sparse", "run `git sparse-checkout disable`")
+
+
 @dataclass
 class Listing:
     """Names are relative to the folder."""
 
     files: list[str] = field(default_factory=list)  # regular ones, or links to them
     errors: list[FileError] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
+    left_out: dict[str, Gap] = field(default_factory=dict)
 
 
 class Listings:
@@ -59,9 +73,9 @@ def _list(root: Path, prefix: str, listing: Listing) -> None:
         elif stat.S_ISDIR(mode) and Path(path, ".git").exists():
             _list(root, f"{name}/", listing)
         elif stat.S_ISDIR(mode):
-            listing.left_out[name] = "the submodule is not checked out"
+            listing.left_out[name] = _SUBMODULE
         elif os.path.isdir(path) and not Path(path).resolve().is_relative_to(root):  # noqa: PTH112
-            listing.left_out[name] = "it is a link to a folder elsewhere"
+            listing.left_out[name] = _LINK
 
 
 def _known_to_git(root: Path, prefix: str, listing: Listing) -> list[str]:
@@ -83,7 +97,7 @@ def _known_to_git(root: Path, prefix: str, listing: Listing) -> list[str]:
             listing.errors.append(FileError(str(root / prefix), None, warning.removeprefix("warning: ")))
     tags = {prefix + entry[2:].rstrip("/"): entry[0] for entry in os.fsdecode(answer.stdout).split("\0") if entry}
     if any(tag == _NOT_CHECKED_OUT and not (root / name).exists() for name, tag in tags.items()):
-        listing.left_out[prefix or "."] = "the checkout is sparse"
+        listing.left_out[prefix or "."] = _SPARSE
     return [name for name in tags if name != f"{prefix}."]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from webhook.policy.probes.command import MENTION
 from webhook.sources.files import InputFile
 from webhook.sources.resource import Location
+from webhook.sources.set_aside import COMMENT, flag_for
 
 LONGEST_QUOTE = 160
 _LINE_END = re.compile(r"\r\n|\n|\r")
@@ -21,6 +22,13 @@ class Mention(NamedTuple):
     text: str
     what: str  # such as "a script"
     image: str = ""  # empty if it could be any image's
+    remedy: str = ""  # empty if `what` tells
+
+    @property
+    def next_step(self) -> str:
+        """An edit or a command, to end a message with."""
+        remedy = self.remedy or "stop using the tool there"
+        return f"{remedy}; or, if it never runs in your image, add a `{COMMENT}` comment or pass {flag_for(self.file)}"
 
     @property
     def location(self) -> Location:
