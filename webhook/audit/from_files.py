@@ -7,7 +7,7 @@ from webhook.audit import rules
 from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.routing import Routing
-from webhook.audit.rules import binary_use
+from webhook.audit.rules import binary_use, grpc_probe
 from webhook.audit.subjects import AuditedObject, AuditedPod
 from webhook.audit.workloads import is_selected
 from webhook.documents.text import FileError
@@ -34,7 +34,7 @@ def audit_files(inputs: Inputs, view_of: Callable[[str], NamespaceView], selecto
         fixes = _fixes_by_hand(migrator, contents)
         for resource in contents.resources:
             if is_selected(resource.data, matches):
-                findings += _audit(resource, view_of(resource.namespace), fixes)
+                findings += _audit(inputs, resource, view_of(resource.namespace), fixes)
     if not selector:  # a selector shows only a part
         findings += _audit_routing(inputs, view_of)
         findings += _mentions(inputs, findings)
@@ -107,7 +107,7 @@ def _fixes_by_hand(migrator: Migrator, contents: Contents) -> Fixes:
     return fixes
 
 
-def _audit(resource: Resource, view: NamespaceView, fixes: Fixes) -> Iterator[Finding]:
+def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes) -> Iterator[Finding]:
     obj, owner = resource.data, _owner_of(resource, view)
     assessments = list(rules.check(AuditedObject(obj, view.config)))
     for path, template in resource.templates:
@@ -116,6 +116,8 @@ def _audit(resource: Resource, view: NamespaceView, fixes: Fixes) -> Iterator[Fi
             for assessment in rules.check(AuditedPod(template, view))
         ]
     for assessment in assessments:
+        if assessment.rule in (grpc_probe.RULE, binary_use.RULE) and inputs.sets_aside(resource, assessment.path):
+            continue
         assessment = assessment._replace(message=resource.origin.cite(assessment.message))
         if assessment.reason == "migratable":
             assessment = assessment._replace(fix=fixes.get((resource, assessment.path), assessment.fix))

@@ -11,6 +11,7 @@ from webhook.cli.options import (
     Files,
     HelmSettings,
     HelmValues,
+    Ignore,
     Kubeconfig,
     Namespace,
     Selector,
@@ -34,6 +35,7 @@ def audit(
     publish: Annotated[
         bool, Option("--publish", help="Also write the reports into the cluster's report CRDs.")
     ] = False,
+    ignore: Ignore = None,
     values: HelmValues = None,
     settings: HelmSettings = None,
     config: ConfigFile = None,
@@ -48,6 +50,8 @@ def audit(
 
     if publish and (files or selector):
         raise UserError("--publish replaces whole reports, so it goes with neither -f nor -l")
+    if ignore and not files:
+        raise UserError("--ignore sets files aside, so it needs -f")
     if files:
         from webhook.audit.from_files import audit_files
         from webhook.installation.views import NamespaceViews
@@ -55,9 +59,12 @@ def audit(
         from webhook.sources.interface import SourceOptions
 
         gc.disable()  # every parsed file lives until the end, so collections would only rescan them
-        inputs = read_inputs(files, SourceOptions(tuple(values or ()), tuple(settings or ()), whole=tuple(files)))
+        options = SourceOptions(
+            tuple(values or ()), tuple(settings or ()), whole=tuple(files), ignore=tuple(ignore or ())
+        )
+        inputs = read_inputs(files, options)
         report = audit_files(inputs, NamespaceViews(inputs.namespaces(), namespace, config).of, selector)
-        say(*inputs.notes())
+        say(*inputs.notes(), *inputs.set_aside.summary())
         failed = not inputs.found_manifests
     else:
         from webhook.audit.from_cluster import ClusterAudit

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from webhook.cli import console
-from webhook.cli.options import ConfigFile, Context, Files, HelmSettings, HelmValues, Kubeconfig, Namespace
+from webhook.cli.options import ConfigFile, Context, Files, HelmSettings, HelmValues, Ignore, Kubeconfig, Namespace
 from webhook.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def migrate(
     skip_unrelated: Annotated[
         bool, Option("--skip-unrelated", help="Treat named files as if they were found in a folder.")
     ] = False,
+    ignore: Ignore = None,
     namespace: Namespace = None,
     values: HelmValues = None,
     settings: HelmSettings = None,
@@ -61,7 +62,13 @@ def migrate(
     special = [name for name in names if write and is_special_file(name)]
 
     gc.disable()  # every parsed file lives until the end, so collections would only rescan them
-    options = SourceOptions(tuple(values or ()), tuple(settings or ()), only_probes=True, skip_unrelated=skip_unrelated)
+    options = SourceOptions(
+        tuple(values or ()),
+        tuple(settings or ()),
+        only_probes=True,
+        skip_unrelated=skip_unrelated,
+        ignore=tuple(ignore or ()),
+    )
     inputs = read_inputs([name for name in names if name not in special], options)
     inputs.errors += [FileError(name, None, "cannot write: not a regular file") for name in special]
     if verified:

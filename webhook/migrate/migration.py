@@ -13,7 +13,10 @@ from webhook.sources.inputs import Inputs
 from webhook.sources.interface import Contents, FileEdit
 from webhook.sources.resource import Change, Resource
 
-_FRAGMENT = "the container has no image, so this looks like a patch, whose base would add a second handler"
+_FRAGMENT = (
+    "the container has no image, so this looks like a patch, whose base would add a second handler; "
+    "change it and its base together, by hand"
+)
 
 
 @dataclass(slots=True)
@@ -54,6 +57,8 @@ class Migrator:
         for path, template in resource.templates:
             for verdict in judge(template):
                 decision = ProbeDecision(resource, verdict, resource.path_of(path, verdict.path))
+                if self.inputs.sets_aside(resource, decision.path):
+                    continue
                 if verdict.objections and verdict.objections[-1].reason is Reason.UNVERIFIED:
                     self._say_what_hides_proof(resource, verdict)
                 if not verdict.objections:
@@ -75,7 +80,9 @@ class Migrator:
 
     def _obstacle(self, change: Change, verdict: Verdict) -> str:
         if self.proved_only and not verdict.evidence:
-            return "the cluster has not proved it"
+            return (
+                "the cluster has not proved it; run `podwright audit` there to see why, or migrate without --verified"
+            )
         if found := self.inputs.obstacle(change, verdict):
             return found
         return "" if verdict.container.get("image") else _FRAGMENT
@@ -83,7 +90,7 @@ class Migrator:
 
 def freed_images(migrations: list[Migration], inputs: Inputs) -> list[str]:
     """Images whose probes change here, and in which nothing that these files show may still run the tool."""
-    if inputs.errors or inputs.unsearched:
+    if inputs.errors or inputs.gaps:
         return []
     changed = [each.verdict for migration in migrations for each in migration.decisions if each.change]
     gone = {(id(verdict.container), verdict.kind) for verdict in changed}

@@ -1,6 +1,7 @@
 """Carrying a migration out: as a diff, in place, or as a filter."""
 
 import codecs
+import os
 from contextlib import ExitStack
 from enum import Enum, auto
 
@@ -8,8 +9,9 @@ from webhook.documents.diff import unified_diff
 from webhook.documents.splice import Splice
 from webhook.documents.text import FileError, replacing
 from webhook.migrate.migration import Migration, Migrator
-from webhook.migrate.summary import decision_lines, summary_lines, use_line
+from webhook.migrate.summary import report_lines, summary_lines
 from webhook.sources.interface import FileEdit
+from webhook.sources.set_aside import flag_for
 from webhook.terminal import Terminal
 
 
@@ -33,16 +35,16 @@ def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) ->
             inputs.errors.append(error)
         else:
             migrations.append(migration)
-    for migration in migrations:
-        if delivery is Delivery.DIFF:
-            for edit in migration.edits:
-                terminal.emit_diff(diff_of(edit))
-        terminal.say(*(line for decision in migration.decisions for line in decision_lines(decision)))
     edits = [edit for migration in migrations for edit in migration.edits]
+    if delivery is Delivery.DIFF:
+        for edit in edits:
+            terminal.emit_diff(diff_of(edit))
     if delivery is Delivery.FILTER:
         terminal.emit(edits[0].data if edits else inputs.stdin)
-    terminal.say(*map(use_line, inputs.unexplained()), *inputs.notes())
-    if any(inputs.resources()) or inputs.unexplained() or inputs.passed_over:
+    terminal.say(*report_lines(migrations, inputs), *inputs.version_checks, *inputs.notes())
+    if flags := dict.fromkeys(flag_for(error.file) for error in inputs.errors if os.path.exists(error.file)):  # noqa: PTH110
+        terminal.say(f"Mend what the errors name; or, if nothing there runs the tool, pass {' '.join(flags)}")
+    if any(inputs.resources()) or inputs.unexplained() or inputs.passed_over or inputs.set_aside:
         done = delivery is not Delivery.DIFF
         terminal.say(*summary_lines(migrations, inputs, done=done, from_cluster=migrator.proved_only))
     return edits

@@ -1,32 +1,53 @@
 """What `migrate` tells a person beside its diff."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from webhook.migrate.migration import Migration, ProbeDecision, freed_images
 from webhook.sources.inputs import Inputs
 from webhook.sources.mentions import Mention
+from webhook.sources.resource import Location
 
 
-def decision_lines(decision: ProbeDecision) -> Iterator[str]:
-    resource, verdict = decision.resource, decision.verdict
-    subject = f"{resource.origin.place(decision.path)}: {resource.title} {verdict.name} {verdict.kind}"
+def report_lines(migrations: list[Migration], inputs: Inputs) -> Iterator[str]:
+    """In the order of the files and their lines. One line may make many probes, through a template or an anchor."""
+    subjects: dict[tuple[Location, str], dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for decision in (decision for migration in migrations for decision in migration.decisions):
+        resource, verdict = decision.resource, decision.verdict
+        for saying in _sayings(decision):
+            where = resource.origin.locate(decision.path), resource.origin.place(decision.path)
+            subjects[where][saying].append(f"{resource.title} {verdict.name} {verdict.kind}")
+    reports = [(use.location, _use_lines(use)) for use in inputs.unexplained()]
+    for (location, place), sayings in subjects.items():
+        told = " Also ".join(f"{_first_of(names)}: {saying[0].rstrip('.')}." for saying, names in sayings.items())
+        reports.append((location, [f"{place}: {told[:-1]}", *(line for saying in sayings for line in saying[1:])]))
+    return (line for _, lines in sorted(reports) for line in lines)
+
+
+def _first_of(subjects: list[str]) -> str:
+    others = len(set(subjects)) - 1
+    return f"{subjects[0]} and {others} more" if others else subjects[0]
+
+
+def _sayings(decision: ProbeDecision) -> Iterator[tuple[str, ...]]:
+    """Each is a sentence, and then any lines to write."""
+    verdict = decision.verdict
     if verdict.objections:
-        yield f"{subject}: kept ({verdict.reason}): {verdict.explanation}. Fix: {verdict.fix}"
+        yield (f"kept ({verdict.reason}): {verdict.explanation}. Fix: {verdict.fix}",)
         return
     if not decision.change:
-        yield f"{subject}: left as it is: {decision.obstacle}"
+        yield (f"left as it is: {decision.obstacle}",)
         return
-    if instructions := resource.origin.instructions(decision.change):
-        yield f"{subject}: {instructions[0]}"
-        yield from instructions[1:]
+    if instructions := decision.resource.origin.instructions(decision.change):
+        yield tuple(instructions)
     if verdict.uses_variables:
-        yield f"{subject}: a native probe takes no variables, so it gets their present values"
+        yield ("a native probe takes no variables, so it gets their present values",)
     if verdict.raised_timeout and not decision.change.timeout:
-        yield f"{subject}: its flags allowed {verdict.raised_timeout} s, more than timeoutSeconds; see --raise-timeout"
+        yield (f"its flags allowed {verdict.raised_timeout} s, more than timeoutSeconds; see --raise-timeout",)
 
 
-def use_line(use: Mention) -> str:
-    return f"{use.file}:{use.line}: a use that we cannot edit, in {use.what}: {use.text}"
+def _use_lines(use: Mention) -> list[str]:
+    return [f"{use.file}:{use.line}: a use that we cannot edit, in {use.what}: {use.text}", f"  Fix: {use.next_step}"]
 
 
 def summary_lines(migrations: list[Migration], inputs: Inputs, *, done: bool, from_cluster: bool) -> Iterator[str]:
@@ -40,10 +61,11 @@ def summary_lines(migrations: list[Migration], inputs: Inputs, *, done: bool, fr
         f"Uses that we cannot edit: {len(uses)}."
     )
     if inputs.passed_over:
-        yield f"Mentions passed over as prose or comments: {len(inputs.passed_over)}."
+        yield f"Mentions passed over, since they run nothing: {len(inputs.passed_over)}."
+    yield from inputs.set_aside.summary()
     if kept or uses:
         yield "Not finished: what is listed above still needs the binary."
-    if inputs.errors or inputs.skipped or inputs.unsearched:
+    if inputs.errors or inputs.gaps:
         yield "Not everything could be read, so more may need the binary."
     if images := freed_images(migrations, inputs):
         yield f"{'Now' if done else 'After that'}, nothing in these files needs the binary in:"

@@ -13,7 +13,7 @@ from webhook.documents.search import search_file, search_stream
 from webhook.documents.text import Encoding, FileError, decode, read_bytes, read_stream
 from webhook.policy.probes.command import MENTION
 from webhook.sources.listing import Listings
-from webhook.sources.set_aside import SetAside, flag_for
+from webhook.sources.set_aside import SetAside
 
 STDIN, STDIN_NAME = "-", "<stdin>"
 ARCHIVES = (".tgz", ".tar.gz")
@@ -27,6 +27,7 @@ class InputFile:
 
     path: Path | None  # None for stdin
     named: bool = True  # on the command line, rather than found in a folder
+    git_ignored: bool = False  # then it counts only as a plain manifest
 
     @cached_property
     def name(self) -> str:
@@ -93,12 +94,11 @@ class Search:
             if self.set_aside.has_submodule(path):
                 self.set_aside.count(gap.what, path)
             else:
-                self.notes.append(
-                    f"{path}: not fully searched, since {gap.cause}; {gap.remedy}, or pass {flag_for(path)}"
-                )
+                self.notes.append(f"{path}: not fully searched, since {gap.cause}; {gap.remedy}")
         for name in listing.files:
             if name.lower().endswith(_STRUCTURED + ARCHIVES) or _may_mention_tool(f"{folder}/{name}"):
                 yield InputFile(folder / name, named=False)
+        yield from (InputFile(folder / name, named=False, git_ignored=True) for name in listing.ignored)
 
 
 def _may_mention_tool(file: str) -> bool:

@@ -15,10 +15,14 @@ from webhook.policy.probes.verdict import Verdict
 from webhook.policy.scope import misplaced_settings
 from webhook.sources.account import Account, account_for
 from webhook.sources.archives import packed_uses
+from webhook.sources.definitions import Definitions
 from webhook.sources.files import ARCHIVES, InputFile, Search
 from webhook.sources.interface import Contents, Fix, Source, SourceOptions
+from webhook.sources.manifests import Manifest, ManifestSource
 from webhook.sources.mentions import Mention, mentioned_lines
+from webhook.sources.notices import fold, subject_of
 from webhook.sources.registry import SOURCES
+from webhook.sources.relevance import may_hold_objects
 from webhook.sources.resource import Change, Location, Renaming, Resource
 from webhook.sources.set_aside import SetAside
 
@@ -34,6 +38,7 @@ class Inputs:
         self._source_of: dict[Contents, Source[Any]] = {}
         self._mentioning: list[InputFile] = []
         self._packed: dict[str, list[Mention]] = {}  # by archive
+        self._definitions = Definitions(self.resources)
         self._real_folder = cache(os.path.realpath)
         self._seen: set[str | None] = set()
 
@@ -47,9 +52,15 @@ class Inputs:
         for source in self._sources:
             source.amend(self.contents)
         for contents in self.contents:
+            contents.absent = [note for note in contents.absent if not self._sets_dependency_aside(subject_of(note))]
             for archive in contents.archives:
                 if not self._passes_by(archive):
                     self._search_archive(archive)
+
+    def _sets_dependency_aside(self, path: str) -> bool:
+        if found := self.set_aside.has_path(path):
+            self.set_aside.count("chart", path)
+        return found
 
     def _passes_by(self, file: InputFile) -> bool:
         """Whether the whole file is set aside, in which case it is counted."""
@@ -69,11 +80,18 @@ class Inputs:
 
     def sets_aside(self, resource: Resource, path: FieldPath) -> bool:
         """Whether the probe, hook or command at the path is set aside, in which case it is counted."""
+        if not self._may_set_lines_aside:
+            return False
         command = (*path, "exec", "command") if dig(resource.data, *path, "exec") else path
         words = dig(resource.data, *command)
         parts = [command[:end] for end in range(len(path), len(command) + 1)]
         parts += [(*command, index) for index in range(len(words) if isinstance(words, list) else 0)]
         return any(self._sets_line_aside(resource.origin.locate(part)) for part in reversed(parts))
+
+    @cached_property
+    def _may_set_lines_aside(self) -> bool:
+        files = [*self._mentioning, *(each.file for each in self.contents if isinstance(each, Manifest))]
+        return self.set_aside.may_touch(file.text for file in files)
 
     def _sets_line_aside(self, location: Location) -> bool:
         if found := self.set_aside.has_line(*location):
@@ -90,6 +108,7 @@ class Inputs:
                 self.unsearched.append(f"{archive.name}: not fully searched: {error.cause}")
 
     def _collect_file(self, file: InputFile) -> None:
+        self._definitions.files.append(file)
         if self._passes_by(file):
             return
         if file.name.lower().endswith(ARCHIVES) and not file.named:
@@ -97,17 +116,23 @@ class Inputs:
         sources = [source for source in self._sources if source.wants(file)]
         if not sources and not file.mentions_tool:
             return
+        if file.git_ignored and not (isinstance(sources[0], ManifestSource) and may_hold_objects(file)):
+            return
         identity = self._real_path(file.path) if file.path else None
         if identity in self._seen:
             return
         self._seen.add(identity)
         if file.path is None:
             self.stdin = file.data
-        if file.mentions_tool and file.text:  # one that cannot be decoded fails here, and only once
+        # Of what git ignores, only manifests count: a build's report may well name the tool.
+        # A file that cannot be decoded fails here, and only once.
+        if not file.git_ignored and file.mentions_tool and file.text:
             self._mentioning.append(file)
         for source in sources:
             if contents := source.collect(file):
                 self._source_of[contents] = source
+                if file.git_ignored and contents.resources and file.mentions_tool:
+                    self._mentioning.append(file)
                 self.unsearched += contents.unsearched
                 return
 
@@ -131,17 +156,23 @@ class Inputs:
     @property
     def gaps(self) -> list[str]:
         """The notes on all that was skipped or not searched, folded for a person to read."""
-        absent = [note for each in self.contents if each.resources for note in each.absent]
-        return list(dict.fromkeys([*self.skipped, *self.unsearched, *absent]))
+        absent = [note for each in self.contents for note in each.absent]
+        return list(fold([*self.skipped, *self.unsearched, *absent]))
+
+    @property
+    def version_checks(self) -> list[str]:
+        """Notes on the lines that block nothing, but would fail without the binary."""
+        places = [f"{file}:{line}" for file, line in self._account.version_checks]
+        return [f"{', '.join(places)}: only a check of the tool's version; delete it with the binary"] if places else []
 
     def unexplained(self) -> list[Mention]:
-        """The uses that we cannot edit: every mention that is neither explained, nor prose or a comment."""
+        """The uses that we cannot edit: every mention that is not explained, passed over or set aside."""
         uses = {*self._account.uses, *(use for uses in self._packed.values() for use in uses)}
         return sorted(use for use in uses if not self._sets_line_aside(use.location))
 
     @property
     def passed_over(self) -> list[Location]:
-        """The mentions in prose and comments."""
+        """The mentions that run nothing."""
         return self._account.passed_over
 
     @cached_property
@@ -153,13 +184,16 @@ class Inputs:
 
     @property
     def found_manifests(self) -> bool:
-        return any(each.resources or each.unrendered or each.unsearched for each in self.contents)
+        return bool(self.set_aside) or any(
+            each.resources or each.unrendered or each.unsearched for each in self.contents
+        )
 
     def namespaces(self) -> dict[str, Namespace]:
         return {each.name: cast(Namespace, each.data) for each in self.resources() if each.data["kind"] == "Namespace"}
 
     def obstacle(self, change: Change, verdict: Verdict) -> str:
-        return next(filter(None, (source.obstacle(change, verdict) for source in self._sources)), "")
+        obstacles = (source.obstacle(change, verdict) for source in self._sources)
+        return next(filter(None, obstacles), "") or self._definitions.obstacle(change)
 
     def renamings(self, resource: Resource, image: str) -> list[Renaming]:
         return [each for source in self._sources for each in source.renamings(resource, image)]
@@ -175,10 +209,18 @@ class Inputs:
             for warning in misplaced_settings(resource.data):
                 file, line = resource.origin.locate(("metadata", "annotations"))
                 notes.append(f"{file}:{line}: warning: {warning}")
-        notes += self.idle_options + self.gaps
+        notes += self.idle_options
+        # An absent dependency is no news where nothing names the tool and its chart was not rendered.
+        if (
+            self._mentioning
+            or self.skipped
+            or self.unsearched
+            or any(each.resources and each.absent for each in self.contents)
+        ):
+            notes += self.gaps
         notes += [warning for each in self.contents for warning in each.warnings]
         notes += [f"error: {error}" for error in self.errors]
-        if self.errors or any(each.resources or each.unsearched for each in self.contents):
+        if self.errors or self.set_aside or any(each.resources or each.unsearched for each in self.contents):
             return notes
         if self.found_manifests:
             notes.append("no chart here mentions the tool, so none was rendered; audit -f renders one that is named")

@@ -29,7 +29,7 @@ class Contents:
     # The lines that mention the tool, in any file. One that is in none of these is judged by its file's language.
     explained: set[Location] = field(default_factory=set)  # accounted for, such as a probe that is judged
     uses: dict[Location, Mention] = field(default_factory=dict)  # not explained, but the source can say what it is
-    comments: set[Location] = field(default_factory=set)
+    comments: set[Location] = field(default_factory=set)  # and names, which run nothing either
 
 
 @dataclass(frozen=True)

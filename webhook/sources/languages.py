@@ -13,13 +13,12 @@ from webhook.sources.files import InputFile
 
 LONGEST_LEXED = 200_000  # characters; lexers are slow, and past this a mention counts as a use
 _PROSE = re.compile(
-    r".*\.(?:md|mdx|markdown|rst|adoc|asciidoc)|(?:readme|changelog|changes|licen[cs]e|notice|notes)(?:\.txt)?"
-    r"|\.(?:git|docker|helm)ignore",
+    r".*\.(?:md|mdx|markdown|rst|adoc|asciidoc)|(?:readme|changelog|changes|licen[cs]e|notice|notes)(?:\.txt)?",
     re.IGNORECASE,
 )
 _TEMPLATE_SUFFIX = re.compile(r"\.(?:tpl|tmpl|gotmpl|template|j2|jinja2?|in|erb|tftpl|envsubst)$")
 _DOCKERFILE = re.compile(r"(?:^|[._-])(?:docker|container)file(?:$|[._-])", re.IGNORECASE)
-_LEXED_AS = {"Tiltfile": "python", "Earthfile": "docker", "Jenkinsfile": "groovy", "go.mod": "go"}
+_LEXED_AS = {"Tiltfile": "python", "Earthfile": "docker", "Jenkinsfile": "groovy"}
 _CODE_IN_A_COMMENT = ("#@", "#!", "//go:")
 _DESCRIPTIONS = {
     "Bash": "a script",
@@ -37,6 +36,8 @@ _DESCRIPTIONS = {
 def describe(file: InputFile, line: str) -> str:
     name = PurePath(file.name).name
     language = lexer.name if (lexer := _lexer(file)) else "Text only"
+    if name.endswith(".cue"):
+        return "CUE code"
     if _TEMPLATE_SUFFIX.search(name) or (language in ("YAML", "JSON") and _holds_actions(file)):
         return "a template that is not rendered"
     if language == "Docker" and line.upper().startswith(("HEALTHCHECK", "CMD")):
@@ -47,6 +48,10 @@ def describe(file: InputFile, line: str) -> str:
 @lru_cache(maxsize=1)  # it is asked for each mention in turn, and a report may have thousands
 def _holds_actions(file: InputFile) -> bool:
     return bool(re.search(r"\{[{%]", file.text))
+
+
+def is_dockerfile(file: InputFile) -> bool:
+    return bool((lexer := _lexer(file)) and lexer.name == "Docker")
 
 
 def only_read_by_people(file: InputFile, offsets: list[int]) -> set[int]:
@@ -82,6 +87,8 @@ def _lexer(file: InputFile) -> Lexer | None:
 def _lexer_for(name: str) -> Lexer | None:
     if name in _LEXED_AS:
         return get_lexer_by_name(_LEXED_AS[name])
+    if name.endswith(".cue"):  # Pygments does not know it, and its comments and strings are Go's
+        return get_lexer_by_name("go")
     if found := find_lexer_class_for_filename(name):
         return found()
     return get_lexer_by_name("docker") if _DOCKERFILE.search(name) else None

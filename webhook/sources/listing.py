@@ -37,6 +37,8 @@ class Listing:
     """Names are relative to the folder."""
 
     files: list[str] = field(default_factory=list)  # regular ones, or links to them
+    ignored: list[str] = field(default_factory=list)  # YAML and JSON that git ignores, outside hidden folders
+    asked_git: bool = False
     errors: list[FileError] = field(default_factory=list)
     left_out: dict[str, Gap] = field(default_factory=dict)
 
@@ -53,6 +55,8 @@ class Listings:
             listing = self._listed[real] = Listing()
             _list(real, "", listing)
             listing.files.sort(key=lambda name: name.rpartition("/")[::2])
+            if listing.asked_git:
+                listing.ignored = sorted(set(_yaml_and_json(real)).difference(listing.files))
         return self._listed[real]
 
 
@@ -92,6 +96,7 @@ def _known_to_git(root: Path, prefix: str, listing: Listing) -> list[str]:
         )
     except (OSError, subprocess.SubprocessError):
         return []
+    listing.asked_git = True
     for warning in os.fsdecode(answer.stderr).splitlines():
         if "could not open directory" in warning:
             listing.errors.append(FileError(str(root / prefix), None, warning.removeprefix("warning: ")))
@@ -99,6 +104,14 @@ def _known_to_git(root: Path, prefix: str, listing: Listing) -> list[str]:
     if any(tag == _NOT_CHECKED_OUT and not (root / name).exists() for name, tag in tags.items()):
         listing.left_out[prefix or "."] = _SPARSE
     return [name for name in tags if name != f"{prefix}."]
+
+
+def _yaml_and_json(root: Path) -> Iterator[str]:
+    """Rendered manifests are often ignored by git, and applied all the same."""
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NEVER_WALKED]
+        paths = (f"{folder}/{name}" for name in files if name.lower().endswith((".yaml", ".yml", ".json")))
+        yield from (path.removeprefix(f"{root}/") for path in paths if os.path.isfile(path))  # noqa: PTH113
 
 
 def _walk(root: Path, prefix: str, listing: Listing) -> Iterator[str]:

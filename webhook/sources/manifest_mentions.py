@@ -10,6 +10,7 @@ from webhook.kube.images import repository_of
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig, long_running_containers
 from webhook.policy.probes.command import MENTION, read_command
 from webhook.sources.edit import SCRATCH_PREFIXES
+from webhook.sources.harmless import CONTAINER_LIST, NAME_KEYS
 from webhook.sources.interface import Contents
 from webhook.sources.mentions import Mention, mentioned_lines
 from webhook.sources.resource import Resource
@@ -34,6 +35,7 @@ class _Use(NamedTuple):
 
 
 _JUDGED = _Use("a probe")
+_NAME = _Use("a name")
 
 
 def account_for_mentions(contents: Contents, documents: list[Document]) -> None:
@@ -48,12 +50,12 @@ def account_for_mentions(contents: Contents, documents: list[Document]) -> None:
                 uses[offset].append(use)
     for location, quote, offsets in mentioned_lines(contents.file):
         found = [use for offset in offsets for use in uses[offset]]
-        if others := [use for use in found if use != _JUDGED]:
+        if others := [use for use in found if use not in (_JUDGED, _NAME)]:
             image = others[0].image if len({use.image for use in others}) == 1 else ""
             contents.uses[location] = Mention(*location, quote, others[0].what, image)
-        elif found:
+        elif _JUDGED in found:
             contents.explained.add(location)
-        elif all(_is_in_a_comment(text, offset) for offset in offsets):
+        elif found or all(_is_in_a_comment(text, offset) for offset in offsets):
             contents.comments.add(location)
 
 
@@ -71,8 +73,22 @@ def _uses_in(text: str, document: Document, resources: list[Resource]) -> Iterat
     for scalar, found in paths.items():
         for path in [each for each in found if not _is_scratch(each)] or found:
             inmost = next((known[path[:end]] for end in range(len(path), 0, -1) if path[:end] in known), None)
-            use = inmost or _Use(_describe(document, path))
+            use = inmost or (_NAME if _is_a_name(path, scalar) else _Use(_describe(document, path)))
             yield from ((match.start(), use) for match in MENTION.finditer(text, scalar.start, scalar.end))
+
+
+def _is_a_name(path: FieldPath, scalar: Element) -> bool:
+    """Of a container or an object, or a label."""
+    *_, above, parent, key = "", "", "", *path
+    if "\n" in str(scalar.value):
+        return False
+    if key == "name" and (parent == "metadata" or (isinstance(parent, int) and CONTAINER_LIST.fullmatch(str(above)))):
+        return True
+    return key in NAME_KEYS or (above, parent) in (
+        ("metadata", "labels"),
+        ("selector", "matchLabels"),
+        ("spec", "selector"),
+    )
 
 
 def _is_scratch(path: FieldPath) -> bool:

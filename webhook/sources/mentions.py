@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from webhook.policy.probes.command import MENTION
-from webhook.sources.files import InputFile
+from webhook.sources.files import ARCHIVES, InputFile
+from webhook.sources.remedies import remedy_for
 from webhook.sources.resource import Location
 from webhook.sources.set_aside import COMMENT, flag_for
 
@@ -27,8 +28,10 @@ class Mention(NamedTuple):
     @property
     def next_step(self) -> str:
         """An edit or a command, to end a message with."""
-        remedy = self.remedy or "stop using the tool there"
-        return f"{remedy}; or, if it never runs in your image, add a `{COMMENT}` comment or pass {flag_for(self.file)}"
+        remedy = self.remedy or remedy_for(self.what)
+        takes_comments = not self.file.lower().endswith((".json", *ARCHIVES))
+        comment = f"add a `{COMMENT}` comment or " if takes_comments else ""
+        return f"{remedy}; or, if it never runs in your image, {comment}pass {flag_for(self.file)}"
 
     @property
     def location(self) -> Location:

@@ -11,6 +11,7 @@ from webhook.policy.names import PROBES
 from webhook.policy.probes.mesh import INJECTION_KEYS
 from webhook.policy.probes.reasons import Reason
 from webhook.policy.probes.verdict import OTHER_HANDLERS, Verdict
+from webhook.sources.overlay_targets import Target
 from webhook.sources.resource import Resource
 
 _ENV = "env"
@@ -24,11 +25,10 @@ _POD_SETTINGS: dict[str, re.Pattern[str]] = {
 
 @dataclass(frozen=True)
 class OverlayChange:
-    """An empty kind, name or container matches any."""
+    """An empty container matches any."""
 
     file: Path
-    kind: str
-    name: str
+    target: Target
     container: str
     what: str  # a probe kind, _ENV, or the reason that a setting of the pod may give
 
@@ -38,12 +38,10 @@ class OverlayChange:
             return f"the pod's network or opt-out ({self.what})"
         return "the env that it reads" if self.what == _ENV else "its handler"
 
-    def affects(self, resource: Resource, verdict: Verdict) -> bool:
-        # A prefix or suffix may have been added on the way, and a target's name may be a pattern.
-        named = resource.name in self.name or not re.fullmatch(r"[-a-z0-9]+", self.name)
+    def affects(self, resource: Resource, verdict: Verdict, altered: frozenset[str]) -> bool:
         of_the_pod = self.what in _POD_SETTINGS and self.what not in verdict.vouched
         relevant = of_the_pod or self.what == verdict.kind or (self.what == _ENV and verdict.uses_variables)
-        return named and relevant and self.kind in ("", resource.data["kind"]) and self.container in ("", verdict.name)
+        return relevant and self.container in ("", verdict.name) and self.target.may_select(resource, altered)
 
 
 def changed_by(value: Any) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePath
@@ -32,6 +32,7 @@ class SetAside:
         self._counted: dict[tuple[str, int], str] = {}
         self._marked_lines = cache(_marked_lines)
         self._marked_submodules = cache(self._find_marked_submodules)
+        self._matches = cache(self._match_globs)
         self._chart_above = cache(self._find_chart)
 
     def __len__(self) -> int:
@@ -47,6 +48,9 @@ class SetAside:
 
     def idle_globs(self) -> list[str]:
         return [f"warning: --ignore {shlex.quote(each)} sets nothing aside" for each in self._unused]
+
+    def may_touch(self, texts: Iterable[str]) -> bool:
+        return bool(self._globs) or any("podwright:" in text and _MARK.search(text) for text in texts)
 
     def has_line(self, name: str, line: int) -> bool:
         return line in self._marked_lines(name) or self.has_path(name)
@@ -82,7 +86,7 @@ class SetAside:
                 found.add(path)
         return found
 
-    def _matches(self, name: str) -> bool:
+    def _match_globs(self, name: str) -> bool:
         matching = [each for each in self._globs if self._fits(each, _absolute(name))]
         for each in matching:
             self._unused.pop(each, None)
@@ -117,7 +121,7 @@ def _absolute(name: str) -> Path:
 
 
 def _lines(file: str) -> list[str]:
-    """None unless the file holds the comment."""
+    """Empty unless the file holds the comment."""
     try:
         text = decode(file, read_bytes(Path(file)))[0] if os.path.isfile(file) else ""  # noqa: PTH113
     except FileError:

@@ -32,7 +32,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
 
 def in_other_file(use: Mention) -> Assessment:
     message = f"the probe tool is named in {use.what}: `{use.text}`"
-    return Assessment(RULE, Result.WARN, "mention", message, "change it by hand", image=use.image)
+    return Assessment(RULE, Result.WARN, "mention", message, use.next_step, image=use.image)
 
 
 RULE = Rule(
