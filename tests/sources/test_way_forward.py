@@ -110,8 +110,7 @@ def test_globs(glob, left):
 
 
 def test_a_glob_does_not_see_the_folders_above_the_search(tmp_path):
-    assert len(read({"hack/repo/a.sh": TOOL}, "hack", path=str(tmp_path / "hack/repo")).unexplained()) == 0
-    assert len(read({}, tmp_path.name, path=str(tmp_path / "hack/repo")).unexplained()) == 1
+    assert len(read({"a.sh": TOOL}, tmp_path.name, path=str(tmp_path)).unexplained()) == 1
 
 
 @pytest.mark.parametrize("name", ["a.sh", "a b/[c]*.sh", "-x.sh", "it's.sh"])

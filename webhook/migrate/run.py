@@ -25,6 +25,7 @@ def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) ->
     """A file that fails joins the inputs' errors, and does not stop the others."""
     inputs = migrator.inputs
     migrations: list[Migration] = []
+    unreadable = [error.file for error in inputs.errors if os.path.isfile(error.file)]  # noqa: PTH113 - it never raises
     # Nothing is printed until all is written, since a closed pipe ends the program.
     for contents in inputs.contents:
         try:
@@ -42,7 +43,7 @@ def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) ->
     if delivery is Delivery.FILTER:
         terminal.emit(edits[0].data if edits else inputs.stdin)
     terminal.say(*report_lines(migrations, inputs), *inputs.version_checks, *inputs.notes())
-    if flags := dict.fromkeys(flag_for(error.file) for error in inputs.errors if os.path.exists(error.file)):  # noqa: PTH110
+    if flags := dict.fromkeys(map(flag_for, unreadable)):
         terminal.say(f"Mend what the errors name; or, if nothing there runs the tool, pass {' '.join(flags)}")
     if any(inputs.resources()) or inputs.unexplained() or inputs.passed_over or inputs.set_aside:
         done = delivery is not Delivery.DIFF
