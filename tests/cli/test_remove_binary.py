@@ -37,9 +37,9 @@ def test_both_commands_finish_a_repository_and_the_gate_follows(tmp_path):
         ({"app/Dockerfile": DOCKERFILE + "HEALTHCHECK CMD grpc_health_probe -addr=:1\n"}, "in-use", "in-use"),
         ({"other/Dockerfile": DOCKERFILE + "HEALTHCHECK CMD grpc_health_probe -addr=:1\n"}, "removable", "removable"),
         ({"other/Dockerfile": "FROM app\nHEALTHCHECK CMD grpc_health_probe -addr=:1\n"}, "in-use", "in-use"),
-        ({"other/Dockerfile": "FROM debian\nCOPY --from=app /bin/grpc_health_probe /bin/\n"}, "removable", "in-use"),
+        ({"other/Dockerfile": "FROM debian\nCOPY --from=app /bin/grpc_health_probe /bin/\n"}, "in-use", "in-use"),
         ({"k8s/b.yaml": SCRIPTED}, "in-use", "in-use"),
-        ({"k8s/b.yaml": SCRIPTED, "app/live.sh": "true"}, "removable", "removable"),
+        ({"k8s/b.yaml": SCRIPTED, "app/live.sh": "true"}, "in-use", "in-use"),
         ({"k8s/broken.yaml": "kind: [grpc_health_probe"}, ("in-use", "unknown"), ("in-use", "unknown")),
         ({"tsconfig.json": "// a comment\n{"}, "removable", "removable"),
     ],
@@ -70,11 +70,8 @@ def test_the_cluster_knows_of_probes_that_are_native_only_through_admission(tmp_
     space.wait_for_pods(3)
     code, statuses, uses = ask()
     assert (code, statuses) == (1, {"app/Dockerfile": "in-use"})
-    assert {
-        "image": "app:1",
-        "what": "app readinessProbe runs the tool",
-        "object": f"{space.name}/Deployment/app",
-    } in uses
+    expected = "app:1", "app readinessProbe runs the tool", f"{space.name}/Deployment/app"
+    assert expected in [(use["image"], use["what"], use["object"]) for use in uses]
     assert sum("only through admission" in use["what"] for use in uses) == 2
 
     space.kubectl("delete", "pod", "bare", "--force")

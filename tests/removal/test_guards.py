@@ -59,7 +59,8 @@ def test_a_dockerfile_that_cannot_be_written_is_not_called_removed(tmp_path):
 
 def test_a_pod_that_has_finished_is_no_use(tmp_path, space):
     def status():
-        return remove(tmp_path, "Dockerfile", "-n", space.name, kubeconfig=space.plane.kubeconfig)[1]["Dockerfile"]
+        arguments = "Dockerfile", "-n", space.name, "--assume-unused"
+        return remove(tmp_path, *arguments, kubeconfig=space.plane.kubeconfig)[1]["Dockerfile"]
 
     write(tmp_path, FREE)
     space.create(make_pod())

@@ -1,8 +1,8 @@
-"""Repositories for `migrate --remove-binary`."""
+"""Repositories for `remove-binary`."""
 
 import json
 
-from tests.objects import make_pod
+from tests.objects import PLAIN, exec_probe, make_pod
 from tests.support import podwright
 from webhook.documents.dump import to_yaml
 
@@ -10,7 +10,12 @@ URL = "https://github.com/grpc-ecosystem/grpc-health-probe/releases/download/v0.
 CLEAN = "FROM debian\nCOPY server /server\n"
 DOCKERFILE = f"FROM debian\nADD --chmod=755 {URL} /bin/grpc_health_probe\nCOPY server /server\n"
 NATIVE = {"readinessProbe": {"grpc": {"port": 50051}}}
+EXEC = {"readinessProbe": exec_probe(PLAIN)}
 SCRIPTED = to_yaml([make_pod("b", container=NATIVE | {"livenessProbe": {"exec": {"command": ["/opt/live.sh"]}}})])
+
+
+def pod(image, probes=None):
+    return to_yaml([make_pod(command=None, container={"image": image, **(probes or {})})])
 
 
 def remove(folder, *arguments, **options):

@@ -1,9 +1,11 @@
+import os
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from webhook.cli import console
-from webhook.cli.options import AllNamespaces, Context, Files, HelmSettings, HelmValues, Kubeconfig
+from webhook.cli.options import AllNamespaces, Context, Files, HelmSettings, HelmValues, Ignore, Kubeconfig
 from webhook.errors import UserError
 
 
@@ -13,8 +15,14 @@ def remove_binary(
     write: Annotated[bool, Option("--write", help="Edit the Dockerfiles in place.")] = False,
     check: Annotated[bool, Option("--check", help="Exit 1 if anything installs or uses the tool.")] = False,
     output: Annotated[Literal["diff", "json"], Option("--output", "-o", help="The format.")] = "diff",
-    dockerfile: Annotated[str | None, Option(metavar="PATH", help="Edit only this one. Needs --image.")] = None,
-    image: Annotated[str | None, Option(metavar="NAME", help="The image that --dockerfile builds.")] = None,
+    dockerfile: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Edit only this one. Needs --image. The pair is repeatable.")
+    ] = None,
+    image: Annotated[list[str] | None, Option(metavar="NAME", help="The image that --dockerfile builds.")] = None,
+    assume_unused: Annotated[
+        bool, Option("--assume-unused", help="Edit even if the image's manifests were not seen. A use still blocks.")
+    ] = False,
+    ignore: Ignore = None,
     values: HelmValues = None,
     settings: HelmSettings = None,
     namespace: Annotated[
@@ -25,26 +33,43 @@ def remove_binary(
     context: Context = None,
 ) -> None:
     """Take grpc_health_probe out of Dockerfiles, once nothing uses it. Prints a diff."""
-    from webhook.removal.run import Target, run_removal
+    from webhook.kube.images import short_name
+    from webhook.removal.run import Request, run_removal
+    from webhook.removal.steps import Steps, pair_flags
     from webhook.sources.interface import SourceOptions
 
-    names = [*(files or ()), *(paths or ()), *filter(None, [dockerfile])]
+    given, dockerfiles, images = [*(files or ()), *(paths or ())], dockerfile or [], image or []
+    names = given + dockerfiles
     if not names or "-" in names:
         raise UserError("name a folder, or Dockerfiles and manifests; stdin is not read")
     if write and check:
         raise UserError("--write and --check exclude each other")
-    if bool(dockerfile) != bool(image):
-        raise UserError("--dockerfile and --image go together")
+    if len(dockerfiles) != len(images):
+        raise UserError("--dockerfile and --image go together: give one --image for each --dockerfile")
+    pairs = list(zip(dockerfiles, images, strict=True))
+    for path, name in pairs:
+        if not os.path.isfile(path):  # noqa: PTH113 - Path raises on a name that is too long
+            raise UserError(f"--dockerfile {path} is not a file")
+        if not short_name(name):
+            raise UserError(f"--image {name} is not the name of an image, such as orders or example.com/orders:1")
     live = None
     if namespace or all_namespaces or context or kubeconfig:
         from webhook.cluster.client import Cluster
 
         cluster = Cluster(kubeconfig, context)
         live = cluster, None if all_namespaces else namespace or cluster.namespace
-    options = SourceOptions(tuple(values or ()), tuple(settings or ()))
-    result = run_removal(
-        names, options, Target(dockerfile, image), live, console, write=write, as_json=output == "json"
-    )
+    options = SourceOptions(tuple(values or ()), tuple(settings or ()), ignore=tuple(ignore or ()))
+    reading = [f"./{name}" if name.startswith("-") else name for name in given]
+    reading += _flags({"--values": values, "--set": settings, "--ignore": ignore})
+    own = _flags({"--namespace": [namespace], "--kubeconfig": [kubeconfig], "--context": [context]})
+    switches = {"-A": all_namespaces, "--assume-unused": assume_unused, "--write": write, "--check": check}
+    own += [*pair_flags(pairs), *(flag for flag, on in switches.items() if on)]
+    request = Request(names, options, pairs, assume_unused, Steps(reading, own))
+    result = run_removal(request, live, console, write=write, as_json=output == "json")
     if result.failed:
         raise Exit(2)
     raise Exit(1 if result.in_the_way or (check and result.removable) else 0)
+
+
+def _flags(values: dict[str, Sequence[object] | None]) -> list[str]:
+    return [word for flag, given in values.items() for value in given or () if value for word in (flag, str(value))]

@@ -1,14 +1,19 @@
 """What `remove-binary` says beside its diff."""
 
+import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
 from webhook.documents.text import FileError
 from webhook.kube.objects import Object
-from webhook.removal.plan import RemovalPlan, Status
+from webhook.removal.plan import Removal, RemovalPlan, Status
+from webhook.removal.steps import Steps
 from webhook.removal.uses import Use
+from webhook.sources.set_aside import flag_for
 
 ROLLBACK = "Older manifests still run the tool, so a rollback to them needs the older image too."
+ELSEWHERE = "Other repositories were not seen. A chart or manifest there may still run the tool in these images."
+_MOST_IMAGES = 3
 _SAYINGS = {
     Status.REMOVABLE: "it can go",
     Status.REMOVED: "removed",
@@ -19,17 +24,21 @@ _SAYINGS = {
 }
 
 
-def as_lines(plan: RemovalPlan) -> Iterator[str]:
+def as_lines(plan: RemovalPlan, steps: Steps) -> Iterator[str]:
     for each in plan.removals:
-        saying = ": ".join(filter(None, (_SAYINGS[each.status], each.cause)))
-        yield f"{each.dockerfile.file.name}:{each.dockerfile.installs[0]}: installs the tool; {saying}"
-    for image, uses in groupby(sorted(plan.uses), lambda use: use.image):
-        yield f"Still used in {image}:" if image else "Still used in an image that the files do not name:"
-        yield from (f"  {use.place}: {use.what}" for use in uses)
-    if any("Probe runs the tool" in use.what for use in plan.uses):
-        yield "podwright migrate makes probes native, or says why it cannot."
+        yield f"{each.dockerfile.file.name}:{each.dockerfile.installs[0]}: installs the tool; {_saying(each)}"
+        if step := steps.for_removal(each):
+            yield f"  Next: {step}"
+    if plan.uses:
+        yield "Still used:"
+    places = [list(uses) for _, uses in groupby(plan.uses, lambda use: use.place)]
+    for step, sharing in groupby(places, lambda uses: steps.for_use(uses[0])):
+        yield from map(_place_line, sharing)
+        yield f"    Next: {step}"
+    yield from filter(None, [steps.for_monorepo(plan)])
     for binary in plan.binaries:
-        yield f"{binary}: a copy of the tool, which a COPY of its folder would install; delete it once no use remains"
+        yield f"{binary}: a copy of the tool, which a COPY of its folder would install"
+        yield f"  Next: once no use remains, run `rm -- {shlex.quote(binary)}`"
     if not plan.removals and not plan.binaries:
         yield "No Dockerfile here installs the tool."
     if not plan.uses:
@@ -37,22 +46,46 @@ def as_lines(plan: RemovalPlan) -> Iterator[str]:
         yield ROLLBACK
 
 
-def as_data(plan: RemovalPlan, errors: list[FileError]) -> Object:
+def error_lines(errors: list[FileError]) -> Iterator[str]:
+    for error in errors:
+        yield f"error: {error}"
+        yield f"  Next: mend that; or, if the file cannot run the tool, pass {flag_for(error.file)}"
+
+
+def _saying(removal: Removal) -> str:
+    if removal.status in (Status.REMOVABLE, Status.REMOVED):
+        ground = f"seen: {removal.evidence}" if removal.evidence else "only because of --assume-unused"
+        return f"{_SAYINGS[removal.status]} ({ground})"
+    return ": ".join(filter(None, (_SAYINGS[removal.status], removal.cause)))
+
+
+def _place_line(uses: list[Use]) -> str:
+    """One line of a template or a base can serve many containers and images."""
+    images = sorted({use.image for use in uses} - {""})
+    listed = ", ".join(images[:_MOST_IMAGES]) + (", ..." if images[_MOST_IMAGES:] else "")
+    whats = list(dict.fromkeys(use.what for use in uses))
+    more = f", and {len(whats) - 1} more here" if whats[1:] else ""
+    return f"  {uses[0].place}: {whats[0]}{more} ({f'in {listed}' if images else 'in any image'})"
+
+
+def as_data(plan: RemovalPlan, steps: Steps, errors: list[FileError], set_aside: int) -> Object:
     dockerfiles = [
         {
             "file": each.dockerfile.file.name,
             "lines": each.dockerfile.installs,
             "status": each.status.value,
             "cause": each.cause,
-            "blockedBy": [_use_data(use) for use in each.blocked_by],
+            "blockedBy": [_use_data(use, steps) for use in each.blocked_by],
+            "evidence": each.evidence,
+            "next": steps.for_removal(each),
         }
         for each in plan.removals
     ]
-    uses = [_use_data(use) for use in sorted(plan.uses)]
-    found = {"dockerfiles": dockerfiles, "binaries": plan.binaries, "uses": uses}
+    uses = [_use_data(use, steps) for use in plan.uses]
+    found = {"dockerfiles": dockerfiles, "binaries": plan.binaries, "uses": uses, "setAside": set_aside}
     return {"version": 1, **found, "errors": list(map(str, errors))}
 
 
-def _use_data(use: Use) -> Object:
+def _use_data(use: Use, steps: Steps) -> Object:
     place = {"object": use.object} if use.object else {"file": use.file, "line": use.line}
-    return {"image": use.image, "what": use.what, **place}
+    return {"image": use.image, "what": use.what, **place, "next": steps.for_use(use)}

@@ -1,15 +1,23 @@
 """Deciding which Dockerfiles can lose the tool."""
 
 import os
+import posixpath
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
 
 from webhook.errors import UserError
 from webhook.kube.images import could_be_same, short_name
 from webhook.policy.probes.command import MENTION
+from webhook.removal.builds import Builds
 from webhook.removal.clues import Clues
-from webhook.removal.uses import Usage, Use
+from webhook.removal.evidence import evidence_for
+from webhook.removal.scripts import was_read
+from webhook.removal.uses import Kind, Usage, Use
 from webhook.sources.dockerfile import Dockerfile
+from webhook.sources.files import InputFile
 from webhook.sources.inputs import Inputs
 
 
@@ -28,81 +36,152 @@ class Removal:
     status: Status
     cause: str = ""
     blocked_by: list[Use] = field(default_factory=list)
+    evidence: str = ""  # why its image's manifests count as seen
+    lacks_evidence: bool = False
+    taker: str = ""  # a Dockerfile that may copy the tool from its image
+    free_as: list[str] = field(default_factory=list)  # images named like it, as which no use would hold it back
+
+    @property
+    def held_only_by_known_images(self) -> bool:
+        return bool(self.blocked_by) and all(use.image for use in self.blocked_by)
+
+    @property
+    def may_go(self) -> bool:
+        """Whether the manifests that never mention the tool can change its status, or its next step."""
+        if self.status in (Status.REMOVABLE, Status.BY_HAND):
+            return True
+        return self.lacks_evidence or self.held_only_by_known_images
 
 
 @dataclass
 class RemovalPlan:
     removals: list[Removal]
-    uses: list[Use]  # that concern the chosen image, or all
+    uses: list[Use]  # that concern the chosen images, or all
     blind_spot: str  # why nothing can be called unused, if so
     binaries: list[str]  # copies of the tool among the files
+    has_pairs: bool
 
 
-def plan_removal(inputs: Inputs, usage: Usage, clues: Clues, chosen: str | None, *, asked_cluster: bool) -> RemovalPlan:
-    """`chosen` is the Dockerfile that builds `clues.image`."""
-    dockerfiles = [each for each in inputs.contents if isinstance(each, Dockerfile) and each.installs]
-    uses = usage.remaining(clues.file_names, clues.image)
-    if not dockerfiles:  # then a script cannot be running it
-        uses = [use for use in uses if not use.script]
-    # A Dockerfile that brings its own copy answers for its own HEALTHCHECK or command.
-    self_sufficient = {each.file.name for each in dockerfiles if not _takes_tool_from_our_image(each)}
-    if clues.image and chosen:
-        _refuse_unknown_image(clues, usage)
-        if not clues.builds_on_image:  # or the uses of those other images could be this one's too
-            uses = [use for use in uses if could_be_same(use.image, short_name(clues.image))]
-        uses = [use for use in uses if use.file not in self_sufficient or _same_file(use.file, chosen)]
-    blind_spot = _blind_spot(inputs, clues, asked_cluster)
+@dataclass
+class Planner:
+    inputs: Inputs
+    usage: Usage
+    clues: Clues
+    pairs: list[tuple[str, str]]  # each a Dockerfile, and an image that it builds
+    assume_unused: bool
 
-    def decide(dockerfile: Dockerfile) -> Removal:
+    def plan(self) -> RemovalPlan:
+        removals = [self._decide(each) for each in self._dockerfiles]
+        staying = [each.dockerfile for each in removals if each.status is not Status.REMOVABLE]
+        for removal in removals:
+            images = self._builds.named_images(removal.dockerfile.file.name) or {""}
+            takers = (each for each in staying for image in images if _takes_tool_from_our_image(each, image))
+            if removal.status is Status.REMOVABLE and (taker := next(takers, None)):
+                removal.status, removal.taker = Status.IN_USE, taker.file.name
+                removal.cause = f"{removal.taker} may copy the tool from its image"
+        uses = self._uses
+        if self.pairs:
+            concerned = {use for path, images in self._builds.chosen.items() for use in self._blockers(path, images)}
+            uses = [use for use in uses if use in concerned]
+        binaries = [name for name in self.clues.binaries if not self._sets_aside(name)]
+        return RemovalPlan(removals, uses, self._blind_spot, binaries, bool(self.pairs))
+
+    def refuse_unknown_images(self) -> None:
+        """A misspelt name would match no use, and so look free."""
+        seen = self.usage.short_names - {""}
+        for _, image in self.pairs:
+            if short_name(image) not in seen | self.clues.mentioned and not self.assume_unused:
+                closest = ", ".join(get_close_matches(short_name(image), seen, cutoff=0))
+                hint = f" (the closest: {closest})" if closest else ""
+                raise UserError(
+                    f"no manifest or pod that was seen has the image {image}; spell it as they do{hint}, "
+                    "add the folder of its manifests to the paths, or vouch for it with --assume-unused"
+                )
+
+    def _decide(self, dockerfile: Dockerfile) -> Removal:
         name = dockerfile.file.name
-        if chosen and not _same_file(name, chosen):
+        named = self._builds.named_images(name)
+        if self.pairs and not named:
             return Removal(dockerfile, Status.NOT_CHOSEN)
-        if blockers := [use for use in uses if use.file == name or use.file not in self_sufficient]:
-            return Removal(dockerfile, Status.IN_USE, f"uses that could be its image's: {len(blockers)}", blockers)
-        if blind_spot:
-            return Removal(dockerfile, Status.UNKNOWN, blind_spot)
+        if blockers := self._blockers(name, named):
+            cause = f"uses that could be its image's: {len({use.place for use in blockers})}"
+            alike = set(map(short_name, self._builds.images_of(name, self.usage.images)))
+            free_as = sorted(alike) if alike and not named and not self._blockers(name, alike) else []
+            return Removal(dockerfile, Status.IN_USE, cause, blockers, free_as=free_as)
+        if self._blind_spot:
+            return Removal(dockerfile, Status.UNKNOWN, self._blind_spot)
+        evidence = evidence_for(name, self._builds, self.usage)
+        if not evidence and not self.assume_unused:
+            cause = "nothing shows that its image's manifests were seen, so podwright cannot know how it is probed"
+            return Removal(dockerfile, Status.UNKNOWN, cause, lacks_evidence=True)
         if dockerfile.obstacle:
-            return Removal(dockerfile, Status.BY_HAND, "line {}: {}".format(*dockerfile.obstacle))
-        return Removal(dockerfile, Status.REMOVABLE)
+            return Removal(dockerfile, Status.BY_HAND, "line {}: {}".format(*dockerfile.obstacle), evidence=evidence)
+        return Removal(dockerfile, Status.REMOVABLE, evidence=evidence)
 
-    removals = [decide(each) for each in dockerfiles]
-    staying = [each.dockerfile for each in removals if each.status is not Status.REMOVABLE]
-    for removal in removals:
-        if removal.status is Status.REMOVABLE and (taker := _taker(staying, clues.image)):
-            removal.status, removal.cause = Status.IN_USE, f"{taker.file.name} may copy the tool from its image"
-    return RemovalPlan(removals, uses, blind_spot, clues.binaries)
+    def _blockers(self, dockerfile: str, images: set[str]) -> list[Use]:
+        """Without images, it could build any. So it could if others build on its image, since they inherit the tool."""
+        any_image = not images or not images.isdisjoint(self.clues.built_on)
+        return [
+            use
+            for use in self._uses
+            if (use.file not in self._self_sufficient or os.path.realpath(use.file) == os.path.realpath(dockerfile))
+            and (any_image or any(could_be_same(use.image, image) for image in images))
+        ]
+
+    def _sets_aside(self, name: str) -> bool:
+        if found := self.inputs.set_aside.has_path(name):
+            self.inputs.set_aside.count("file", name)
+        return found
+
+    @cached_property
+    def _dockerfiles(self) -> list[Dockerfile]:
+        return [each for each in self.inputs.contents if isinstance(each, Dockerfile) and each.installs]
+
+    @cached_property
+    def _builds(self) -> Builds:
+        return Builds(self.pairs, [*self.clues.dockerfiles, *self._installing])
+
+    @cached_property
+    def _self_sufficient(self) -> set[str]:
+        """A Dockerfile that brings its own copy answers for its own HEALTHCHECK or command."""
+        return {each.file.name for each in self._dockerfiles if not _takes_tool_from_our_image(each)}
+
+    @cached_property
+    def _uses(self) -> list[Use]:
+        uses = (use for use in self.usage.uses if not use.script or self._script_counts(use))
+        return sorted(uses, key=lambda use: (use.object, use.file, use.line, use.kind is Kind.MENTION, use.image))
+
+    def _script_counts(self, use: Use) -> bool:
+        """Only in an image that is likely to hold the tool, and only if we have not read it."""
+        name, builders = short_name(use.image), self._builds.builders(use.image)
+        likely = not name or name in self._probed or not builders.isdisjoint(self._installing)
+        if not self._installing or not likely:
+            return False
+        files = [InputFile(Path(path)) for path in builders or self._installing]
+        return not was_read(use.script, self.clues.files.get(posixpath.basename(use.script), []), files)
+
+    @cached_property
+    def _installing(self) -> set[str]:
+        return {os.path.realpath(each.file.name) for each in self._dockerfiles}
+
+    @cached_property
+    def _probed(self) -> set[str]:
+        return set(map(short_name, self.usage.with_grpc_probes))
+
+    @property
+    def _blind_spot(self) -> str:
+        if self.inputs.errors:
+            return "some files could not be read, and may hold a use"
+        if self.inputs.unsearched or any(each.absent for each in self.inputs.contents):
+            return "some folders or charts could not be searched, and may hold a use"
+        return ""
 
 
-def _blind_spot(inputs: Inputs, clues: Clues, asked_cluster: bool) -> str:
-    if inputs.errors:
-        return "some files could not be read, and may hold a use"
-    if inputs.unsearched:
-        return "some folders or charts could not be searched, and may hold a use"
-    if not clues.saw_manifest and not asked_cluster:
-        return "it has seen neither a manifest nor a cluster, so it cannot know; name them too, or pass -n or -A"
-    return ""
-
-
-def _refuse_unknown_image(clues: Clues, usage: Usage) -> None:
-    """A misspelt name would match no use, and so look free."""
-    names = {short_name(image) for image in usage.images}
-    if short_name(clues.image or "") not in names and not clues.image_is_mentioned:
-        raise UserError(f"no manifest or pod that was seen has the image {clues.image}; spell it as they do")
-
-
-def _takes_tool_from_our_image(dockerfile: Dockerfile, image: str | None = None) -> bool:
+def _takes_tool_from_our_image(dockerfile: Dockerfile, image: str = "") -> bool:
     """Whether it copies from an image other than the tool's own, rather than downloading or building."""
     lines = dockerfile.file.text.splitlines()
     naming = [lines[line - 1].lower() for line in dockerfile.installs if MENTION.search(lines[line - 1])]
     only_copies = any("--from=" in line for line in naming) and not any("github.com" in line for line in naming)
     if not only_copies or any(map(MENTION.search, dockerfile.base_images)):
         return False
-    return any(could_be_same(base, short_name(image or "")) for base in dockerfile.base_images)
-
-
-def _taker(dockerfiles: list[Dockerfile], image: str | None) -> Dockerfile | None:
-    return next((each for each in dockerfiles if _takes_tool_from_our_image(each, image)), None)
-
-
-def _same_file(one: str, other: str) -> bool:
-    return bool(one) and os.path.realpath(one) == os.path.realpath(other)
+    return any(could_be_same(base, image) for base in dockerfile.base_images)

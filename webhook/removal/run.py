@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,13 +10,15 @@ from webhook.cluster.paths import path
 from webhook.documents.dump import to_json
 from webhook.documents.text import FileError, replace_file
 from webhook.errors import UserError
+from webhook.kube.images import short_name
 from webhook.migrate.run import diff_of
 from webhook.removal import formats
 from webhook.removal.clues import Clues
-from webhook.removal.plan import Status, plan_removal
+from webhook.removal.plan import Planner, RemovalPlan, Status
+from webhook.removal.steps import Steps
 from webhook.removal.uses import Usage
 from webhook.sources.files import InputFile
-from webhook.sources.inputs import read_inputs
+from webhook.sources.inputs import Inputs, read_inputs
 from webhook.sources.interface import SourceOptions
 from webhook.terminal import Terminal
 
@@ -23,9 +26,12 @@ if TYPE_CHECKING:
     from webhook.cluster.client import Cluster
 
 
-class Target(NamedTuple):
-    dockerfile: str | None
-    image: str | None
+class Request(NamedTuple):
+    paths: list[str]
+    options: SourceOptions
+    pairs: list[tuple[str, str]]  # each a Dockerfile, and an image that it builds
+    assume_unused: bool
+    steps: Steps
 
 
 class RemovalResult(NamedTuple):
@@ -35,9 +41,7 @@ class RemovalResult(NamedTuple):
 
 
 def run_removal(
-    paths: list[str],
-    options: SourceOptions,
-    target: Target,
+    request: Request,
     live: "tuple[Cluster, str | None] | None",
     terminal: Terminal,
     *,
@@ -45,27 +49,14 @@ def run_removal(
     as_json: bool,
 ) -> RemovalResult:
     """`live` is a cluster, and a namespace or None for all."""
-    clues, in_cluster = Clues(target.image), Usage()
-    for given in map(Path, paths):
-        files = [given / name for name in options.listings.of(given).files] if given.is_dir() else [given]
-        for file in files:
-            clues.add(InputFile(file, named=False))
+    in_cluster = Usage()
     if live:
         cluster, namespace = live
         in_cluster.add_cluster(cluster, namespace)
         if namespace and not in_cluster.images and not cluster.find(path("serviceaccounts", namespace, "default")):
             raise UserError(f"the namespace {namespace} does not exist")  # it would look like one with no use
 
-    # Manifests and charts that never mention the tool are slow, and matter only once nothing else is in the way.
-    for only_probes in True, False:
-        inputs = read_inputs(paths, replace(options, only_probes=only_probes, scripts=not only_probes))
-        inputs.unsearched += [note for each in inputs.contents for note in each.absent]
-        usage = copy.deepcopy(in_cluster)
-        usage.add_files(inputs)
-        plan = plan_removal(inputs, usage, clues, target.dockerfile, asked_cluster=bool(live))
-        if not any(each.status is Status.REMOVABLE for each in plan.removals):
-            break
-
+    inputs, plan = _look(request, in_cluster)
     edits = [(each, each.dockerfile.edit) for each in plan.removals if each.status is Status.REMOVABLE]
     for removal, edit in edits:
         if write and edit and edit.file.path:
@@ -77,14 +68,37 @@ def run_removal(
         elif edit and not as_json:
             terminal.emit_diff(diff_of(edit))
     if as_json:
-        terminal.emit(to_json(formats.as_data(plan, inputs.errors)))
-    terminal.say(*inputs.idle_options)
-    if edits:
-        terminal.say(*(warning for each in inputs.contents for warning in each.removal_warnings))
-    terminal.say(
-        *formats.as_lines(plan), *inputs.skipped, *inputs.unsearched, *(f"error: {error}" for error in inputs.errors)
-    )
+        terminal.emit(to_json(formats.as_data(plan, request.steps, inputs.errors, len(inputs.set_aside))))
+    absent = [note for each in inputs.contents for note in each.absent]
+    terminal.say(*inputs.idle_options, *formats.as_lines(plan, request.steps), *dict.fromkeys(inputs.gaps + absent))
+    terminal.say(*formats.error_lines(inputs.errors), *inputs.set_aside.summary(), formats.ELSEWHERE)
     left = any(each.status in (Status.IN_USE, Status.BY_HAND, Status.UNKNOWN) for each in plan.removals)
-    return RemovalResult(
-        bool(inputs.errors), left or bool(plan.uses or plan.binaries or inputs.unsearched), bool(edits)
-    )
+    return RemovalResult(bool(inputs.errors), left or bool(plan.uses or plan.binaries or plan.blind_spot), bool(edits))
+
+
+def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
+    options = request.options
+    clues = Clues({short_name(image) for _, image in request.pairs})
+    for given in map(Path, request.paths):
+        files = [given / name for name in options.listings.of(given).files] if given.is_dir() else [given]
+        for file in files:
+            clues.add(InputFile(file, named=file == given))
+
+    # Manifests and charts that never mention the tool are slow, and matter only once nothing else is in the way.
+    for only_probes in True, False:
+        inputs = read_inputs(request.paths, replace(options, only_probes=only_probes, scripts=not only_probes))
+        usage = copy.deepcopy(in_cluster)
+        usage.add_files(inputs)
+        planner = partial(Planner, inputs, usage, clues, request.pairs, request.assume_unused)
+        plan = planner().plan()
+        if not any(each.may_go for each in plan.removals):
+            break
+
+    # A chart whose probes are all native gave no reason to render it. If that fails, it is just no evidence.
+    for chart in (str(Path(each.file.name).parent) for each in inputs.contents if each.unrendered):
+        if not any(each.lacks_evidence for each in plan.removals):
+            break
+        usage.add_images(read_inputs([chart], replace(options, whole=(chart,))))
+        plan = planner().plan()
+    planner().refuse_unknown_images()
+    return inputs, plan

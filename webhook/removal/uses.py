@@ -1,14 +1,16 @@
 """Whatever still runs the tool, in files or in a cluster."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.inventory.owner import Owner
 from webhook.inventory.walk import Inventory
-from webhook.kube.images import repository_of
+from webhook.kube.images import short_name
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig
-from webhook.kube.types import Pod
+from webhook.kube.types import Container, Pod
 from webhook.policy.probes.record import rewritten_probes
 from webhook.policy.probes.uses import commands_of, runs_script, runs_tool
 from webhook.sources.inputs import Inputs
@@ -17,13 +19,21 @@ if TYPE_CHECKING:
     from webhook.cluster.client import Cluster
 
 
+class Kind(Enum):
+    PROBE = auto()
+    COMMAND = auto()  # a hook, or the container's own
+    MENTION = auto()
+
+
 class Use(NamedTuple):
     image: str  # empty if it could be any
     what: str
     file: str = ""
     line: int = 0
     object: str = ""  # in a cluster: NAMESPACE/KIND/NAME
-    script: str = ""  # the name of a script that might run the tool, where nothing shows that it does
+    script: str = ""  # the path of a script that might run the tool, where nothing shows that it does
+    kind: Kind = Kind.PROBE
+    next_step: str = ""  # of a mention
 
     @property
     def place(self) -> str:
@@ -34,14 +44,21 @@ class Use(NamedTuple):
 class Usage:
     uses: dict[Use, None] = field(default_factory=dict)
     images: set[str] = field(default_factory=set)  # every one that was seen
-    with_grpc_probes: set[str] = field(default_factory=set)  # repositories
+    with_grpc_probes: set[str] = field(default_factory=set)
+
+    @property
+    def short_names(self) -> set[str]:
+        return set(map(short_name, self.images))
 
     def add_files(self, inputs: Inputs) -> None:
+        self.add_images(inputs)
         in_containers = set()
         for resource in inputs.resources():
             for at, template in resource.templates:
-                for within, use in self._uses_in(template):
-                    file, line = resource.origin.locate(at + within)
+                for within, use in _uses_in(template):
+                    if inputs.sets_aside(resource, resource.path_of(at, within)):
+                        continue
+                    file, line = resource.origin.locate(resource.path_of(at, within))
                     located = use._replace(what=f"{resource.title} {use.what}", file=file, line=line)
                     for image in use.image, *(each.new for each in inputs.renamings(resource, use.image)):
                         self.uses[located._replace(image=image)] = None
@@ -49,7 +66,21 @@ class Usage:
                         in_containers.add((file, use.image))
         for each in inputs.unexplained():
             if (each.file, each.image) not in in_containers or not each.image:
-                self.uses[Use(each.image, each.what, each.file, each.line)] = None
+                use = Use(each.image, each.what, each.file, each.line, kind=Kind.MENTION, next_step=each.next_step)
+                self.uses[use] = None
+
+    def add_images(self, inputs: Inputs) -> None:
+        for resource in inputs.resources():
+            for _, template in resource.templates:
+                for _, container in containers_of(template):
+                    renamings = inputs.renamings(resource, container.get("image") or "")
+                    self._add_container(container, *(each.new for each in renamings))
+
+    def _add_container(self, container: Container, *other_names: str) -> None:
+        images = container.get("image") or "", *other_names
+        self.images.update(images)
+        if any(dig(container, kind, "grpc") for kind in PROBE_KINDS):
+            self.with_grpc_probes.update(images)
 
     def add_cluster(self, cluster: "Cluster", namespace: str | None) -> None:
         inventory = Inventory.of(cluster, namespace)
@@ -61,30 +92,24 @@ class Usage:
 
     def _add_live(self, workload: Owner, pod: Pod, prefix: str) -> None:
         """One line stands for all of a workload's replicas."""
-        for _, use in self._uses_in(pod):
+        for _, container in containers_of(pod):
+            self._add_container(container)
+        for _, use in _uses_in(pod):
             self.uses[use._replace(what=prefix + use.what, object="/".join(workload.identity))] = None
 
-    def _uses_in(self, pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
-        for found in rewritten_probes(pod):
-            what = f"{found.container['name']} {found.kind} is native only through admission"
-            yield found.path, Use(found.container.get("image") or "", what)
-        for at, container in containers_of(pod):
-            image, name = container.get("image") or "", container.get("name") or ""
-            self.images.add(image)
-            if any(dig(container, kind, "grpc") for kind in PROBE_KINDS):
-                self.with_grpc_probes.add(repository_of(image))
-            for each in commands_of(container):
-                if runs_tool(each, container):
-                    yield at + each.path, Use(image, f"{name} {each.name} runs the tool")
-                elif script := runs_script(each):
-                    what = f"{name} {each.name} runs {script}, which was not seen and might run the tool"
-                    yield at + each.path, Use(image, what, script=script)
 
-    def remaining(self, files_seen: Iterable[str], image: str | None) -> list[Use]:
-        """A script counts only in an image that is likely to hold the tool, and only if we have not read it."""
-        seen, likely = set(files_seen), self.with_grpc_probes | {repository_of(image or "")}
-        return [
-            use
-            for use in self.uses
-            if not use.script or (use.script not in seen and repository_of(use.image) in likely)
-        ]
+def _uses_in(pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
+    for found in rewritten_probes(pod):
+        what = f"{found.container['name']} {found.kind} is native only through admission"
+        yield found.path, Use(found.container.get("image") or "", what)
+    for at, container in containers_of(pod):
+        image, name = container.get("image") or "", container.get("name") or ""
+        for each in commands_of(container):
+            if runs_tool(each, container):
+                kind = Kind.PROBE if each.name in PROBE_KINDS else Kind.COMMAND
+                yield at + each.path, Use(image, f"{name} {each.name} runs the tool", kind=kind)
+            elif script := runs_script(each):
+                words = re.findall(r"[\w./${}-]+", " ".join(each.argv))
+                path = next((word for word in words if word.rpartition("/")[2] == script), script)
+                what = f"{name} {each.name} runs {path}, which was not seen and might run the tool"
+                yield at + each.path, Use(image, what, script=path)

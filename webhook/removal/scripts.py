@@ -1,0 +1,55 @@
+"""Whether a script that a probe runs is one of the files that were read. The same base name is not enough."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from webhook.documents.text import FileError
+from webhook.sources.files import InputFile
+
+_INSTRUCTION = re.compile(r"^[ \t]*(FROM|WORKDIR|COPY|ADD)[ \t]+(.*)", re.MULTILINE | re.IGNORECASE)
+_WORD = re.compile(r'"([^"]*)"|([^\s",]+)')
+
+
+def was_read(script: str, namesakes: list[InputFile], builders: list[InputFile]) -> bool:
+    """It was if the user named it, or if each Dockerfile that may build the image copies it to where it is run."""
+    if any(file.named for file in namesakes):
+        return True
+    try:
+        return all(any(_copies(each, file, script) for file in namesakes) for each in builders)
+    except FileError:
+        return False
+
+
+def _copies(dockerfile: InputFile, file: InputFile, script: str) -> bool:
+    """Only the plain forms in the last stage are followed. Any other leaves the script unseen, which is safe."""
+    contexts, path = Path(os.path.realpath(dockerfile.name)).parents, Path(file.name).resolve()
+    names = [PurePosixPath(path.relative_to(context)) for context in contexts if path.is_relative_to(context)]
+    folder, places = "/", set[str]()
+    for keyword, rest in _INSTRUCTION.findall(re.sub(r"\\[ \t]*\r?\n", " ", dockerfile.text)):
+        words = [quoted or bare for quoted, bare in _WORD.findall(rest) if bare not in ("[", "]")]
+        operands = [word for word in words if not word.startswith("--")]
+        if keyword.upper() == "FROM":
+            folder, places = "/", set()
+        elif keyword.upper() == "WORKDIR":
+            folder = posixpath.join(folder, " ".join(operands))
+        elif operands and "--from=" not in rest.lower():
+            target = posixpath.join(folder, operands[-1])
+            places.update(
+                place for source in operands[:-1] for name in names for place in _places(name, source, target)
+            )
+    places = set(map(posixpath.normpath, places))
+    on_path = "/" not in script and any(place.endswith(f"bin/{script}") for place in places)
+    return on_path or posixpath.normpath(posixpath.join(folder, script)) in places
+
+
+def _places(name: PurePosixPath, source: str, target: str) -> Iterator[str]:
+    """Where a COPY may put the file that has this name in the build's context."""
+    wanted = PurePosixPath(source.lstrip("/")).parts
+    if len(wanted) <= len(name.parts) and all(map(fnmatchcase, name.parts, wanted)):
+        yield posixpath.join(target, *(name.parts[len(wanted) :] or [name.name]))
+        if len(wanted) == len(name.parts):
+            yield target

@@ -1,0 +1,61 @@
+"""The next step for each thing that is in the way. Commands are quoted for a shell."""
+
+import shlex
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webhook.removal.plan import Removal, RemovalPlan, Status
+from webhook.removal.uses import Kind, Use
+from webhook.sources.set_aside import COMMENT
+
+
+class Steps(NamedTuple):
+    """The arguments of this run, so that a printed command looks at the same things."""
+
+    reading: list[str]  # the paths, and the options that `migrate` takes too
+    own: list[str]
+
+    def again(self, *more: str) -> str:
+        return f"`{shlex.join(['podwright', 'remove-binary', *self.reading, *self.own, *more])}`"
+
+    def for_use(self, use: Use) -> str:
+        if use.script:
+            comment = "" if use.object else f"; or, if it never runs the tool, add a `{COMMENT}` comment to this line"
+            return f"add the file that becomes {use.script} to the paths of this command, to have it read{comment}"
+        if use.kind is Kind.MENTION:
+            return use.next_step
+        if use.kind is Kind.COMMAND:
+            return "only probes have a native form, so make this command work without the tool, or keep the binary"
+        if use.object:
+            return "run `podwright migrate --write` on its manifests, deploy them, and wait for the old pods to end"
+        migrate = shlex.join(["podwright", "migrate", "--write", *self.reading])
+        return f"run `{migrate}`, which makes a probe native or says why it cannot"
+
+    def for_removal(self, removal: Removal) -> str:
+        if removal.status is Status.BY_HAND:
+            lines = removal.dockerfile.installs
+            where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+            return f"take the tool out of {where}, and build the image to check it"
+        if removal.taker:
+            return f"take the tool out of {removal.taker} first"
+        if removal.lacks_evidence:
+            return (
+                "add the folder of its manifests to the paths, name its image with --dockerfile and --image, or ask "
+                f"the cluster with -A; or, if you know that nothing runs the tool, run {self.again('--assume-unused')}"
+            )
+        return ""  # a use, or what was not searched, has a step of its own
+
+    def for_monorepo(self, plan: RemovalPlan) -> str:
+        """How to let some images go while others keep the tool."""
+        if pairs := [(each.dockerfile.file.name, image) for each in plan.removals for image in each.free_as]:
+            command = self.again(*pair_flags(pairs))
+            return f"Some Dockerfiles are named like an image that has no use. If they build those, run {command}."
+        held = [each for each in plan.removals if each.held_only_by_known_images]
+        if not held or plan.has_pairs:
+            return ""
+        command = self.again(*pair_flags([(held[0].dockerfile.file.name, "NAME")]))
+        return f"If a Dockerfile builds none of these images, name the one that it builds: {command}."
+
+
+def pair_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    return [word for dockerfile, image in pairs for word in ("--dockerfile", dockerfile, "--image", image)]
