@@ -189,12 +189,19 @@ def test_a_chart_with_an_absent_dependency_is_migrated_and_not_called_free():
         ("a.jsonnet", f"['{TOOL}', '-addr=:9', '-service=a.B']", "`grpc: { port: 9, service: 'a.B' }`"),
         ("a.cue", f'// {TOOL}\ncommand: ["{TOOL}",\n"-addr", "localhost:9"]', "`grpc: {port: 9}`"),
         ("a.tf", f'command = ["{TOOL}", "-addr=:9"]', "`grpc { port = 9 }`"),
+        ("a.yaml.tpl", f'command: [{TOOL}, "-addr=:9", "-service=a"]', "`grpc: {port: 9, service: a}`"),
+        ("values.yaml", f"customLivenessProbe: {{exec: {{command: [{TOOL}]}}}}", "pass this file with --values"),
         ("compose.yaml", f"services: {{a: {{healthcheck: {{test: [{TOOL}]}}}}}}", "needs the binary"),
     ],
 )
 def test_the_next_step_fits_the_language(name, text, step):
     [use] = read({name: text}).unexplained()
     assert step in use.next_step
+
+
+def test_a_probe_in_a_chart_that_does_not_render_waits_for_the_chart():
+    [use] = read({"c/Chart.yaml": CHART, "c/templates/a.yaml": "{{ nope }}" + BEFORE}).unexplained()
+    assert use.next_step.startswith("its chart was not rendered")
 
 
 def test_each_line_is_reported_once_and_in_order():

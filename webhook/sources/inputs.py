@@ -23,6 +23,7 @@ from webhook.sources.mentions import Mention, mentioned_lines
 from webhook.sources.notices import fold, subject_of
 from webhook.sources.registry import SOURCES
 from webhook.sources.relevance import may_hold_objects
+from webhook.sources.remedies import RENDER_FIRST
 from webhook.sources.resource import Change, Location, Renaming, Resource
 from webhook.sources.set_aside import SetAside
 
@@ -168,7 +169,12 @@ class Inputs:
     def unexplained(self) -> list[Mention]:
         """The uses that we cannot edit: every mention that is not explained, passed over or set aside."""
         uses = {*self._account.uses, *(use for uses in self._packed.values() for use in uses)}
-        return sorted(use for use in uses if not self._sets_line_aside(use.location))
+        unread = tuple(f"{subject_of(note)}/" for each in self.contents for note in each.unsearched)
+        return sorted(
+            use._replace(remedy=RENDER_FIRST) if use.file.startswith(unread) else use
+            for use in uses
+            if not self._sets_line_aside(use.location)
+        )
 
     @property
     def passed_over(self) -> list[Location]:

@@ -131,6 +131,6 @@ def _describe(document: Document, path: FieldPath) -> str:
         return "a patch"
     if kind and isinstance(kind, str):
         return _KINDS.get(kind, f"a field of the {kind}")
-    if any(step in PROBE_KINDS for step in path):
+    if any(str(step).endswith("Probe") for step in path):
         return "a probe outside a manifest, as in Helm values"
     return "a script" if {"run", "script", "cmds"} & set(path) else "a setting outside a manifest"

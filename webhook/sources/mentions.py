@@ -28,7 +28,7 @@ class Mention(NamedTuple):
     @property
     def next_step(self) -> str:
         """An edit or a command, to end a message with."""
-        remedy = self.remedy or remedy_for(self.what)
+        remedy = self.remedy or remedy_for(self.what, self.text)
         takes_comments = not self.file.lower().endswith((".json", *ARCHIVES))
         comment = f"add a `{COMMENT}` comment or " if takes_comments else ""
         return f"{remedy}; or, if it never runs in your image, {comment}pass {flag_for(self.file)}"

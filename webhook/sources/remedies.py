@@ -3,8 +3,9 @@
 import re
 from pathlib import PurePath
 
+RENDER_FIRST = "its chart was not rendered: do what the note on the chart says, then run migrate again"
 _NEEDS_BINARY = "has no native gRPC check, so this needs the binary: keep it in the image, or use another client"
-_NATIVE_IN_YAML = "replace exec with `grpc: {port: PORT}`"
+_NATIVE_IN_YAML = "replace exec with `{}`"
 _BY_KIND = {
     "a compose healthcheck": f"compose {_NEEDS_BINARY}",
     "a HEALTHCHECK": f"Docker {_NEEDS_BINARY}; Kubernetes never runs a HEALTHCHECK, so it may be enough to delete it",
@@ -19,6 +20,7 @@ _BY_KIND = {
 }
 _OTHER_CLIENT = "replace the tool there with another client, or keep the binary in the image"
 # The handler, and its field for a service.
+_YAML = "grpc: {{port: {port}{service}}}", ", service: {}"
 _JSONNET = "grpc: {{ port: {port}{service} }}", ", service: '{}'"
 _NATIVE_FORMS = {
     ".go": ("GRPC: &corev1.GRPCAction{{Port: {port}{service}}}", ', Service: ptr.To("{}")'),
@@ -34,8 +36,9 @@ _END_OF_COMMAND = re.compile(r"\]\s*[,}\n]|\}\s*[,}\n]|\n\s*\n")
 _LONGEST_COMMAND = 500
 
 
-def remedy_for(what: str) -> str:
-    return next((remedy for kind, remedy in _BY_KIND.items() if what.startswith(kind)), _OTHER_CLIENT)
+def remedy_for(what: str, line: str) -> str:
+    remedy = next((remedy for kind, remedy in _BY_KIND.items() if what.startswith(kind)), _OTHER_CLIENT)
+    return _with_native_form(remedy, _YAML, line) if "{}" in remedy else remedy
 
 
 def remedy_in_code(name: str, text: str, offset: int) -> str:
@@ -43,11 +46,13 @@ def remedy_in_code(name: str, text: str, offset: int) -> str:
     if not (form := _NATIVE_FORMS.get(PurePath(name).suffix)):
         return ""
     command = _END_OF_COMMAND.split(text[offset : offset + _LONGEST_COMMAND], maxsplit=1)[0]
+    return _with_native_form("if this builds a probe, replace its exec handler with `{}`", form, command)
+
+
+def _with_native_form(remedy: str, form: tuple[str, str], command: str) -> str:
     if _NOT_NATIVE.search(command):
         return "a native probe has no TLS, headers or Unix socket, so first serve health checks on a plain port"
     handler, field = form
     port, service = _PORT.search(command), _SERVICE.search(command)
-    native = handler.format(
-        port=port[1] if port else "PORT", service=field.format(service[1] or "SERVICE") if service else ""
-    )
-    return f"if this builds a probe, replace its exec handler with `{native}`"
+    service_field = field.format(service[1] or "SERVICE") if service else ""
+    return remedy.format(handler.format(port=port[1] if port else "PORT", service=service_field))
