@@ -69,8 +69,7 @@ def run_removal(
             terminal.emit_diff(diff_of(edit))
     if as_json:
         terminal.emit(to_json(formats.as_data(plan, request.steps, inputs.errors, len(inputs.set_aside))))
-    absent = [note for each in inputs.contents for note in each.absent]
-    terminal.say(*inputs.idle_options, *formats.as_lines(plan, request.steps), *dict.fromkeys(inputs.gaps + absent))
+    terminal.say(*inputs.idle_options, *formats.as_lines(plan, request.steps), *inputs.gaps, *inputs.version_checks)
     terminal.say(*formats.error_lines(inputs.errors), *inputs.set_aside.summary(), formats.ELSEWHERE)
     left = any(each.status in (Status.IN_USE, Status.BY_HAND, Status.UNKNOWN) for each in plan.removals)
     return RemovalResult(bool(inputs.errors), left or bool(plan.uses or plan.binaries or plan.blind_spot), bool(edits))
