@@ -6,7 +6,7 @@ READY := $(VENV)/ready
 TOOL := $(BIN)/python -m scripts.tool
 
 .PHONY: mutate release release-tools github-release
-.PHONY: demo test unit lint e2e soak bench test-public test-packaging test-release test-image-python manifests lock
+.PHONY: demo test unit lint e2e soak bench test-public test-images test-packaging test-release test-image-python manifests lock
 
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
@@ -40,6 +40,11 @@ bench: $(READY)
 
 test-public: $(READY)
 	$(BIN)/pytest tests/public $(ARGS)
+
+# The builds get no network, and their own mounts and processes.
+test-images: $(READY)
+	scripts/apt-install buildah busybox-static
+	unshare --net --mount --pid --fork --mount-proc --kill-child $(BIN)/python -m tests.images $(ARGS)
 
 test-packaging: $(READY)
 	$(BIN)/pytest tests/packaging --ignore=tests/packaging/test_registry.py $(ARGS)

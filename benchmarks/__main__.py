@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import annotated_services, api_server, files, scale, scheduling, tenants, zones
+from benchmarks import annotated_services, api_server, dockerfiles, files, scale, scheduling, tenants, zones
 from benchmarks.measure import hardware
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "scheduling": scheduling.run,
     "scale": scale.run,
     "files": files.run,
+    "dockerfiles": dockerfiles.run,
     "zones": zones.run,
     "tenants": tenants.run,
     "annotated-services": annotated_services.run,

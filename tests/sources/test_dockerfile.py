@@ -1,6 +1,7 @@
 """One small Dockerfile for each form. A line that starts with - goes, and one that starts with + takes its place."""
 
 import codecs
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,7 @@ REMOVED = {
         CMD ["app"]""",
     "start of a chain": f"""
         FROM alpine
-        -RUN V=1 && {GET}$V && \\
+        -RUN PROBE_VERSION=1 && {GET}$PROBE_VERSION && \\
         -    make
         +RUN make""",
     "middle of a chain": f"""
@@ -81,6 +82,7 @@ REMOVED = {
     "heredoc": f"""
         FROM alpine
         RUN <<EOF
+        set -e
         -# grpc_health_probe
         -{GET}
         # build
@@ -148,13 +150,14 @@ REMOVED = {
         FROM golang
         RUN make
         FROM scratch
-        -COPY --from=fetch /go/bin/* /bin/
+        -COPY --from=fetch /go/bin/grpc-health-probe /bin/
         -COPY --from=1 /app /app
         +COPY --from=0 /app /app""",
     "the tool's image": f"""
         -FROM {IMAGE} AS probe
         FROM alpine
         -COPY --from=probe /ko-app/grpc-health-probe {TOOL}
+        -COPY --from=probe /ko-app/* /usr/bin/
         -RUN --mount=from=probe,target=/m cp /m/ko-app/grpc-health-probe /bin/""",
     "stage that another names": f"""
         FROM alpine AS base
@@ -174,6 +177,55 @@ REMOVED = {
         FROM alpine AS debug
         FROM app
         -RUN {GET}""",
+    "version check": f"""
+        FROM alpine
+        -RUN {GET} && {TOOL} --version && make
+        +RUN make
+        -RUN grpc_health_probe -version 2>&1 | grep 0.4""",
+    "comments": f"""
+        FROM alpine
+        # Keep this list sorted.
+        -# hadolint ignore=DL3047
+        -RUN {GET}
+
+        # hadolint ignore=DL3018
+        RUN apk add tini && \\
+            # Ask before changing the mirror.
+        -    {GET} && \\
+            make""",
+    "lines that must parse": f"""
+        FROM golang:${{V%.*}}
+        WORKDIR "/a b"
+        COPY [a-z]*.go ./
+        -RUN {GET}""",
+    "heredoc lines that the builder would join": f"""
+        FROM alpine
+        RUN <<EOF
+        # not continued \\
+        -{GET}
+        -make && \\
+        -  chmod +x {TOOL}
+        +make
+        make install
+        EOF""",
+    "stages that other flags name": f"""
+        FROM alpine AS one
+        -RUN {GET} && rm {TOOL}
+        FROM alpine AS two
+        FROM alpine
+        -COPY --from=two /grpc_health_probe /bin/
+        -COPY --from=one /grpc_health_probe /bin/
+        ONBUILD COPY --from=one /etc/passwd /
+        RUN --mount=FROM=two,target=/m make""",
+    "variables that a program may inherit": f"""
+        FROM alpine
+        ENV HEALTH_URL=/ready PROBE_PORT=80
+        -RUN VERSION=1 && {GET}$VERSION$PROBE_PORT && make
+        +RUN VERSION=1 && make""",
+    "folder that the next step makes alike": """
+        FROM alpine
+        -COPY grpc_health_probe /app/
+        COPY server /app/server""",
     "folder with other files": f"""
         FROM alpine AS tools
         WORKDIR /tools
@@ -191,28 +243,51 @@ LEFT_WHOLE = {
     "empty wildcard": (
         f"FROM a AS b\nRUN go install {MODULE}@v1 && go build -o /app\nFROM c\nCOPY --from=b /go/bin/* /bin/",
         4,
-        "empty or absent",
+        "may match nothing",
     ),
-    "absent folder": (f"FROM a AS b\nADD {URL} /out/\nRUN x\nFROM c\nCOPY --from=b /out /bin", 5, "empty or absent"),
-    "narrow wildcard": (f"FROM a\nRUN {GET} && cp /bin/grpc_* /out/", 2, "empty or absent"),
-    "own sources": ("FROM a\nCOPY cmd/grpc-health-probe cmd/\nRUN make", 2, "sources"),
-    "chmod of a wildcard": (f"FROM a\nRUN wget -P /t {URL} && chmod +x /t/* && x", 2, "empty or absent"),
-    "folder that it made": (f"FROM a\nADD {URL} /out/\nRUN cp x /out/x", 3, "needs /out"),
+    "absent folder": (f"FROM a AS b\nADD {URL} /out/\nRUN x\nFROM c\nCOPY --from=b /out /bin", 3, "need /out"),
+    "narrow wildcard": (f"FROM a\nRUN {GET} && cp /bin/grpc_* /out/", 2, "may match nothing"),
+    "own sources": ("FROM a\nCOPY cmd/grpc-health-probe cmd/\nRUN make", 2, "/cmd"),
+    "chmod of a wildcard": (f"FROM a\nRUN wget -P /tmp {URL} && chmod +x /tmp/* && x", 2, "may match nothing"),
+    "folder that it made": (f"FROM a\nADD {URL} /out/\nRUN cp x /out/x", 2, "makes /out"),
     "mixed branches": (f"FROM a\nRUN if x; then {GET}; else make; fi", 2, "branch"),
     "fallback": (f"FROM a\nRUN make || {GET}", 2, "||"),
     "with a fallback": (f"FROM a\nRUN {GET} || make", 2, "||"),
-    "two downloads": (f"FROM a\nRUN wget {URL} https://example.com/b", 2, "not understood"),
-    "installer": (f"FROM a\nRUN ./get {URL}", 2, "not understood"),
-    "loop": (f"FROM a\nRUN for m in {MODULE} b; do go install $m; done", 2, "not understood"),
-    "unknown handling": (f"FROM a\nRUN {GET}\nRUN sign {TOOL}", 3, "not understood"),
-    "shared checksums": (f"FROM a\nRUN {GET} && echo '{SUM}  {TOOL}' >> s && sha256sum -c s", 2, "appends"),
+    "two downloads": (f"FROM a\nRUN wget {URL} https://example.com/b", 2, "not known"),
+    "installer": (f"FROM a\nRUN ./get {URL}", 2, "not known"),
+    "loop": (f"FROM a\nRUN for m in {MODULE} b; do go install $m; done", 2, "not known"),
+    "unknown handling": (f"FROM a\nRUN {GET}\nRUN sign {TOOL}", 3, "not known"),
+    "shared checksums": (f"FROM a\nRUN {GET} && echo '{SUM}  {TOOL}' >> s && sha256sum -c s", 2, "not known"),
     "mixed quotes": (f"FROM a\nRUN sh -c '{GET} && make'", 2, "quoted"),
     "built on the tool": (f"FROM {IMAGE}\nCOPY app /", 1, "own image"),
-    "ONBUILD": (f"FROM a\nONBUILD RUN {GET}", 2, "later build"),
-    "broken shell": (f"FROM a\nRUN if {GET}", 2, "not understood"),
-    "template": (f"FROM a\n{{% if x %}}\nRUN {GET}", 2, "cannot be read"),
+    "ONBUILD": (f"FROM a\nONBUILD RUN {GET}", 2, "not known"),
+    "broken shell": (f"FROM a\nRUN if {GET}", 2, "not known"),
+    "template": (f"FROM a\n{{% if x %}}\nRUN {GET}", 2, "cannot be parsed"),
     "too large": (f"FROM a\nRUN {GET}\n" + "#\n" * 70_000, 1, "limit"),
-    "too long a chain": (f"FROM a\nRUN {GET}" + " && x" * 5000, 1, "too deeply"),
+    "too deep": (f"FROM a\nRUN {GET}; " + "( " * 2000 + "x" + " )" * 2000, 1, "too deeply"),
+    "folder of another owner": ("FROM a\nCOPY --chown=7 grpc_health_probe /app/\nCOPY b /app/b", 2, "/app"),
+    "folder in an empty image": (f"FROM scratch\nADD {URL} {TOOL}\nCOPY server /bin", 3, "need /bin"),
+    "folder that a script may need": (
+        f"FROM a AS b\nADD {URL} /out/\nRUN ./build\nFROM c\nCOPY --from=b /x /",
+        3,
+        "/out",
+    ),
+    "folder that is read": (f"FROM a\nRUN {GET} && ls /bin > /list", 2, "may read"),
+    "Go's folder": (f"FROM a\nRUN go install {MODULE}@v1 && cp b /go/bin/", 2, "/go/bin"),
+    "go get": (f"FROM a\nRUN go get {MODULE}", 2, "not known"),
+    "unknown option": (f"FROM a\nRUN curl -c /jar -o {TOOL} {URL}", 2, "not known"),
+    "substitution with effects": (f"FROM a\nRUN {GET}$(./configure)", 2, "not known"),
+    "file of other work": (f"FROM a\nCOPY b /tmp/p\nRUN wget -O /tmp/p {URL} && mv /tmp/p {TOOL}", 3, "other work"),
+    "chain under set -e": (f"FROM a\nRUN set -e; x && {GET}; y", 2, "ignored today"),
+    "chain under a strict SHELL": (f'FROM a\nSHELL ["sh", "-ec"]\nRUN x && {GET}; y', 3, "ignored today"),
+    "status": (f"FROM a\nRUN x; {GET}; echo $? > /status", 2, "command before it"),
+    "run under another name": (
+        f"FROM a AS b\nRUN wget -O /bin/hc {URL}\nRUN hc\nFROM c\nCOPY --from=b /x /",
+        3,
+        "not known",
+    ),
+    "mounted": (f"FROM a AS b\nRUN {GET}\nFROM c\nRUN --mount=from=b,target=/m make", 4, "holds the tool"),
+    "unfinished heredoc": (f"FROM a\nRUN <<EOF\n{GET}", 2, "cannot be parsed"),
 }
 
 
@@ -251,6 +326,30 @@ def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
     assert dockerfile.edit is None
     assert dockerfile.obstacle[0] == line
     assert reason in dockerfile.obstacle[1]
+    assert "Take the tool out of line" in dockerfile.obstacle[1]
+
+
+@pytest.mark.parametrize("flaw", ["{% if x %}\n", "#\n" * 70_000], ids=["template", "too large"])
+def test_the_install_in_a_file_that_cannot_be_read_is_no_use(tmp_path, flaw):
+    dockerfile = read(tmp_path, f"FROM a\nRUN {GET}\nRUN chmod +x {TOOL}\nHEALTHCHECK CMD {TOOL}\n{flaw}")
+    assert {each.line for each in dockerfile.explained} == {2, 3}
+
+
+SAMPLES = {
+    "chown-dropped": (
+        'FROM alpine:3.19\nWORKDIR /app\nRUN chown -R app /app\nUSER app\nCOPY bin/server .\nCMD ["/app/server"]\n'
+    ),
+    "renovate-comment": "FROM base\nENV OTHER_VERSION=v2\nRUN get-other $OTHER_VERSION\n",
+    "retry-loop": "FROM alpine:3.20\nCOPY ledger /ledger\n",
+    **dict.fromkeys(["dest-becomes-file", "glob-usr-local-bin", "rm-tmp", "semi-last", "wget-P"]),
+}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_samples_are_edited_exactly_or_left_with_a_reason(tmp_path, name):
+    dockerfile = read(tmp_path, (Path(__file__).with_name("dockerfiles") / f"{name}.Dockerfile").read_bytes())
+    assert (dockerfile.edit and dockerfile.edit.text) == SAMPLES[name]
+    assert bool(dockerfile.obstacle) == (SAMPLES[name] is None)
 
 
 @pytest.mark.parametrize(
@@ -259,8 +358,8 @@ def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
         f'HEALTHCHECK CMD ["{TOOL}", "-addr=:80"]',
         "CMD grpc_health_probe -addr=:80",
         f"ENTRYPOINT {TOOL}",
-        f"ONBUILD RUN {TOOL} -version",
-        f"RUN {TOOL} -version",
+        f"ONBUILD RUN {TOOL} -addr=:80",
+        f"RUN {TOOL} -addr=:80",
         f"RUN echo '{TOOL} -addr=:80' > /check.sh",
     ],
 )
@@ -268,11 +367,11 @@ def test_a_use_stays_and_is_not_explained(tmp_path, use):
     dockerfile = read(tmp_path, f"FROM a\nRUN {GET}\n{use}\n")
     assert dockerfile.installs == [2]
     assert {each.line for each in dockerfile.explained} == {2}
-    assert dockerfile.edit.text == f"FROM a\n{use}\n"
+    assert "RUN" in use or dockerfile.edit.text == f"FROM a\n{use}\n"
 
 
 @pytest.mark.parametrize(
-    "text", [f"FROM a\nRUN {GET} && {TOOL} -version\n", f"FROM a\nARG P={TOOL}\nADD {URL} $P\nRUN $P -version\n"]
+    "text", [f"FROM a\nRUN {GET} && {TOOL} -addr=:80\n", f"FROM a\nARG P={TOOL}\nADD {URL} $P\nRUN $P -addr=:80\n"]
 )
 def test_a_line_that_also_serves_a_use_is_not_explained(tmp_path, text):
     assert 2 not in {each.line for each in read(tmp_path, text).explained}

@@ -11,7 +11,7 @@ from tests.support.dockerfiles import GET, TOOL, URL, read
 INSTALLS = [
     [GET, f"chmod +x {TOOL}"],
     ["V=1", f'curl -fsSL "{URL}$V" -o {TOOL}'],
-    [f"curl -L {URL} > /dev/null", f"chown 0:0 {TOOL}"],
+    [f"curl -L {URL} -o {TOOL} > /dev/null", f"chown 0:0 {TOOL}"],
     [f"if true; then {GET}; fi"],
     ["case x in x) A=1;; *) A=2;; esac", f"{GET}$A"],
     [f"({GET} && chmod 755 {TOOL})"],
@@ -43,9 +43,12 @@ def test_the_other_commands_run_as_before(tmp_path, seed):
 
     dockerfile = read(tmp_path, before)
 
-    assert dockerfile.obstacle is None, before
+    if dockerfile.obstacle:
+        assert "; " in re.sub(r"[\\\s]+", " ", script), before
+        assert "ignored today" in dockerfile.obstacle[1], before
+        return
     after = dockerfile.edit.text
     assert after.startswith(head)
     assert after.endswith(tail)
-    assert not re.search("grpc|V=1|A=1", after)
+    assert not re.search("grpc", after)
     assert run(after) == [line for line in run(before) if line != "install"]

@@ -1,116 +1,124 @@
 """The text of a pruned build, in which all that stays is unchanged."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import accumulate, groupby
 
-from webhook.documents.splice import Splice, apply_splices
+from webhook.sources.dockerfile.instructions import LINE, Word, escape_of
 from webhook.sources.dockerfile.names import TOPIC
 from webhook.sources.dockerfile.steps import Build, Step
 
-_DIRECTIVE = re.compile(r"\s*#\s*(?:syntax|escape|check)\s*=", re.IGNORECASE)
-_COMMENT_LINE = re.compile(r"\n[ \t]*#")
-_TRAILING_COMMENT = re.compile(r"(?:[ \t]+#[^\r\n]*)?")
+_CUT = "\0"  # stands for a character that goes
+_RENOVATE = re.compile(r"\s*#\s*renovate\b", re.IGNORECASE)
+_FOR_ONE_LINE = re.compile(rf"{_RENOVATE.pattern}|\s*#\s*(?:hadolint\s+ignore|shellcheck\s)", re.IGNORECASE)
+_FOR_THE_FILE = re.compile(r"\s*#(?:!|\s*(?:syntax|escape|check)\s*=|\s*hadolint\s+global)", re.IGNORECASE)
 
 
-def line_of(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
+class Lines:
+    def __init__(self, text: str) -> None:
+        self.texts: list[str] = LINE.findall(text)
+        self.starts = [0, *accumulate(map(len, self.texts))]
 
-
-def lines_of(text: str, step: Step) -> range:
-    start, end = step.span
-    return range(line_of(text, start), line_of(text, end - 1) + 1)
+    def index(self, offset: int) -> int:
+        return bisect_right(self.starts, offset) - 1
 
 
 def cut(text: str, build: Build) -> str:
-    splices = {*_whole_lines(text, build), *_renumbered(build)}
-    for step in build.walk():
-        if not step.removed:
-            splices.update(splice for body in step.bodies for splice in _from_sequence(text, body))
-    result = apply_splices(text, splices)
-    return result if text.endswith("\n") else result.removesuffix("\n").removesuffix("\r")
-
-
-def _renumbered(build: Build) -> Iterator[Splice]:
+    lines, characters = Lines(text), list(text)
+    for step in build.instructions:
+        for word in [step.word] if step.removed else _removed_words(step, lines):
+            for offset in step.instruction.offsets[word.start : word.end]:
+                characters[offset] = _CUT if text[offset] != "\n" else "\n"
+    stays = list(accumulate((not stage.steps[0].removed for stage in build.stages), initial=0))
     for step, word, index in build.indexes:
-        before = [stage for stage in build.stages[:index] if not stage.steps[0].removed]
-        if not step.removed and len(before) != index:
-            yield Splice(*step.instruction.in_file(word), str(len(before)))
-
-
-def _from_sequence(text: str, body: list[Step]) -> Iterator[Splice]:
-    """Each run of removed steps takes the separators before it, or at the start those after it."""
-    runs = [list(run) for _, run in groupby(body, key=lambda step: step.removed)]
-    for at, run in enumerate(runs):
-        if not run[0].removed:
-            continue
-        end = _end(text, run[-1])
-        if at:
-            yield Splice(_end(text, runs[at - 1][-1]), end, "")
-            continue
-        start, following = _with_comments(text, run[0].span.start), runs[1][0]
-        if not _COMMENT_LINE.search(text, end, following.span.start):
-            yield Splice(start, following.span.start, "")
-            continue
-        # The comment is about what follows, and must stay on a line of its own.
-        operator = following.instruction.in_file(following.joint) if following.joint else (end, end)
-        for first, last in ((start, end), operator):
-            yield Splice(first, len(text) - len(text[last:].lstrip(" \t")), "")
-        if not following.joint and (line_end := re.compile(r"\r?\n[ \t]*").match(text, end)):
-            yield Splice(*line_end.span(), "")
-
-
-def _end(text: str, step: Step) -> int:
-    comment = _TRAILING_COMMENT.match(text, step.span.end)
-    return comment.end() if comment and step.instruction.heredocs else step.span.end
-
-
-def _with_comments(text: str, start: int) -> int:
-    *above, indent = text[:start].split("\n")
-    while not indent.strip() and above and above[-1].lstrip().startswith("#") and TOPIC.search(above[-1]):
-        line = above.pop()
-        start -= len(indent) + 1 + len(line.lstrip())
-        indent = line[: len(line) - len(line.lstrip())]
-    return start
-
-
-def _whole_lines(text: str, build: Build) -> Iterator[Splice]:
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    gone = {number - 1 for step in build.instructions if step.removed for number in lines_of(text, step)}
+        if not step.removed and stays[index] != index:
+            start, end = step.instruction.in_file(word)
+            characters[start:end] = [str(stays[index]), *[""] * (end - start - 1)]
+    marked = ["".join(characters[start:end]) for start, end in zip(lines.starts, lines.starts[1:], strict=False)]
+    result = list(marked)
+    for step in build.instructions:
+        first, last = lines.index(step.start), lines.index(step.instruction.offsets[-1])
+        if any(_CUT in line for line in marked[first : last + 1]):
+            _tidy(result, range(first, last + 1), step, "\\" if step.instruction.heredocs else escape_of(text))
     for stage in build.stages:
         if stage.steps[0].removed:
-            gone.update(range(lines_of(text, stage.steps[0])[0] - 1, lines_of(text, stage.steps[-1])[-1]))
-    for first, end in _runs(gone):
-        gone.update(_heading(lines, first, end, gone))
-    for first, end in _runs(gone):
-        if end < len(lines) and not lines[end].strip() and (first == 0 or not lines[first - 1].strip()):
-            gone.add(end)
-    if len(lines) - 1 in gone:
-        last = len(lines) - 1
-        while last >= 0 and (last in gone or not lines[last].strip()):
-            gone.add(last)
-            last -= 1
-    offset = 0
-    for number, line in enumerate(lines):
-        if number in gone:
-            yield Splice(offset, offset + len(line), "")
-        offset += len(line)
+            for at in range(lines.index(stage.steps[0].start), lines.index(stage.steps[-1].start)):
+                result[at] = ""
+    edited = "".join(_without_doubled_blanks(result))
+    return edited if text.endswith("\n") else edited.removesuffix("\n").removesuffix("\r")
 
 
-def _runs(numbers: set[int]) -> list[tuple[int, int]]:
-    firsts = sorted(number for number in numbers if number - 1 not in numbers)
-    return list(zip(firsts, sorted(number + 1 for number in numbers if number + 1 not in numbers), strict=True))
+def _removed_words(step: Step, lines: Lines) -> Iterator[Word]:
+    """Each run of removed parts takes one operator beside it, from its own line if it can."""
+
+    def line(position: int) -> int:
+        return lines.index(step.instruction.offsets[position])
+
+    runs = [list(run) for _, run in groupby(step.parts, key=lambda part: part.removed)]
+    for at, run in enumerate(runs):
+        if not run[0].removed:
+            yield from (word for part in run for word in _removed_words(part, lines))
+            continue
+        before, after = run[0].joint, runs[at + 1][0].joint if at + 1 < len(runs) else None
+        leads = before and (not after or line(before.start) == line(run[0].word.start))
+        words = [*(part.word for part in run), *(part.joint for part in run[1:]), before if leads else after]
+        yield from filter(None, words)
 
 
-def _heading(lines: list[str], first: int, end: int, gone: set[int]) -> range:
-    """The comment right above removed lines goes if it is about the tool, or would be left heading nothing."""
-    top = first
-    while top and lines[top - 1].lstrip().startswith("#") and not _DIRECTIVE.match(lines[top - 1]):
+def _tidy(lines: list[str], span: range, step: Step, escape: str) -> None:
+    """Closes the gaps in one instruction. A line that goes becomes empty."""
+    continuation = re.compile(rf"(?<![ \t])[ \t]*{re.escape(escape)}[ \t]*(?=\r?\n)")
+    kept: list[int] = []
+    for at in span:
+        line = lines[at]
+        if _CUT in line:
+            opens = line.lstrip().startswith(_CUT)
+            line = re.sub(r"(?<![ \t])[ \t]*\0(?:[ \t]*\0)*", "", re.sub(r"(^[ \t]*|\[)\0[\0 \t]*", r"\1", line))
+            if opens and not continuation.sub("", re.sub("#.*", "", line)).strip():
+                if kept and not continuation.search(lines[at]):
+                    lines[kept[-1]] = continuation.sub("", lines[kept[-1]])
+                line = ""
+            if not line or re.match(rf"\s*(?:ENV|ARG|RUN)?\s*{_CUT}", lines[at], re.IGNORECASE):
+                _drop_comments(lines, at, whole=not line)
+            lines[at] = line
+        elif step.removed and not line.strip():
+            lines[at] = ""
+        if lines[at].strip()[:1] not in ("", "#"):
+            kept.append(at)
+    if step.removed and step.instruction.heredocs:
+        lines[span.start : span.stop] = [""] * len(span)
+    is_bare = kept[1:] and continuation.sub("", lines[kept[0]]).strip().upper() == step.instruction.keyword
+    if is_bare and not "".join(lines[kept[0] + 1 : kept[1]]) and step.parts and next(_leaves(step)).removed:
+        lines[kept[0]], lines[kept[1]] = f"{continuation.sub('', lines[kept[0]]).rstrip()} ", lines[kept[1]].lstrip()
+
+
+def _leaves(step: Step) -> Iterator[Step]:
+    return (each for each in step.walk() if not each.parts)
+
+
+def _drop_comments(lines: list[str], at: int, *, whole: bool) -> None:
+    """Of the comments right above a cut, those that drive a bot on that line, or are about the tool alone."""
+    top = at
+    while top and lines[top - 1].lstrip().startswith("#") and not _FOR_THE_FILE.match(lines[top - 1]):
         top -= 1
-    heads_nothing = end == len(lines) or not lines[end].strip() or lines[end].lstrip().startswith("#")
-    opens_the_file = all(line.lstrip().startswith("#") for line in lines[:top])
-    if not opens_the_file and (heads_nothing or top - 1 in gone):
-        return range(top, first)
-    about = next((number for number in range(top, first) if TOPIC.search(lines[number])), first)
-    is_shared = not heads_nothing and about < first and re.search(r" and (?!\w+ (?:the )?grpc)|, ", lines[about])
-    return range(0) if is_shared else range(about, first)
+    is_about_it = False
+    for number in range(top, at):
+        comment = lines[number]
+        is_shared = re.search(r" and (?!\w+ (?:the )?grpc)", comment)
+        runs_on = is_about_it and re.match(r"\s*#\s*[a-z(]", comment)
+        is_about_it = bool(runs_on or ((TOPIC.search(comment) or "the probe" in comment) and not is_shared))
+        if _RENOVATE.match(comment) or (whole and (is_about_it or _FOR_ONE_LINE.match(comment))):
+            lines[number] = ""
+
+
+def _without_doubled_blanks(lines: list[str]) -> list[str]:
+    kept: list[str] = []
+    after_cut = False
+    for line in lines:
+        if line and not (after_cut and not line.strip() and (not kept or not kept[-1].strip())):
+            kept.append(line)
+        after_cut = not line
+    while after_cut and kept and not kept[-1].strip():
+        kept.pop()
+    return kept

@@ -12,9 +12,8 @@ _FILE = re.compile(
 )
 _REMOTE = re.compile(r"\w+://|git@|[\w-]+(?:\.[\w-]+)+(?::\d+)?/")
 UPSTREAM = re.compile(r"grpc-ecosystem/grpc-health-probe(?![\w-])", re.IGNORECASE)
-OWN_VARIABLE = re.compile(r"PROBE|GRPC_?HEALTH", re.IGNORECASE)
 TOPIC = re.compile(r"health[-_ ]?probe|grpc[-_ ](?:health|probe)", re.IGNORECASE)
-_SYSTEM_FOLDER = re.compile(r"(?:/usr|/usr/local)?(?:/s?bin)?/?|/(?:tmp|opt|root|home|srv|etc|var)")
+OWN_VARIABLE = re.compile(rf"{TOPIC.pattern}|^PROBE_(?:VERSION|SHA|CHECKSUM)", re.IGNORECASE)
 
 
 def is_tool_file(path: str) -> bool:
@@ -27,13 +26,4 @@ def is_remote(word: str) -> bool:
 
 def is_tool_address(word: str) -> bool:
     """A URL, a Go module or an image."""
-    return bool(UPSTREAM.search(word)) or (is_remote(word) and is_tool_file(word))
-
-
-def is_system_folder(path: str) -> bool:
-    """Whether base images come with it."""
-    return bool(_SYSTEM_FOLDER.fullmatch(path))
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+    return is_remote(word) and bool(UPSTREAM.search(word) or is_tool_file(word))

@@ -3,108 +3,138 @@
 import posixpath
 import re
 
+from webhook.sources.dockerfile.disk import IN_THE_TOOLS_IMAGE, WILDCARD, Disk, lineage
 from webhook.sources.dockerfile.instructions import Word
-from webhook.sources.dockerfile.names import is_tool_address, is_tool_file, is_within
-from webhook.sources.dockerfile.steps import Build, Files, Role, Scope, Stage, Step, Sweep
+from webhook.sources.dockerfile.names import is_remote, is_tool_address, is_tool_file
+from webhook.sources.dockerfile.steps import Role, Scope, Step
 
-MOVERS = {"cp", "mv", "install", "ln"}
-# With the number of operands before the files.
-HANDLERS = {"chmod": 1, "chown": 1, "chgrp": 1, "rm": 0, "rmdir": 0, "strip": 0, "upx": 0, "touch": 0, "mkdir": 0}
-_IMAGE_FOLDER, _IMAGE_FILE = "/ko-app", "grpc-health-probe"  # in the tool's own image, with nothing beside it
-_TAKES_A_VALUE = {"install": r"-D?[mog]", "mkdir": "-m"}
+# The options that change nothing but the operands.
+FILE_COMMANDS = {
+    "cp": "-[afprRv]+",
+    "mv": "-[fv]+",
+    "ln": "-[sfv]+",
+    "install": r"-[Dv]*(?:[mog]\w*)?|--(?:mode|owner|group)=.*",
+    "chmod": "-[Rvf]+",
+    "chown": "-[Rvfh]+",
+    "chgrp": "-[Rvfh]+",
+    "rm": "-[rRfv]+",
+    "mkdir": "-[pv]+",
+    "strip": "-s",
+}
+_MOVERS = ("cp", "mv", "ln", "install")
 
 
-def split_into_operands(step: Step, scope: Scope, words: list[Word]) -> list[Step]:
-    step.role, step.bodies = Role.GROUP, [[step.part(word, Role.INERT) for word in words]]
-    for operand in step.bodies[0]:
-        scope.read(operand, operand.word.text)
-    return step.bodies[0]
+def split(step: Step, scope: Scope, words: list[Word]) -> list[Step]:
+    step.role, step.parts = Role.SEQUENCE, [Step(step.instruction, word, Role.INERT) for word in words]
+    for at, part in enumerate(step.parts):
+        scope.read(part, part.word.text)
+        if at and step.instruction.exec_form and (comma := step.instruction.text.find(",", words[at - 1].end)) > 0:
+            part.joint = step.instruction.word(comma, comma + 1)
+    return step.parts
 
 
-def copy(build: Build, scope: Scope, operands: list[Step], origin: Stage | None, *, from_the_tool: bool) -> None:
-    """COPY or ADD. Without an `origin`, the files come from the build context, a URL or an image."""
+def dependence(disk: Disk, path: str, *, takes_any_files: bool) -> str:
+    """Why a step that stays and names this path may need the install."""
+    disk.named.add(path)
+    if disk.is_own(path):
+        return "it handles the tool in a way whose effects are not known"
+    fixed = posixpath.dirname(WILDCARD.split(path)[0]) if WILDCARD.search(path) else path
+    if folder := next((each for each in lineage(fixed) if each in disk.owed), None):
+        return f"it may need {folder} as the tool's install made it"
+    if WILDCARD.search(path):
+        if disk.covered(path) and not (takes_any_files and disk.has_other_match(path)):
+            return f"{path} matches the tool, and may match nothing without it"
+    elif not takes_any_files and path != "/" and any(posixpath.dirname(each) == path for each in disk.covered(path)):
+        return f"it may read the tool in {path}"
+    return ""
+
+
+def claim(step: Step, scope: Scope, path: str, *, binary: bool) -> None:
+    """A step of the tool's writes this path."""
+    disk = scope.disk
+    if path.startswith("/dev/") or (not disk.is_own(path) and (path in disk.named or path in disk.folders)):
+        step.problem = f"it writes {path}, which other work uses too"
+    disk.add_own(path, step.start, binary=binary)
+
+
+def transfer(scope: Scope, operands: list[Step], origin: Disk | None, manner: str | None) -> None:
+    """The last operand is the target. `manner` is how missing folders are made, if they are."""
     *sources, target = operands
-    files = origin.scope.files if origin else Files()
-    folder = scope.path(scope.expand(target.word.text))
+    disk, value = scope.disk, scope.expand(target.word.text)
+    goal = scope.path(value)
+    is_spelt_as_folder = value.endswith(("/", "/.")) or value == "."
+    into = is_spelt_as_folder or disk.is_folder(goal)
     for source in sources:
-        value = scope.expand(source.word.text)
-        path = posixpath.normpath(posixpath.join("/", value))
-        landing = _landing(scope, target, path, len(sources))
-        if from_the_tool and path == _IMAGE_FOLDER:
-            landing = posixpath.join(folder, _IMAGE_FILE)
-        elif from_the_tool and path == f"{_IMAGE_FOLDER}/*":
-            landing = _landing(scope, target, _IMAGE_FILE, len(sources))
-        is_ours = from_the_tool or is_tool_address(value) or files.is_tool(path) or files.is_scratch(path)
-        is_folder = value.endswith(("/", ".")) or files.is_folder(path) or files.swept(path)
-        if is_ours or (is_tool_file(landing) and not is_folder):
+        name = scope.expand(source.word.text)
+        path = scope.path(name) if origin is disk else posixpath.normpath("/" + name.lstrip("/"))
+        if origin and IN_THE_TOOLS_IMAGE in origin.own and path in ("/ko-app", "/ko-app/*"):
+            name, path, into = IN_THE_TOOLS_IMAGE, IN_THE_TOOLS_IMAGE, into or path == "/ko-app"
+        landing = posixpath.join(goal, posixpath.basename(path)) if into or len(sources) > 1 else goal
+        is_folder = name.endswith(("/", ".")) or bool(origin and origin.is_folder(path))
+        is_named = (is_tool_file(path) or is_tool_address(name) or is_tool_file(landing)) and not is_folder
+        if (origin and origin.is_own(path)) or (is_named and " " not in name):
             source.role = Role.INSTALL
-            scope.files.tools[landing] = source
-            if re.search(r"\.(?:git|tar|tgz|zip)\b", posixpath.basename(value)):
-                source.problem = "it brings the tool in as an archive or a repository"
-            elif not origin and not from_the_tool and (value.endswith("/") or "/cmd/" in path):
-                source.problem = "it copies the tool's sources, which the build may need"
+            is_tree = is_folder or re.search(r"\.(?:git|tar|tgz|zip)\b|/cmd/[^/]*$", path)
+            if is_tree or (len(sources) > 1 and not into):
+                source.problem = "it may bring in more than the tool, or make its target a folder"
+            if manner is not None:
+                disk.owe(posixpath.dirname(landing), source.start, manner)
+            claim(source, scope, landing, binary=origin.own.get(path, True) if origin else True)
+            continue
+        source.role = Role.WORK
+        if manner is not None and not scope.conditional:
+            disk.add_folder(goal if is_spelt_as_folder and not is_folder else posixpath.dirname(goal), manner)
+        source.problem = dependence(disk, goal, takes_any_files=True)
+        if origin and not is_remote(name):
+            source.problem = source.problem or dependence(origin, path, takes_any_files=True)
+            for each, match in origin.covered(path).items():
+                # cp takes a folder itself into another, and COPY only what it holds.
+                keeps_name = into and (each == match or (origin is disk and not name.endswith("/.")))
+                inner = posixpath.relpath(each, posixpath.dirname(match) if keeps_name else match)
+                disk.add_own(posixpath.normpath(posixpath.join(goal, inner)), source.start, binary=origin.own[each])
+        if is_folder and origin is not disk:
+            disk.add_folder(goal)
+        elif not scope.conditional and not is_folder and (not into or origin is disk or "." in name.lstrip("./")):
+            disk.add_file(landing)  # into a folder, COPY would empty a source that is a folder itself
+
+
+def handle(step: Step, scope: Scope, words: list[Word], program: str) -> None:
+    """One of FILE_COMMANDS."""
+    disk, operands, options = scope.disk, [], ""
+    parts = iter(split(step, scope, words)[1:])
+    for part in parts:
+        if not part.word.text.startswith("-"):
+            operands.append(part)
+            continue
+        options += part.word.text
+        if program == "install" and re.fullmatch("-[Dv]*[mog]", part.word.text):
+            next(parts, None)
+    if program in _MOVERS and len(operands) > 1:
+        paths = [scope.path(scope.expand(each.word.text)) for each in operands[:-1]]
+        transfer(scope, operands, disk, "install" if "D" in options else None)
+        for operand, path in zip(operands, paths, strict=False):
+            if program == "mv":
+                if operand.is_the_tools and not disk.is_own(path):
+                    operand.problem = f"it takes {path} away from where other work put it"
+                disk.delete(path)
+                disk.forget(path)
+        return
+    for operand in operands[program.startswith("ch") :]:
+        value = scope.expand(operand.word.text)
+        path = scope.path(value)
+        if program == "mkdir" and is_tool_file(path):
+            disk.owe(posixpath.dirname(path), operand.start, "mkdir")
+            claim(operand, scope, path, binary=False)
+        if disk.is_own(path) and program not in _MOVERS:
+            operand.role = Role.HANDLING
         else:
-            source.role = Role.WORK
-            scope.files.named.append((landing, source))
-            if is_folder:
-                scope.files.folders.append((folder, source))
-            if origin:
-                _sweep(build, origin, source, path, scope.files, folder)
-        scope.files.folders.append((posixpath.dirname(landing), source))
-
-
-def handle(build: Build, scope: Scope, step: Step, words: list[Word]) -> None:
-    """One of MOVERS or HANDLERS."""
-    name, *arguments = split_into_operands(step, scope, words)
-    program, files = posixpath.basename(scope.expand(name.word.text)), scope.files
-    operands = [
-        each
-        for before, each in zip([name, *arguments], arguments, strict=False)
-        if not each.word.text.startswith("-") and not re.fullmatch(_TAKES_A_VALUE.get(program, ""), before.word.text)
-    ][HANDLERS.get(program, 0) :]
-    target = operands.pop() if program in MOVERS and len(operands) > 1 else None
-    for operand in operands:
-        path = scope.path(scope.expand(operand.word.text))
-        landing = _landing(scope, target, path, len(operands)) if target else None
-        if program == "mkdir":
-            _make_folder(files, operand, path)
-        elif files.is_tool(path) or files.is_scratch(path) or (landing and is_tool_file(landing)):
-            operand.role = Role.INSTALL if landing else Role.HANDLING
-            if program in ("rm", "mv"):
-                files.tools = {each: by for each, by in files.tools.items() if not is_within(each, path)}
-            if landing:
-                files.tools[landing] = operand
-        elif program == "rm":
-            operand.role = Role.PREPARATION
-        else:
-            operand.role = Role.WORK
-            folder = scope.path(scope.expand(target.word.text)) if target else None
-            if folder and "*" not in path and files.is_folder(folder) and not operand.word.text.endswith("/."):
-                folder = posixpath.join(folder, posixpath.basename(path))
-            if not _sweep(build, build.stages[-1], operand, path, files, folder):
-                files.named += [(each, operand) for each in (path, landing) if each]
-
-
-def _make_folder(files: Files, operand: Step, path: str) -> None:
-    if is_tool_file(path):
-        operand.role = Role.HANDLING
-        files.scratch.add(path)
-    else:
-        operand.role = Role.PREPARATION
-    files.folders.append((path, operand))
-
-
-def _landing(scope: Scope, target: Step, source: str, sources: int) -> str:
-    value = scope.expand(target.word.text)
-    path = scope.path(value)
-    is_folder = value.endswith(("/", ".")) or sources > 1 or scope.files.is_folder(path)
-    return posixpath.join(path, posixpath.basename(source)) if is_folder else path
-
-
-def _sweep(build: Build, origin: Stage, operand: Step, pattern: str, files: Files, folder: str | None) -> bool:
-    swept = origin.scope.files.swept(pattern)
-    if swept:
-        build.sweeps.append(Sweep(operand, pattern, origin))
-    if folder:
-        files.tools |= {posixpath.join(folder, each): operand for each in swept}
-    return bool(swept)
+            operand.role = Role.PREPARATION if program in ("rm", "mkdir") else Role.WORK
+            if program != "rm" or "f" not in options or disk.owed:
+                paths = map(scope.path, value.split())
+                operand.problem = max((dependence(disk, each, takes_any_files=True) for each in paths), default="")
+            if program == "mkdir" and not scope.conditional:
+                disk.add_folder(path)
+            elif program == "rm":
+                disk.forget(path)
+        if program == "rm" and not scope.conditional:
+            disk.delete(path)

@@ -4,61 +4,80 @@ import re
 
 from webhook.policy.probes.command import MENTION
 from webhook.sources.dockerfile.contents import Dockerfile
-from webhook.sources.dockerfile.cuts import cut, line_of, lines_of
+from webhook.sources.dockerfile.cuts import Lines, cut
+from webhook.sources.dockerfile.doubts import doubts
 from webhook.sources.dockerfile.instructions import Obstacle
-from webhook.sources.dockerfile.names import UPSTREAM
-from webhook.sources.dockerfile.obstacles import find_obstacle
 from webhook.sources.dockerfile.prune import prune
 from webhook.sources.dockerfile.steps import Build, Role, Step
-from webhook.sources.dockerfile.trace import trace
+from webhook.sources.dockerfile.trace import FROM_FLAG, trace
 from webhook.sources.files import InputFile
 from webhook.sources.interface import FileEdit
 from webhook.sources.resource import Location
 
 LARGEST_DOCKERFILE = 128 * 1024
+_RUNS_IT = re.compile(r"^\s*(?:HEALTHCHECK|CMD|ENTRYPOINT)\b|-addr\b", re.IGNORECASE)
+_STAGE_NAME = re.compile(r"(?:^FROM\s+(?:--\S+\s+)*|\sAS\s+|from=)([^\s,]+)", re.IGNORECASE)
+_LINES_SHOWN = 12
 
 
 def read_dockerfile(file: InputFile) -> Dockerfile:
-    dockerfile, text = Dockerfile(file), file.text
+    dockerfile, lines = Dockerfile(file), Lines(file.text)
+    mentions = {number: line for number, line in enumerate(lines.texts, 1) if MENTION.search(line)}
     try:
-        build = _trace(text)
+        build = _trace(file.text)
     except Obstacle as obstacle:
-        # Any other mention stays unexplained, and so counts as a use.
-        code = [(number, line) for number, line in enumerate(text.split("\n"), 1) if not line.lstrip().startswith("#")]
-        dockerfile.installs = [number for number, line in code if UPSTREAM.search(line)]
-        if dockerfile.installs:
-            dockerfile.obstacle = line_of(text, obstacle.offset), obstacle.reason
+        _guess(dockerfile, mentions)
+        _leave(dockerfile, lines, obstacle, dockerfile.installs)
         return dockerfile
-    dockerfile.base_images = build.images
-    dockerfile.installs = sorted({lines_of(text, step)[0] for step in build.walk() if step.role is Role.INSTALL})
+    dockerfile.base_images = list(dict.fromkeys(build.images))
+    dockerfile.installs = sorted({lines.index(step.start) + 1 for step in build.walk() if step.role is Role.INSTALL})
     if dockerfile.installs:
         try:
-            dockerfile.edit = FileEdit(file, _remove(text, build))
+            dockerfile.edit = FileEdit(file, _remove(file.text, build))
         except Obstacle as obstacle:
-            dockerfile.obstacle = line_of(text, obstacle.offset), obstacle.reason
-    dockerfile.explained = {Location(file.name, line) for line in _explained(text, build)}
+            shown = {lines.index(step.start) + 1 for step in build.walk() if step.is_the_tools}
+            _leave(dockerfile, lines, obstacle, sorted(shown))
+    uses = {lines.index(offset) + 1 for offset in _other_mentions(build)}
+    dockerfile.explained = {Location(file.name, line) for line in mentions.keys() - uses}
     return dockerfile
+
+
+def _guess(dockerfile: Dockerfile, mentions: dict[int, str]) -> None:
+    """In a file that cannot be read, each mention is taken for the install unless it plainly runs the tool."""
+    text = dockerfile.file.text
+    others = [number for number, line in mentions.items() if not _RUNS_IT.search(line)]
+    dockerfile.installs = [number for number in others if not mentions[number].lstrip().startswith("#")]
+    dockerfile.explained = {Location(dockerfile.file.name, number) for number in others}
+    dockerfile.base_images = re.findall(r"(?im)^FROM\s+(?:--\S+\s+)*(\S+)", text) + FROM_FLAG.findall(text)
+
+
+def _leave(dockerfile: Dockerfile, lines: Lines, obstacle: Obstacle, shown: list[int]) -> None:
+    if shown:
+        numbers = ", ".join(map(str, shown[:_LINES_SHOWN])) + (" and more" if shown[_LINES_SHOWN:] else "")
+        step = f"Take the tool out of line{'s' * (len(shown) > 1)} {numbers} yourself, then build the image to check it"
+        dockerfile.obstacle = lines.index(obstacle.offset) + 1, f"{obstacle.reason}. {step}"
 
 
 def _trace(text: str) -> Build:
     if len(text) > LARGEST_DOCKERFILE:
-        raise Obstacle(0, f"it is larger than the limit of {LARGEST_DOCKERFILE // 1024} KiB")
+        raise Obstacle(0, f"the file is too large to edit: the limit is {LARGEST_DOCKERFILE // 1024} KiB")
     try:
-        build = trace(text)
+        if "\0" in text:
+            raise Obstacle(text.index("\0"), "it holds a NUL character")
+        return trace(text)
     except RecursionError:
-        raise Obstacle(0, "its commands are chained or nested too deeply") from None
-    if not build.stages:
-        raise Obstacle(0, "it has no FROM")
-    return build
+        raise Obstacle(0, "the file cannot be parsed: its commands are nested too deeply") from None
+    except Obstacle as obstacle:
+        raise Obstacle(obstacle.offset, f"the file cannot be parsed: {obstacle.reason}") from None
 
 
 def _remove(text: str, build: Build) -> str:
     prune(build)
-    if obstacle := find_obstacle(build):
-        raise obstacle
+    if doubt := min(doubts(build), default=None):
+        raise Obstacle(*doubt)
     result = cut(text, build)
     first = next(step for step in build.walk() if step.role is Role.INSTALL)
-    unproved = Obstacle(first.span.start, "the edit would change more or less than the install")
+    unproved = Obstacle(first.start, "the edit would change more or less than the install")
     try:
         after = _trace(result)
     except Obstacle:
@@ -70,28 +89,29 @@ def _remove(text: str, build: Build) -> str:
     return result
 
 
-def _outline(build: Build) -> list[str]:
-    """The words of all that stays, in order. A script that no longer parses is one step, operators and all."""
-    left = [step for step in build.walk() if not step.removed and not step.bodies]
-    return [word for step in left for word in re.findall(r'[^\s",]+', step.word.text)]
+def _outline(build: Build) -> list[list[str]]:
+    """The words of all that stays, step by step."""
+    return [step.word.text.split() for step in build.walk() if not step.removed and not step.parts]
 
 
-def _explained(text: str, build: Build) -> set[int]:
-    """The lines that mention the tool only to install it, in a comment, or in the name of a stage."""
-    names = "|".join(re.escape(stage.name) for stage in build.stages)
-    stage_name = rf"(?:^FROM\s+(?:--\S+\s+)*|\sAS\s+|from=)(?:{names})(?![^\s,])"
-    harmless = re.compile(rf"{stage_name}|\n[ \t]*#.*", re.IGNORECASE)
-    unexplained = set()
+def _other_mentions(build: Build) -> list[int]:
+    """Where the tool is mentioned other than to install it, in a comment, or in the name of a stage."""
+    names, offsets = {stage.name for stage in build.stages}, []
     for step in build.instructions:
-        code = list(harmless.sub(lambda found: " " * len(found[0]), step.word.text))
-        for part in filter(_belongs_to_the_install, step.walk()):
-            code[part.word.start : part.word.end] = " " * len(part.word.text)
-        for found in MENTION.finditer("".join(code)):
-            unexplained.add(line_of(text, step.instruction.offsets[found.start()]))
-    return {number for number, line in enumerate(text.split("\n"), 1) if MENTION.search(line)} - unexplained
+        if MENTION.search(text := step.word.text):
+            code = list(text)
+            harmless = [found.span() for found in _STAGE_NAME.finditer(text) if found[1].lower() in names]
+            harmless += [found.span() for found in re.finditer(r"\n[ \t]*#.*", text)]
+            for start, end in [*harmless, *(each.word[:2] for each in step.walk() if _belongs_to_the_install(each))]:
+                code[start:end] = " " * (end - start)
+            offsets += [step.instruction.offsets[found.start()] for found in MENTION.finditer("".join(code))]
+    return offsets
 
 
 def _belongs_to_the_install(step: Step) -> bool:
-    if step.removed or step.role is Role.INSTALL:
+    if step.removed or step.is_the_tools:
         return True
-    return bool(step.readers) and all(each.removed or each.role is Role.INSTALL for each in step.readers)
+    if step.parts and step.instruction.keyword != "ARG" and step.instruction.keyword != "ENV":
+        working = [each for each in step.parts if each.role is not Role.INERT]
+        return bool(working) and all(each.is_the_tools for each in working)
+    return bool(step.readers) and all(each.removed or each.is_the_tools for each in step.readers)

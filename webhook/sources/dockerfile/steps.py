@@ -2,133 +2,110 @@
 
 import posixpath
 import re
+from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from fnmatch import fnmatchcase
 
-from webhook.documents.splice import Span
+from webhook.sources.dockerfile.disk import Disk
 from webhook.sources.dockerfile.instructions import Instruction, Word
-from webhook.sources.dockerfile.names import is_system_folder, is_tool_file, is_within
 
-VARIABLE = re.compile(r"\$\{[#!]?(\w+)(?::?[-=]([^${}]*)\}|[^${}]*\})?|\$(\w+)")
+VARIABLE = re.compile(r"\$\{[#!]?(\w+)(?:(?::?[-=]([^${}]*))?\}|([^${}]*\}?))|\$(\w+)")
 _LONGEST_VALUE = 4096  # variables that double each other would fill the memory
 
 
 class Role(Enum):
     INSTALL = auto()  # brings the tool in
-    HANDLING = auto()  # checks, moves or tidies up after it
-    USE = auto()
+    HANDLING = auto()  # checks or tidies up after it
     DEFINITION = auto()  # a variable, working directory or shell option
-    INERT = auto()  # leaves nothing behind
+    INERT = auto()  # leaves nothing behind, and cannot fail
+    CONTROL = auto()  # leaves nothing behind, but steers the script
     PREPARATION = auto()  # packages and folders, which alone are no reason to keep a stage
-    WORK = auto()
-    GROUP = auto()
+    WORK = auto()  # anything else
+    SEQUENCE = auto()  # its parts can go one by one
+    BLOCK = auto()  # goes whole or not at all
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Step:
     """An instruction, a shell statement, or an operand that can go by itself."""
 
     instruction: Instruction
     word: Word
     role: Role = Role.WORK
-    bodies: list[list["Step"]] = field(default_factory=list)
-    joint: Word | None = None
-    readers: list["Step"] = field(default_factory=list)  # name this definition
-    bystanders: list["Step"] = field(default_factory=list)  # may depend on it without naming it
-    pinned: bool = False  # a definition that the running image may need
-    builds: bool = False  # writes files that it does not name
+    parts: list["Step"] = field(default_factory=list)
+    joint: Word | None = None  # the operator before it
+    readers: list["Step"] = field(default_factory=list)  # of this definition
+    private: bool = False  # a definition that no other program would read without naming it
     problem: str = ""  # why the tool cannot go while this step stays
     removed: bool = False
 
     @property
-    def span(self) -> Span:
-        return Span(*self.instruction.in_file(self.word))
+    def start(self) -> int:
+        return self.instruction.offsets[self.word.start]
+
+    @property
+    def is_the_tools(self) -> bool:
+        return self.role in (Role.INSTALL, Role.HANDLING)
 
     def walk(self) -> Iterator["Step"]:
         yield self
-        for body in self.bodies:
-            for step in body:
-                yield from step.walk()
+        for step in self.parts:
+            yield from step.walk()
 
     def remove(self) -> None:
         for step in self.walk():
             step.removed = True
 
-    def part(self, word: Word, role: Role = Role.WORK) -> "Step":
-        return Step(self.instruction, word, role)
-
-
-@dataclass(frozen=True)
-class Variable:
-    value: str | None
-    definitions: tuple[Step, ...]  # several, after branches
-
-
-@dataclass
-class Files:
-    """What one stage's file system is known to hold."""
-
-    tools: dict[str, Step] = field(default_factory=dict)  # by path, with the step that put it there
-    scratch: set[str] = field(default_factory=set)  # checksums and clones that serve only the tool
-    folders: list[tuple[str, Step]] = field(default_factory=list)  # that the Dockerfile makes
-    named: list[tuple[str, Step]] = field(default_factory=list)  # the paths that other work names
-
-    def copy(self) -> "Files":
-        return Files(dict(self.tools), set(self.scratch), list(self.folders), list(self.named))
-
-    def is_tool(self, path: str) -> bool:
-        return path in self.tools or (is_tool_file(path) and not self.is_folder(path))
-
-    def is_scratch(self, path: str) -> bool:
-        return any(is_within(path, each) for each in self.scratch)
-
-    def is_folder(self, path: str) -> bool:
-        made = any(is_within(folder, path) for folder, _ in self.folders)
-        return made or is_system_folder(path) or path.endswith("/bin")
-
-    def swept(self, pattern: str) -> list[str]:
-        """The copies of the tool that a folder or wildcard takes, relative to where they land."""
-        found = []
-        for path in self.tools:
-            if fnmatchcase(path, pattern) and path.count("/") == pattern.count("/"):
-                found.append(posixpath.basename(path))
-            elif is_within(path, pattern):
-                found.append(posixpath.relpath(path, pattern))
-        return found
-
 
 @dataclass
 class Scope:
-    variables: dict[str, Variable] = field(default_factory=dict)
-    ambient: list[Step] = field(default_factory=list)  # definitions that any program inherits
+    disk: Disk
+    variables: ChainMap[str, tuple[str | None, Step]] = field(default_factory=ChainMap)
     cwd: str = "/"
     detour: str | None = None  # the working directory before it moved into the tool's sources
-    files: Files = field(default_factory=Files)
+    shell: str = "sh"
+    user: str = "root"
+    conditional: bool = False  # this code may not run
 
     def fork(self) -> "Scope":
         """For a shell, whose variables end with it and whose files do not."""
-        return Scope(dict(self.variables), list(self.ambient), self.cwd, self.detour, self.files)
+        return replace(self, variables=self.variables.new_child())
+
+    def define(self, step: Step, name: str, value: str | None) -> None:
+        self.read(step, f"${name}")  # the earlier value may still hold, if this is one branch of several
+        self.variables[name] = value, step
 
     def read(self, step: Step, text: str) -> None:
-        for found in VARIABLE.finditer(text):
-            if variable := self.variables.get(found[1] or found[3]):
-                for definition in variable.definitions:
-                    definition.readers.append(step)
+        for name in re.findall(r"\w+", text) if "$((" in text else re.findall(r"\$\{?[#!]?(\w+)", text):
+            if name in self.variables:
+                self.variables[name][1].readers.append(step)
 
     def expand(self, text: str) -> str:
         def value(found: re.Match[str]) -> str:
-            name = found[1] or found[3]
-            variable = self.variables.get(name)
-            if variable and variable.value is not None:
-                return variable.value
+            name = found[1] or found[4]
+            known = self.variables[name][0] if name in self.variables else None
+            if known is not None and found[3] is None:
+                return known or found[2] or ""
             return found[2] or {"GOPATH": "/go", "HOME": "/root", "PWD": self.cwd}.get(name, f"${{{name}}}")
 
-        return re.sub(r"""["']""", "", VARIABLE.sub(value, text))[:_LONGEST_VALUE]
+        return re.sub(r"""["']""", "", VARIABLE.sub(lambda found: value(found)[:_LONGEST_VALUE], text))
 
     def path(self, value: str) -> str:
-        return posixpath.normpath(posixpath.join(self.cwd, re.sub(r"^~", "/root", value)))
+        return "/" + posixpath.normpath(posixpath.join(self.cwd, re.sub(r"^~", "/root", value))).lstrip("/")
+
+    def enter(self, step: Step, value: str) -> None:
+        """cd or WORKDIR. A detour into the tool's sources goes with them."""
+        path = self.path(value)
+        if self.disk.is_own(path):
+            step.role, self.detour = Role.HANDLING, self.detour or self.cwd
+        elif self.detour:
+            if value == "-" or path == self.detour:
+                step.role, path = Role.HANDLING, self.detour
+            elif not value.startswith("/"):
+                step.problem = "it changes directory relative to the tool's sources"
+            self.detour = None
+        self.cwd = path[:_LONGEST_VALUE]
 
 
 @dataclass(eq=False)
@@ -139,33 +116,14 @@ class Stage:
     parent: "Stage | None" = None
     referrers: list[Step] = field(default_factory=list)
 
-    def walk(self) -> Iterator[Step]:
-        return (each for step in self.steps for each in step.walk())
-
-    def lineage(self) -> list["Stage"]:
-        return [*self.parent.lineage(), self] if self.parent else [self]
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """An operand that covers the tool without naming it."""
-
-    step: Step
-    pattern: str
-    stage: Stage  # whose files it takes
-
 
 @dataclass
 class Build:
-    preamble: list[Step] = field(default_factory=list)  # the ARGs before the first FROM
+    instructions: list[Step] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
-    sweeps: list[Sweep] = field(default_factory=list)
     images: list[str] = field(default_factory=list)  # from outside the file
     indexes: list[tuple[Step, Word, int]] = field(default_factory=list)  # stages that are named by number
-
-    @property
-    def instructions(self) -> list[Step]:
-        return [*self.preamble, *(step for stage in self.stages for step in stage.steps)]
+    shells: dict[Step, str] = field(default_factory=dict)  # of each RUN
 
     def walk(self) -> Iterator[Step]:
         return (each for step in self.instructions for each in step.walk())

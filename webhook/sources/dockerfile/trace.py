@@ -2,158 +2,180 @@
 
 import posixpath
 import re
-from fnmatch import fnmatchcase
+from collections import ChainMap
+from dataclasses import replace
+from fnmatch import filter as matching
 
 from webhook.policy.probes.command import MENTION
-from webhook.sources.dockerfile.commands import SHELLS, change_directory, trace_script
-from webhook.sources.dockerfile.instructions import Word, read_instructions
-from webhook.sources.dockerfile.names import OWN_VARIABLE, UPSTREAM, is_remote, is_tool_file
-from webhook.sources.dockerfile.operands import copy, split_into_operands
+from webhook.sources.dockerfile.disk import IN_THE_TOOLS_IMAGE, Disk
+from webhook.sources.dockerfile.instructions import Instruction, Obstacle, read_instructions
+from webhook.sources.dockerfile.names import OWN_VARIABLE, is_remote, is_tool_file
+from webhook.sources.dockerfile.operands import dependence, split, transfer
+from webhook.sources.dockerfile.script import SHELLS, trace_other, trace_script
 from webhook.sources.dockerfile.shell import Command, Statement, read_script
-from webhook.sources.dockerfile.steps import VARIABLE, Build, Role, Scope, Stage, Step, Variable
+from webhook.sources.dockerfile.steps import VARIABLE, Build, Role, Scope, Stage, Step
 
-_FROM_FLAG = re.compile(r"""(?:^--|[=,])from=["']?([^,"']+)""")
-_SETTINGS = {"USER", "SHELL", "LABEL", "MAINTAINER"}
+FROM_FLAG = re.compile(r"""(?:--|[=,]["']?)from=["']?([^\s,"']+)""", re.IGNORECASE)
 
 
 def trace(text: str) -> Build:
     tracer = _Tracer()
     for instruction in read_instructions(text):
         tracer.add(Step(instruction, instruction.word(0, len(instruction.text))))
+    if not tracer.build.stages:
+        raise Obstacle(0, "it has no FROM")
+    for pattern, steps in tracer.references.items():
+        for name in matching(tracer.stages, pattern) if "*" in pattern else {pattern} & tracer.stages.keys():
+            tracer.stages[name].referrers += steps
     return tracer.build
 
 
 class _Tracer:
     def __init__(self) -> None:
         self.build = Build()
-        self.globals = self.scope = Scope()
+        self.globals = self.scope = Scope(Disk.of_image("scratch"))
+        self.stages: dict[str, Stage] = {}
+        self.references: dict[str, list[Step]] = {}  # by the pattern of the names that they may stand for
 
     def add(self, step: Step) -> None:
-        instruction = step.instruction
+        instruction, scope = step.instruction, self.scope
         keyword = instruction.keyword
+        self.build.instructions.append(step)
         if keyword == "FROM":
             self._start_stage(step)
             return
-        (self.build.stages[-1].steps if self.build.stages else self.build.preamble).append(step)
-        self.scope.read(step, " ".join(flag.text for flag in instruction.flags))
+        if self.build.stages:
+            self.build.stages[-1].steps.append(step)
+        elif keyword != "ARG":
+            raise Obstacle(step.start, "this line comes before FROM")
+        scope.read(step, " ".join(flag.text for flag in instruction.flags))
+        origins = self._origins(step)
         if keyword in ("ARG", "ENV"):
             self._define(step)
-        elif keyword == "RUN" and self.build.stages and instruction.arguments:
-            self._origins(step)
-            trace_script(self.build, self.scope.fork(), step, _statements(step))
         elif keyword in ("COPY", "ADD") and not instruction.heredocs and len(instruction.arguments) > 1:
-            self._copy(step)
+            self._copy(step, origins)
+            return
+        elif keyword == "RUN":
+            self.build.shells[step] = scope.shell
+            trace_script(scope.fork(), step, _statements(instruction, scope.shell))
         else:
             self._set(step)
+        if any(origin.own for origin in origins):
+            step.problem = "it reads a stage or image that holds the tool"
 
     def _start_stage(self, step: Step) -> None:
         image, *alias = (word.text for word in step.instruction.arguments)
         self.globals.read(step, step.word.text)
+        parents = self._stages_called(step, image, self.globals.expand(image))
         image = self.globals.expand(image)
-        parents = self._stages_called(step, image)
-        stage = Stage(alias[-1].lower() if alias else "", [step], Scope(), parents[0] if parents else None)
-        if stage.parent:
-            stage.scope = stage.parent.scope.fork()
-            stage.scope.files = stage.scope.files.copy()
+        stage = Stage(alias[-1].lower() if alias else "", [step], Scope(_disk_of(image, step)))
+        if parents:
+            stage.parent = max(parents, key=lambda each: len(each.scope.disk.own))
+            scope = stage.parent.scope
+            stage.scope = replace(scope, disk=scope.disk.copy(), variables=ChainMap(dict(scope.variables)))
         step.role = Role.INSTALL if not parents and is_tool_file(image) else Role.INERT
         self.build.stages.append(stage)
+        self.stages[stage.name] = stage
         self.scope = stage.scope
 
-    def _stages_called(self, step: Step, name: str) -> list[Stage]:
+    def _stages_called(self, step: Step, written: str, name: str) -> list[Stage]:
         """Several, if the name holds a variable such as TARGETARCH. With none, it is an image."""
-        pattern = VARIABLE.sub("*", name).lower()
-        found = [each for each in self.build.stages if each.name and fnmatchcase(each.name, pattern)]
-        if pattern == "*":
-            found = []
-        for stage in found:
-            stage.referrers.append(step)
-        if not found and name != "scratch" and name not in self.build.images:
+        # A build argument may choose another stage than its default does.
+        choice, pattern = VARIABLE.sub("*", written).lower(), VARIABLE.sub("*", name).lower()
+        for each in {choice, pattern} - {"*"}:
+            self.references.setdefault(each, []).append(step)
+        names = matching(self.stages, pattern) if "*" in pattern and pattern != "*" else [pattern]
+        found = [self.stages[each] for each in names if each and each in self.stages]
+        if not found and name != "scratch":
             self.build.images.append(name)
         return found
 
-    def _origins(self, step: Step) -> list[Stage | str]:
-        origins: list[Stage | str] = []
-        for flag in step.instruction.flags:
-            for found in _FROM_FLAG.finditer(flag.text):
+    def _origins(self, step: Step) -> list[Disk]:
+        """The other file systems that the step reads."""
+        instruction, stages = step.instruction, self.build.stages
+        is_deferred = instruction.keyword == "ONBUILD"
+        disks = []
+        for flag in instruction.arguments if is_deferred else instruction.flags:
+            for found in FROM_FLAG.finditer(flag.text):
                 self.globals.read(step, found[1])
                 name = self.globals.expand(self.scope.expand(found[1]))
-                if re.fullmatch(r"\d{1,4}", name) and int(name) < len(self.build.stages):
-                    word = step.instruction.word(flag.start + found.start(1), flag.start + found.end(1))
-                    self.build.indexes.append((step, word, int(name)))
-                    self.build.stages[int(name)].referrers.append(step)
-                    origins.append(self.build.stages[int(name)])
+                if re.fullmatch(r"\d{1,4}", name) and int(name) < len(stages):
+                    word = instruction.word(flag.start + found.start(1), flag.start + found.end(1))
+                    self.build.indexes += [] if is_deferred else [(step, word, int(name))]
+                    stages[int(name)].referrers.append(step)
+                    disks.append(stages[int(name)].scope.disk)
                 else:
-                    origins += self._stages_called(step, name) or [name]
-        return origins
+                    called = self._stages_called(step, found[1], name)
+                    disks += [each.scope.disk for each in called] or [_disk_of(name, step)]
+        return disks
 
     def _define(self, step: Step) -> None:
         scope, instruction = self.scope, step.instruction
-        words = instruction.arguments
-        spaced = instruction.keyword == "ENV" and bool(words) and "=" not in words[0].text
-        if spaced:
-            words = [instruction.word(words[0].start, words[-1].end)]
-        for pair in split_into_operands(step, scope, words):
+        words, is_env = instruction.arguments, instruction.keyword == "ENV"
+        spaced = is_env and "=" not in words[0].text
+        for pair in split(step, scope, [instruction.word(words[0].start, words[-1].end)] if spaced else words):
             name, *given = re.split(r"\s+" if spaced else "=", pair.word.text, maxsplit=1)
             value = scope.expand(given[0]) if given else None
             if not given and name in self.globals.variables:
                 self.globals.read(pair, f"${name}")
-                value = self.globals.variables[name].value
-            earlier = scope.variables[name].definitions if name in scope.variables else ()
-            scope.variables[name] = Variable(value, (*earlier, pair))
+                value = self.globals.variables[name][0]
+            scope.define(pair, name, value)
+            names_it = bool(value and is_tool_file(value) and " " not in value)
             pair.role = Role.DEFINITION
-            if not OWN_VARIABLE.search(name) and not MENTION.search(value or ""):
-                pair.pinned = instruction.keyword == "ENV"
-                scope.ambient.append(pair)
-            is_path = value and is_tool_file(value) and not is_remote(value)
-            if instruction.keyword == "ENV" and is_path and not MENTION.search(name):
-                pair.pinned = True
-                pair.problem = f"a script may run the tool as ${name}, and such uses cannot be seen"
+            pair.private = bool(OWN_VARIABLE.search(name) or names_it or scope is self.globals)
+            if is_env and names_it and not is_remote(value or "") and not MENTION.search(name):
+                pair.private, pair.problem = False, f"a script may run the tool as ${name}, which cannot be seen"
 
-    def _copy(self, step: Step) -> None:
-        origins = self._origins(step)
-        stage = next((each for each in origins if isinstance(each, Stage)), None)
-        is_tool_image = any(
-            is_tool_file(each) if isinstance(each, str) else each.lineage()[0].steps[0].role is Role.INSTALL
-            for each in origins
-        )
-        operands = split_into_operands(step, self.scope, step.instruction.arguments)
-        copy(self.build, self.scope, operands, stage, from_the_tool=is_tool_image and not (stage and stage.steps[1:]))
-        lands_in_the_clone = self.scope.files.is_scratch(self.scope.path(self.scope.expand(operands[-1].word.text)))
-        for operand in operands:
-            if operand.role is Role.WORK and lands_in_the_clone:
-                operand.problem = "it copies other files into the tool's sources"
+    def _copy(self, step: Step, origins: list[Disk]) -> None:
+        flags = [flag.text for flag in step.instruction.flags]
+        origin = max(origins, key=lambda each: len(each.own), default=None)
+        *sources, _ = operands = split(step, self.scope, step.instruction.arguments)
+        manner = " ".join(sorted(each for each in flags if re.match("--chown|--chmod=(?!0?755)", each)))
+        transfer(self.scope, operands, origin, manner)
+        for source in sources:
+            if source.is_the_tools and not all(re.match("--(?:from|chown|chmod|checksum|link)", f) for f in flags):
+                source.problem = "the effects of its options are not known"
 
     def _set(self, step: Step) -> None:
         scope, instruction = self.scope, step.instruction
-        scope.read(step, step.word.text)
-        text = scope.expand(step.word.text)
-        if instruction.keyword == "WORKDIR":
-            change_directory(scope, step, text.partition(" ")[2].strip())
-            if step.role is Role.DEFINITION:
-                step.role = Role.PREPARATION
-                scope.files.folders.append((scope.cwd, step))
-        elif instruction.keyword in _SETTINGS:
+        keyword, text = instruction.keyword, instruction.text[instruction.arguments[0].start :]
+        scope.read(step, text)
+        value = scope.expand(text)
+        if keyword == "WORKDIR":
+            step.role = Role.PREPARATION
+            scope.enter(step, value)
+            if not step.is_the_tools:
+                scope.disk.add_folder(scope.cwd, "" if scope.user in ("root", "0") else "WORKDIR")
+                step.problem = step.problem or dependence(scope.disk, scope.cwd, takes_any_files=True)
+        elif keyword in ("USER", "SHELL", "LABEL", "MAINTAINER"):
             step.role = Role.INERT
-        elif instruction.keyword in ("ONBUILD", "COPY") and UPSTREAM.search(text):
-            step.role, step.problem = Role.INSTALL, "it leaves the install to a later build or a script"
-        elif MENTION.search(text):
-            step.role = Role.USE
-        elif any(path in re.split(r"[\s,\[\]]+", text) for path in scope.files.tools):
-            step.problem = "it runs the tool under another name"
+            scope.user = value if keyword == "USER" else scope.user
+            scope.shell = re.sub(r"[\[\],]", " ", value) if keyword == "SHELL" else scope.shell
+        elif keyword in ("ONBUILD", "COPY", "ADD") or not MENTION.search(text):  # or it is reported as a use
+            words = " ".join(each.text for each in instruction.arguments) if instruction.exec_form else text
+            trace_other(scope, step, words, takes_any_files=True)
 
 
-def _statements(step: Step) -> list[Statement]:
-    instruction = step.instruction
+def _disk_of(image: str, step: Step) -> Disk:
+    disk = Disk.of_image(image)
+    if is_tool_file(image):
+        disk.add_own(IN_THE_TOOLS_IMAGE, step.start, binary=True)
+    return disk
+
+
+def _statements(instruction: Instruction, shell: str) -> list[Statement]:
     words = instruction.arguments
     if instruction.exec_form:
         return [Statement(instruction.word(words[0].start, words[-1].end), [Command(list(words))])]
-    if len(instruction.heredocs) == 1 and _feeds_a_shell(words, instruction.heredocs[0]):
-        return read_script(instruction.heredocs[0])
-    return read_script(instruction.word(words[0].start, len(instruction.text)))
-
-
-def _feeds_a_shell(words: list[Word], body: Word) -> bool:
-    programs = [word.text for word in words if not word.text.startswith(("<<", "-"))]
-    if shebang := re.match(r"\s*#!\s*(?:\S*/env\s+)?(\S+)", body.text):
-        programs.append(shebang[1])
-    return all(posixpath.basename(program) in SHELLS for program in programs)
+    script = instruction.word(words[0].start, len(instruction.text))
+    programs = shell.split()[:1]
+    if instruction.heredocs:
+        body, *others = instruction.heredocs
+        programs += [word.text for word in words if not word.text.startswith(("<<", "-"))]
+        # One shell would expand the variables before the next reads the script.
+        is_expanded = programs[1:] and "$" in body.text and not re.search(r"""<<-?["']""", script.text)
+        programs += re.findall(r"\A\s*#!\s*(?:\S*/env\s+)?(\S+)", body.text)
+        if others or is_expanded or not {posixpath.basename(each) for each in programs} <= SHELLS:
+            return [Statement(script)]
+        script = body
+    return read_script(script) if {posixpath.basename(each) for each in programs} <= SHELLS else [Statement(script)]
