@@ -8,7 +8,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measure import interleave, ratio
-from tests.support.dockerfiles import GET, TOOL, read
+from tests.support.dockerfiles import GET, TOOL
+from webhook.sources.dockerfile import Dockerfile
+from webhook.sources.inputs import read_inputs
 
 SMALL = 12 * 1024
 # What opens the file, and what is repeated to fill it.
@@ -29,7 +31,9 @@ def run() -> Iterator[str]:
 
 def _seconds(text: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "Dockerfile").write_text(text)
         start = time.process_time()
-        if not read(Path(folder), text).edit:
+        (dockerfile,) = read_inputs([f"{folder}/Dockerfile"]).contents
+        if not isinstance(dockerfile, Dockerfile) or not dockerfile.edit:
             raise RuntimeError("the Dockerfile was not edited")
         return time.process_time() - start

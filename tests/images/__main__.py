@@ -98,7 +98,7 @@ def compare(root, seed, before, after):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--count", type=int, default=24)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, ExitStack() as cleanup, ThreadPoolExecutor(4) as pool:

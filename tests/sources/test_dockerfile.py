@@ -241,7 +241,7 @@ LEFT_WHOLE = {
     "linked": (f"FROM a\nRUN {GET} && ln -s {TOOL} /bin/hc", 2, "renamed to /bin/hc"),
     "named by ENV": (f"FROM a\nENV CHECK={TOOL}\nRUN wget -O $CHECK {URL}", 2, "$CHECK"),
     "empty wildcard": (
-        f"FROM a AS b\nRUN go install {MODULE}@v1 && go build -o /app\nFROM c\nCOPY --from=b /go/bin/* /bin/",
+        f"FROM golang AS b\nRUN go install {MODULE}@v1 && go build -o /app\nFROM c\nCOPY --from=b /go/bin/* /bin/",
         4,
         "may match nothing",
     ),

@@ -130,7 +130,7 @@ def handle(step: Step, scope: Scope, words: list[Word], program: str) -> None:
         else:
             operand.role = Role.PREPARATION if program in ("rm", "mkdir") else Role.WORK
             if program != "rm" or "f" not in options or disk.owed:
-                paths = map(scope.path, value.split())
+                paths = [scope.path(each) for each in value.split()]
                 operand.problem = max((dependence(disk, each, takes_any_files=True) for each in paths), default="")
             if program == "mkdir" and not scope.conditional:
                 disk.add_folder(path)
