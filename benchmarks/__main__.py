@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import annotated_services, api_server, dockerfiles, files, scale, scheduling, tenants, zones
+from benchmarks import annotated_services, api_server, charts, dockerfiles, files, scale, scheduling, tenants, zones
 from benchmarks.measure import hardware
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "scale": scale.run,
     "files": files.run,
     "dockerfiles": dockerfiles.run,
+    "charts": charts.run,
     "zones": zones.run,
     "tenants": tenants.run,
     "annotated-services": annotated_services.run,

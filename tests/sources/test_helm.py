@@ -149,7 +149,7 @@ def test_a_port_that_comes_from_the_values_through_env_is_not_frozen(tmp_path):
     assert rendered_probe(tmp_path, "--set", "port=7") == {"grpc": {"port": 7}}
     hidden = template.replace("'{{ .Values.port }}'", "'{{ if true }}{{ .Values.port }}{{ end }}'")
     [note] = migrate(make_chart(tmp_path, files={POD: hidden}))
-    assert "wrong grpc.port" in note and "50051" not in note
+    assert "its variable PORT" in note and "50051" not in note
 
 
 @pytest.mark.parametrize("line", ['{{- include "flags" . }}', '{{- include "flags" . | trim | nindent 8 }}'])

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
 
 from webhook.documents.elements import Element, parse
 from webhook.documents.splice import Splice, replace_exec
@@ -10,9 +12,10 @@ from webhook.documents.text import FileError
 from webhook.kube.objects import dig
 from webhook.sources.helm.chart import Chart, ChartFile
 from webhook.sources.helm.handler import HandlerWriter
-from webhook.sources.helm.scenarios import Scenarios, readers, value_holding
+from webhook.sources.helm.scenarios import readers, value_holding
 from webhook.sources.helm.sites import Site
 from webhook.sources.helm.template import actions, blocks_around, conditions_at
+from webhook.sources.helm.variables import VARIABLE, has_value, spelt_out
 from webhook.sources.resource import Change
 
 _ONE_HANDLER = (
@@ -27,12 +30,42 @@ class Candidate:
     splices: tuple[tuple[ChartFile, Splice], ...]
 
 
-def candidates(chart: Chart, scenarios: Scenarios, site: Site, change: Change) -> list[Candidate]:
+def candidates(chart: Chart, site: Site, change: Change) -> list[Candidate]:
     if not site.handler:
         return []
-    found = _in_template(scenarios, site, change) if site.source.is_template else _in_values(chart, site, change)
+    found = _in_template(site, change) if site.source.is_template else _in_values(chart, site, change)
     timeouts = tuple((site.source, splice) for splice in _raised_timeout(site, change))
     return list(dict.fromkeys(replace(each, splices=each.splices + timeouts) for each in found))
+
+
+def container_of(change: Change) -> Any:
+    return dig(change.resource.data, *change.path[:-1])
+
+
+def _command(change: Change) -> str:
+    return " ".join(map(str, dig(change.resource.data, *change.path, "exec", "command")))
+
+
+def present_host(change: Change) -> str:
+    """As it is written in the rendered command, or in the variables that the command names."""
+    values = {each.get("name"): each.get("value") for each in container_of(change).get("env") or ()}
+    command = VARIABLE.sub(lambda match: str(values.get(match[1]) or match[0]), _command(change))
+    address = re.search(r"""-addr[= ]["']?(\S*):\d+""", command)
+    return address[1] if address else ""
+
+
+def uncertainty(site: Site, change: Change) -> str:
+    """What the values could change in the command, in a way that no render here can vary."""
+    container = container_of(change)
+    if not site.handler:
+        return ""
+    if site.source.is_template and site.is_open_ended:
+        return "the template action after it may add to its command, since it has no `indent` or `nindent`"
+    if site.source.is_template and spelt_out(site, container, site.text[slice(*site.handler)]):
+        return ""
+    if names := [name for name in VARIABLE.findall(_command(change)) if has_value(container, name)]:
+        return f"other values could change its variable {names[0]}, and a native probe would not follow"
+    return ""
 
 
 def _new_timeout(change: Change) -> int | None:
@@ -49,51 +82,41 @@ def _newline(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def _in_template(scenarios: Scenarios, site: Site, change: Change) -> Iterator[Candidate]:
+def _in_template(site: Site, change: Change) -> Iterator[Candidate]:
     assert site.handler
     start, end = site.handler
     text = site.text[start:end].replace("\r\n", "\n")
     margin = " " * site.column(start)
     inner = re.search(r"\n( *)\S", site.layout[start:end])
     step = (inner[1][len(margin) :] if inner else "") or "  "
-    container = dig(change.resource.data, *change.path[:-1])
-    plain = HandlerWriter(margin, step, container, _new_timeout(change))
-    command = " ".join(dig(change.resource.data, *change.path, "exec", "command"))
-    address = re.search(r"-addr[= ](\S*):\d+", command)
-    in_flow = site.layout[:start].rstrip().endswith(("{", ","))
+    container = container_of(change)
+    without_variables = partial(spelt_out, site, container)
+    writer = HandlerWriter(margin, step, container, _new_timeout(change), present_host(change), without_variables)
+    if not (written := writer.native(text)):
+        return
     decided = {action.argument for action, _ in conditions_at(site.text, start)}
-    with_host = replace(plain, host=address[1] if address else None)
-    for writer in plain, with_host:
-        if not (written := writer.native(_with_env(site, text))):
-            continue
-        if any(action.keyword == "if" and action.argument in decided for action in actions(written)):
-            continue  # this exec is already the branch that has to stay
-        if in_flow:
-            _, *fields = (line.strip() for line in written.split("\n"))
-            written = f"grpc: {{ {', '.join(fields)} }}"
-        options: list[tuple[str, list[Splice]]] = [(written, [])]
-        for expression, _ in scenarios.merged_values(site):
-            if omitted := _omit_exec(site, expression):
-                options.append((written, omitted))
-            if f"not {expression}.exec" not in decided and f"{expression}.exec" not in decided:
-                options.append((writer.either(f"not {expression}.exec", written), []))
-                options.append((writer.either(f"{expression}.exec", text, written), []))
-        for handler, others in options:
-            span = _twin_branches(site, handler) or (start, end)
-            splice = Splice(*span, handler.replace("\n", _newline(site.text)))
-            shown = handler.replace(f"\n{margin}", "\n")
-            yield Candidate(shown, tuple((site.source, each) for each in (splice, *others)))
-
-
-def _with_env(site: Site, text: str) -> str:
-    """Each variable that the template fills from an expression, replaced by that expression."""
-
-    def expression(variable: re.Match[str]) -> str:
-        entry = rf"""name: "?{variable[1]}"?,?\s+value: ["']?(\{{\{{[^{{}}]*\}}\}})["']?\s*[\n,}}]"""
-        nearest = min(re.finditer(entry, site.text), key=lambda each: abs(each.start() - site.position), default=None)
-        return nearest[1] if nearest else variable[0]
-
-    return re.sub(r"\$[({]?(\w+)[)}]?", expression, text)
+    if any(action.keyword == "if" and action.argument in decided for action in actions(written)):
+        return  # this exec is already the branch that has to stay
+    if site.layout[:start].rstrip().endswith(("{", ",")):
+        _, *fields = (line.strip() for line in written.split("\n"))
+        written = f"grpc: {{ {', '.join(fields)} }}"
+    options: list[tuple[str, list[Splice]]] = [(written, [])]
+    for expression in site.merged_maps:
+        if omitted := _omit_exec(site, expression):
+            options.append((written, omitted))
+        if expression != "." and not decided & {
+            f"not ({expression}).exec",
+            f"({expression}).exec",
+            f"not {expression}.exec",
+            f"{expression}.exec",
+        }:
+            options.append((writer.either(f"not ({expression}).exec", written), []))
+            options.append((writer.either(f"({expression}).exec", text, written), []))
+    for handler, others in options:
+        span = _twin_branches(site, handler) or (start, end)
+        splice = Splice(*span, handler.replace("\n", _newline(site.text)))
+        shown = handler.replace(f"\n{margin}", "\n")
+        yield Candidate(shown, tuple((site.source, each) for each in (splice, *others)))
 
 
 def _omit_exec(site: Site, expression: str) -> list[Splice]:
@@ -123,11 +146,7 @@ def _twin_branches(site: Site, handler: str) -> tuple[int, int] | None:
 
 
 def _in_values(chart: Chart, site: Site, change: Change) -> Iterator[Candidate]:
-    try:
-        documents = parse("", site.text)
-    except FileError:
-        return
-    for holder, key, value in (found for document in documents for found in _handlers(document.root)):
+    for holder, key, value in _handlers_in(site.text):
         if not value.start <= site.position < value.end:
             continue
         splice = replace_exec(site.text, holder, key, value, dict(change.handler), _new_timeout(change))
@@ -144,6 +163,14 @@ def _in_values(chart: Chart, site: Site, change: Change) -> Iterator[Candidate]:
             guards.setdefault(source, Splice(line, line, "".join(lines)))
         if all(source.scope.local for source in guards):
             yield Candidate(shown, ((site.source, splice), *guards.items()))
+
+
+@lru_cache(maxsize=16)
+def _handlers_in(text: str) -> list[tuple[Element, Element, Element]]:
+    try:
+        return [found for document in parse("", text) for found in _handlers(document.root)]
+    except FileError:
+        return []
 
 
 def _handlers(element: Element) -> Iterator[tuple[Element, Element, Element]]:

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -20,8 +21,7 @@ from webhook.sources.files import InputFile
 MOST_FILES = 20_000
 _OWN_FILE = re.compile(r"(?:Chart|requirements)\.yaml|(?:templates|crds)/.*|charts/[^/]*\.tgz")
 _VALUES_FILE = re.compile(r"(?:[^/]*values[^/]*|(?:ci|values)/[^/]*)\.ya?ml")
-# Neither makes an object, and a schema may refer to URLs, which Helm would fetch.
-_LEFT_OUT = ("values.schema.json", "templates/NOTES.txt")
+_LOWER_BOUND = re.compile(r"(?:^|[\s,|])(>=?|[=^~]?)\s*v?(\d+)\.(\d+)(?:\.(\d+))?")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
 
@@ -71,9 +71,12 @@ class Chart:
         self.missing: list[str] = []  # dependencies that would have to be downloaded
         self.packed_twins: list[ChartFile] = []  # of subcharts that are also here as folders, which are used instead
         self.broken: FileError | None = None  # matters only if the chart is rendered
+        self.schemas: list[ChartFile] = []  # not copied, since they may refer to URLs, which Helm would fetch
         self._aliased: dict[tuple[str, ...], str] = {}  # the names of dependencies, by their key
         top = Scope(PurePosixPath("chart"))
-        self.is_library = self._add(folder, top, ()).get("type") == "library"
+        metadata = self._add(folder, top, ())
+        self.is_library = metadata.get("type") == "library"
+        self.least_kubernetes = _least_version(str(metadata.get("kubeVersion")))
         self.found_values = [
             each for each in self.files if each.scope is top and each.is_values and each.name != "values.yaml"
         ]
@@ -107,13 +110,21 @@ class Chart:
             _holds(each, pattern) for each in self.files if each.scope.folder.parts and belongs_to_helm(each.name)
         )
 
-    def _add(self, folder: Path, scope: Scope, above: tuple[Path, ...]) -> dict[str, Any]:
+    def _add(self, folder: Path, scope: Scope, above: tuple[Path, ...], *, packed: bool = False) -> dict[str, Any]:
+        """`packed` is for a dependency that Helm would pack, which leaves its ignored files out."""
+        ignored = _ignore_rules(folder) if packed else []
         for path in _walk(folder):
-            name = path.relative_to(folder).as_posix()
-            if name not in _LEFT_OUT:
-                self.files.append(ChartFile(InputFile(path, named=False), scope, name))
+            each = ChartFile(InputFile(path, named=False), scope, path.relative_to(folder).as_posix())
+            if each.name == "values.schema.json":
+                self.schemas.append(each)
+            elif each.name != "templates/NOTES.txt" and not _is_ignored(each.name, ignored):
+                self.files.append(each)
         if len(self.files) > MOST_FILES:
-            raise FileError(str(self.folder), None, f"the chart has more than the limit of {MOST_FILES:,} files")
+            raise FileError(
+                str(self.folder),
+                None,
+                f"the chart has more than the limit of {MOST_FILES:,} files; move those that Helm does not need",
+            )
         metadata = self._read(folder / "Chart.yaml")
         listed = metadata.get("dependencies") or self._read(folder / "requirements.yaml").get("dependencies")
         wanted = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
@@ -146,7 +157,7 @@ class Chart:
                 scope.local and source.resolve().is_relative_to(above[0]),
             )
             if source.resolve() not in above:
-                self._add(source, inner, above)
+                self._add(source, inner, above, packed=packed or name not in inside)
         # Without what is missing, Helm still renders a chart that does not call into it.
         kept = {key: value for key, value in metadata.items() if key != "kubeVersion"} | {"dependencies": present}
         self.generated[scope.folder / "Chart.yaml"] = yaml.safe_dump(kept)
@@ -161,6 +172,32 @@ class Chart:
             self.broken = error
             return {}
         return next((each.data for each in documents if isinstance(each.data, dict)), {})
+
+
+def _least_version(constraint: str) -> tuple[int, ...]:
+    """Of the first alternative in a kubeVersion."""
+    bounds = _LOWER_BOUND.findall(re.sub(r"(?:<=?|!=|\s-\s)\s*\S+", "", constraint.partition("||")[0]))
+    versions = [(int(major), int(minor) + (test == ">"), int(patch or 0)) for test, major, minor, patch in bounds]
+    return max(versions, default=())
+
+
+def _ignore_rules(folder: Path) -> list[str]:
+    file = folder / ".helmignore"
+    lines = InputFile(file).text.splitlines() if file.is_file() else []
+    return ["templates/.?*", *(line.strip() for line in lines if line.strip() and not line.startswith(("#", "!")))]
+
+
+def _is_ignored(name: str, rules: list[str]) -> bool:
+    """As Helm reads them: a rule with a slash inside is a path, any other a name, and a last slash means a folder."""
+    parts = name.split("/")
+    for rule in rules:
+        steps, longest = rule.strip("/").split("/"), len(parts) - rule.endswith("/")
+        if "/" in rule.rstrip("/"):
+            if len(steps) <= longest and all(map(fnmatchcase, parts, steps)):
+                return True
+        elif any(fnmatchcase(part, steps[0]) for part in parts[:longest]):
+            return True
+    return False
 
 
 def _packs(file: str, chart: str) -> bool:

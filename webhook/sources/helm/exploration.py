@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from webhook.documents.text import FileError
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig, long_running_containers
 from webhook.policy.probes.command import Call, read_command
 from webhook.sources.files import InputFile
+from webhook.sources.helm.batches import Batch, batches
 from webhook.sources.helm.chart import Chart
 from webhook.sources.helm.handler import could_be_native
 from webhook.sources.helm.render import Render, Rendered, Renderer, Scenario
@@ -27,6 +28,7 @@ class ChartOrigin(Origin):
 
     rendered: Rendered
     scenario: Scenario
+    cited: Scenario  # the part of the scenario that bears on this object
 
     def locate(self, path: FieldPath = ()) -> Location:
         site = self.rendered.site_at(self.path + path) if path else None
@@ -38,7 +40,7 @@ class ChartOrigin(Origin):
         return self.cite(super().place(path))
 
     def cite(self, message: str) -> str:
-        return message if self.scenario == Scenario() else f"{message} (with {self.scenario})"
+        return message if self.cited == Scenario() else f"{message} (with {self.cited})"
 
 
 class Sighting(NamedTuple):
@@ -56,27 +58,37 @@ class Exploration:
     scenarios: Scenarios
     resources: list[Resource] = field(default_factory=list)
     reached: set[Site] = field(default_factory=set)
-    native_with: dict[Site, Scenario] = field(default_factory=dict)  # the first in which its command could be native
+    native_with: dict[Site, ChartOrigin] = field(default_factory=dict)  # the first whose command could be native
     rendered: list[Scenario] = field(default_factory=list)
     kept: set[Site] = field(default_factory=set)  # whose command, in some render, cannot be native
     _seen: set[object] = field(default_factory=set)
 
-    def look(self, scenarios: list[Scenario]) -> None:
+    def look(self, wanted: list[Batch]) -> None:
         """The first render gives all its objects. The others add only the probes that are new."""
-        scenarios = [each for each in dict.fromkeys(scenarios) if each not in self.rendered]
-        for scenario, render in zip(scenarios, self.renderer.originals(scenarios), strict=True):
-            if render.error:
+        for batch, render in zip(wanted, self.renderer.originals([each.scenario for each in wanted]), strict=True):
+            if render.error or batch.scenario in self.rendered:
                 continue
             try:
-                self._add(scenario, list(self.resources_of(render, scenario)))
+                self._add(batch, list(self.resources_of(render, batch.scenario)))
             except FileError:
                 if not self.rendered:
                     raise
 
-    def _add(self, scenario: Scenario, resources: list[Resource]) -> None:
+    def flip_conditions(self) -> None:
+        by_home: dict[Scenario, dict[Site, list[Scenario]]] = defaultdict(dict)
+        for site, origin in self.native_with.items():
+            by_home[origin.scenario][site] = [origin.cited + flip for flip in self.scenarios.flips(site)]
+        for home, flips in by_home.items():
+            self.look(batches(self.renderer, home, flips))
+
+    def _add(self, batch: Batch, resources: list[Resource]) -> None:
         earlier = set(self._seen)
         for resource in resources:
             sightings = list(sightings_in(resource))
+            origin = resource.origin
+            assert isinstance(origin, ChartOrigin)
+            if own := [batch.parts[each.site] for each in sightings if each.site in batch.parts]:
+                resource.origin = origin = replace(origin, cited=sum(own, Scenario()))
             keys = {each: (each.site, *(objection.reason for objection in each.call.objections)) for each in sightings}
             self._seen.update(keys.values())
             for site, call in ((each.site, each.call) for each in sightings if each.site):
@@ -84,7 +96,7 @@ class Exploration:
                 if call.objections:
                     self.kept.add(site)
                 if could_be_native(call):
-                    self.native_with.setdefault(site, scenario)
+                    self.native_with.setdefault(site, origin)
             known = [each for each in sightings if keys[each] in earlier]
             if not self.rendered or len(known) < len(sightings):
                 resource.data, resource.templates = copy.deepcopy((resource.data, resource.templates))
@@ -93,7 +105,7 @@ class Exploration:
                 if resource.namespace == "default":  # Helm's stand-in for the release's
                     del resource.data["metadata"]["namespace"]
                 self.resources.append(resource)
-        self.rendered.append(scenario)
+        self.rendered.append(batch.scenario)
 
     def other_uses(self) -> Iterator[Mention]:
         """The sites that end up in a container, other than in a probe. A helm test often has one."""
@@ -112,7 +124,9 @@ class Exploration:
         for rendered in render.objects:
             file = self._template(rendered.template)
             for resource in resources_in(file, rendered.document):
-                resource.origin = ChartOrigin(file, rendered.document, resource.origin.path, rendered, scenario)
+                resource.origin = ChartOrigin(
+                    file, rendered.document, resource.origin.path, rendered, scenario, scenario
+                )
                 yield resource
 
     def _template(self, name: str) -> InputFile:
@@ -142,15 +156,20 @@ def explore_chart(chart: Chart, settings: tuple[str, ...]) -> Exploration:
     renderer = Renderer(chart, sites, settings)
     starts = [Scenario(), *(Scenario(each) for each in chart.found_values if each not in chart.given_values)]
     renders = renderer.originals(starts)
+    error = renders[0].error
+    if all(render.error for render in renders):  # a template may demand a newer Kubernetes
+        renderer.use_helms_kubernetes_version()
+        renders = renderer.originals(starts)
     working = [(scenario, render) for scenario, render in zip(starts, renders, strict=True) if not render.error]
     if not working:
-        raise FileError(str(chart.folder), None, _why_unrendered(chart, renders[0].error))
+        raise FileError(str(chart.folder), None, _why_unrendered(chart, error))
     base, render = working[0]
     exploration = Exploration(chart, renderer, Scenarios(chart, render.values))
-    exploration.look([scenario for scenario, _ in working])
-    exploration.look([base + way for site in sites if site.handler for way in exploration.scenarios.reaching(site)])
-    editable = list(exploration.native_with.items())
-    exploration.look([scenario + flip for site, scenario in editable for flip in exploration.scenarios.flips(site)])
+    exploration.look([Batch(scenario, {}) for scenario, _ in working])
+    ways = {site: [base + way for way in exploration.scenarios.reaching(site)] for site in sites if site.handler}
+    closed = {site: [way for way in each if way != base] for site, each in ways.items()}
+    exploration.look(batches(renderer, base, closed, must_show=True))
+    exploration.flip_conditions()
     return exploration
 
 

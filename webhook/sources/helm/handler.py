@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from webhook.documents.elements import parse
@@ -11,7 +12,7 @@ from webhook.kube.objects import dig
 from webhook.kube.types import Container
 from webhook.policy.probes.command import Call, read_command
 from webhook.policy.probes.reasons import ReasonClass
-from webhook.sources.helm.template import ACTION, STRING, Block, actions, blocks, operand, operands, without
+from webhook.sources.helm.template import ACTION, STRING, Action, Block, actions, blocks, operand, operands, without
 
 MOST_CONDITIONS = 8  # each doubles the work
 _FIRST_STAND_IN = 64900  # an expression is read as a port number that names it
@@ -32,8 +33,9 @@ class HandlerWriter:
     margin: str  # before the handler's key
     step: str  # one level of indentation
     container: Container
-    timeout: int | None = None  # to add
-    host: str | None = None  # if set, an address from the values is native only with this host
+    timeout: int | None  # to add
+    host: str  # an address from the values is native only with this host
+    without_variables: Callable[[str], str | None]
 
     def native(self, text: str) -> str | None:
         """None if no branch of it can be native."""
@@ -44,26 +46,34 @@ class HandlerWriter:
             return self._unconditional(text)
         block = found[0]
         taken, other = _branches(text, block)
-        if_true = None if block.keyword == "range" else self.native(taken)
+        # Only the body of a plain `with` can be written without its dot.
+        rebinds = any(each.moves_dot for each in actions(text) if block.start < each.start < block.end)
+        opaque = block.keyword == "range" or (block.keyword == "with" and (rebinds or ":=" in block.heads[0].code))
+        if_true = None if opaque else self.native(taken)
         if_false = self.native(other)
         if if_true == if_false:
             return if_true
-        return self.either(block.heads[0].argument, if_true or taken, if_false or other)
+        kept = taken if block.keyword == "if" else text
+        return self.either(block.heads[0].argument, if_true or kept, if_false or other)
 
     def either(self, condition: str, if_true: str, if_false: str = "") -> str:
         otherwise = ["{{- else }}", if_false] if if_false else []
         return f"\n{self.margin}".join([f"{{{{- if {condition} }}}}", if_true, *otherwise, "{{- end }}"])
 
     def _unconditional(self, original: str) -> str | None:
-        text = ACTION.sub(_spell_out, original)
+        if not (spelt := self.without_variables(original)):
+            return None
+        text = ACTION.sub(spell_out, spelt)
         codes: list[str] = []
         splices, host_code, whole_address = set(), "", False
         for action in actions(text):
             before, after = text[: action.start], text[action.end :]
             stand_in = str(_FIRST_STAND_IN + len(codes))
-            codes.append(_QUOTING.sub("", action.code))
-            if not action.prints:
+            codes.append(expression_of(action))
+            if action.code.startswith("/*"):
                 stand_in = ""
+            elif not action.prints:  # what it assigns may be read further on
+                return None
             elif re.search(r"""-addr[\s"',=-]*$""", before):
                 host_code, whole_address = codes[-1], not after.startswith(":")
                 stand_in = f"localhost:{stand_in}" if whole_address else "localhost"
@@ -89,10 +99,14 @@ class HandlerWriter:
         lines = [*comments, "grpc:", *(self.step + field for field in fields)]
         lines += [f"timeoutSeconds: {self.timeout}"] if self.timeout else []
         written = f"\n{self.margin}".join(lines)
-        if self.host is None or not host_code:
+        if not host_code:
             return written
         test = f"hasPrefix {json.dumps(self.host + ':')}" if whole_address else f"eq {json.dumps(self.host)}"
-        return self.either(f"{test} {operand(host_code)}", written, original)
+        return self.either(f"{test} (toString {operand(host_code)})", written, original)
+
+
+def expression_of(action: Action) -> str:
+    return _QUOTING.sub("", action.code)
 
 
 def _action(code: str) -> str:
@@ -110,7 +124,7 @@ def _service(name: str, code_of: dict[str, str]) -> str:
     )
 
 
-def _spell_out(action: re.Match[str]) -> str:
+def spell_out(action: re.Match[str]) -> str:
     """An argument that printf builds, as text with an action for each verb."""
     code = _QUOTING.sub("", action[2])
     match operands(code):

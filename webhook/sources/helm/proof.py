@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
+from textwrap import shorten
 from typing import Any
 
 from webhook.documents.splice import Splice
@@ -10,10 +11,14 @@ from webhook.documents.text import FileError
 from webhook.kube.objects import FieldPath, dig
 from webhook.policy.probes.reasons import Reason
 from webhook.policy.probes.verdict import Verdict
-from webhook.sources.helm.candidates import Candidate
+from webhook.sources.helm.batches import Batch, batches
+from webhook.sources.helm.candidates import Candidate, container_of, present_host
 from webhook.sources.helm.chart import ChartFile
 from webhook.sources.helm.exploration import ChartOrigin, Exploration, sightings_in
+from webhook.sources.helm.pins import pinned_expressions
 from webhook.sources.helm.render import Render, Rendered, Scenario
+from webhook.sources.helm.scenarios import overrides
+from webhook.sources.helm.schema import schema_fault
 from webhook.sources.helm.sites import Site
 from webhook.sources.resource import Change
 
@@ -33,6 +38,10 @@ class Prover:
     def __init__(self, exploration: Exploration, changes: dict[Site, list[Change]]) -> None:
         self._exploration, self._changes = exploration, changes
         wanted = {(change.resource, change.path) for each in changes.values() for change in each}
+        self._writers: dict[tuple[object, FieldPath], list[Site]] = defaultdict(list)
+        for site, change in ((site, change) for site, each in changes.items() for change in each):
+            if isinstance(origin := change.resource.origin, ChartOrigin):
+                self._writers[_identity(origin.rendered), origin.path + change.path].append(site)
         # The probes that were reported must come out as reported. The rules judge those of the other renders.
         self._reported = {
             (origin.scenario, origin.rendered, origin.path + each.path): (resource, each.path) in wanted
@@ -43,47 +52,70 @@ class Prover:
 
     def choose(self, options: dict[Site, list[Candidate]]) -> tuple[Plan, Faults]:
         """The first candidate of each site that holds, and for the sites with none, what was wrong with the last."""
-        remaining = {site: list(each) for site, each in options.items()}
-        last_faults: Faults = {}
+        varied, last_faults = self._vary([site for site, each in options.items() if each])
+        remaining = {site: list(each) for site, each in options.items() if site not in last_faults}
         while True:
             plan = {site: candidates[0] for site, candidates in remaining.items() if candidates}
-            faults = self._faults(plan) if plan else {}
+            faults = self._blamed(plan, varied) if plan else {}
             if not faults:
                 return plan, last_faults
-            if None in faults:
-                general = faults.pop(None)
-                if not faults and len(plan) > 1:
-                    faults = {site: fault for site in plan for fault in self._faults({site: plan[site]}).values()}
-                faults = faults or dict.fromkeys(plan, general)
             last_faults |= faults
             for site in plan.keys() & faults.keys():
                 assert site
                 remaining[site].pop(0)
 
-    def _faults(self, plan: Plan) -> Faults:
-        exploration = self._exploration
-        varied = [
-            self._home(site) + variation
-            for site in plan
-            for variation in exploration.scenarios.changes(site, self._changes[site][0].handler["port"])
-        ]
-        every = list(dict.fromkeys([*exploration.rendered, *varied]))
+    def _vary(self, sites: list[Site]) -> tuple[list[Batch], Faults]:
+        """The renders that vary what the probes read, and the sites where that cannot be done."""
+        by_home: dict[Scenario, dict[Site, list[Scenario]]] = defaultdict(dict)
+        needed = set()
+        for site in sites:
+            change = self._changes[site][0]
+            origin = change.resource.origin
+            assert isinstance(origin, ChartOrigin)
+            variations = by_home[origin.scenario][site] = overrides(site)
+            if site.source.is_template:
+                pinned = pinned_expressions(site, container_of(change), present_host(change), change.handler["port"])
+                for scenario, has_to_render in pinned:
+                    variations.append(scenario)
+                    needed |= {scenario} if has_to_render else set()
+        renderer = self._exploration.renderer
+        varied = [batch for home, wanted in by_home.items() for batch in batches(renderer, home, wanted)]
+        faults: Faults = {
+            site: f"the edit cannot be checked, since the chart does not render with {part}"
+            for batch in varied
+            if renderer.originals([batch.scenario])[0].error
+            for site, part in batch.parts.items()
+            if part in needed
+        }
+        return varied, faults
+
+    def _blamed(self, plan: Plan, varied: list[Batch]) -> Faults:
+        """A fault that names no site is tracked down by halving the plan."""
+        faults = self._faults(plan, varied)
+        general = faults.pop(None, "")
+        if general and not faults and len(plan) > 1:
+            sites = list(plan)
+            for half in sites[: len(sites) // 2], sites[len(sites) // 2 :]:
+                faults |= self._blamed({site: plan[site] for site in half}, varied)
+        return faults or (dict.fromkeys(plan, general) if general else {})
+
+    def _faults(self, plan: Plan, varied: list[Batch]) -> Faults:
+        renderer, edits = self._exploration.renderer, edits_of(plan)
+        if fault := schema_fault(renderer, self._exploration.chart.schemas, edits):
+            return {None: fault}
+        parts = {each.scenario: each.parts for each in varied if each.parts.keys() & plan.keys()}
+        every = list(dict.fromkeys([*self._exploration.rendered, *parts]))
         # Values that the chart refuses are nobody's.
         before = {
-            each: render
-            for each, render in zip(every, exploration.renderer.originals(every), strict=True)
-            if not render.error
+            each: render for each, render in zip(every, renderer.originals(every), strict=True) if not render.error
         }
         faults: Faults = {}
-        for scenario, after in zip(before, exploration.renderer.render(list(before), edits_of(plan)), strict=True):
+        for scenario, after in zip(before, renderer.render(list(before), edits), strict=True):
             for site, fault in self._compare(plan, scenario, before[scenario], after):
-                faults.setdefault(site, f"with {scenario}, {fault}")
+                if site not in faults:
+                    own = parts.get(scenario, {}).get(site) if site else None
+                    faults[site] = f"with {shorten(str(own or scenario), 200)}, {fault}"
         return faults
-
-    def _home(self, site: Site) -> Scenario:
-        origin = self._changes[site][0].resource.origin
-        assert isinstance(origin, ChartOrigin)
-        return origin.scenario
 
     def _compare(
         self, plan: Plan, scenario: Scenario, before: Render, after: Render
@@ -103,14 +135,17 @@ class Prover:
                 again = again or self._exploration.renderer.render([scenario], {})[0]
                 repeats = (each.document.data for each in again.objects[index : index + 1])
                 if not any(path in _differences(old.document.data, data) for data in repeats):  # or it is random
-                    owners = [site for site in plan if path[-1:] == ("grpc",) and self._overridden(site, path)]
-                    yield from ((site, "the probe would have two handlers") for site in owners)
-                    if not owners:
-                        yield None, f"{_dotted(path)} would change too"
+                    yield from self._merge_faults(plan, old, path) or [(None, f"{_dotted(path)} would change too")]
 
-    def _overridden(self, site: Site, path: FieldPath) -> bool:
-        """Whether the site writes the probe at this path, whose command has come from elsewhere in this render."""
-        return any(change.resource.origin.path + change.path == path[:-1] for change in self._changes[site])
+    def _merge_faults(self, plan: Plan, rendered: Rendered, path: FieldPath) -> list[tuple[Site | None, str]]:
+        """Of the sites that write the probe around this path, whose handler has come from elsewhere in this render."""
+        if "grpc" not in path:
+            return []
+        at = path.index("grpc")
+        fault = (
+            f"a user's own grpc would gain our {path[-1]}" if path[at + 1 :] else "the probe would have two handlers"
+        )
+        return [(site, fault) for site in self._writers[_identity(rendered), path[:at]] if site in plan]
 
     def _probes(self, plan: Plan, scenario: Scenario, rendered: Rendered) -> dict[FieldPath, tuple[Site, Verdict]]:
         """Those of one object that come from an edited site."""
@@ -133,6 +168,8 @@ class Prover:
         wanted = self._reported.get((scenario, *place))
         if new == verdict.probe:
             return "the edit would not reach the probe" if wanted else ""
+        if scenario.pinned and verdict.reason == Reason.INVALID_ARGUMENTS and not dig(new, "exec"):
+            return ""  # a made-up result of the wrong kind, with which the probe never passed
         for objection in verdict.objections:
             # A port that was made up here is declared only if containerPort reads the same value.
             if objection.reason != Reason.PORT_UNDECLARED or scenario in self._exploration.rendered:
@@ -144,6 +181,10 @@ class Prover:
             expected["timeoutSeconds"] = verdict.raised_timeout
         differing = [path for path in _differences(expected, new) if not _is_empty_service(path, expected, new)]
         return f"the edit would give the probe a wrong {_dotted(differing[0])}" if differing else ""
+
+
+def _identity(rendered: Rendered) -> object:
+    return rendered.template, str(dig(rendered.document.data, "metadata", "name"))
 
 
 def _is_empty_service(path: FieldPath, *probes: Any) -> bool:

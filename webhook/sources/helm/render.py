@@ -7,28 +7,37 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.documents.elements import Document, parse
-from webhook.documents.splice import Splice, apply_splices
+from webhook.documents.splice import Span, Splice, apply_splices
 from webhook.documents.text import FileError
 from webhook.kube.objects import FieldPath
 from webhook.sources.helm.chart import Chart, ChartFile
 from webhook.sources.helm.sites import MARK, Site
-from webhook.sources.helm.template import actions
+from webhook.sources.helm.template import ACTION, STRING, actions
 
 TIMEOUT_SECONDS = 60
-KUBERNETES_VERSION = "1.33.0"  # Helm's own default depends on its build, and may predate native probes
+KUBERNETES_VERSION = (1, 33, 0)  # Helm's own default depends on its build, and may predate native probes
 _VALUES_TEMPLATE = "kind: PodwrightValues\napiVersion: v1\nmetadata: {name: v}\nvalues: {{ toJson .Values | b64enc }}\n"
 _VALUES = re.compile(r"^kind: PodwrightValues\n.*\n.*\nvalues: (.*)", re.MULTILINE)
 _SOURCE = re.compile(r"^# Source: [^/\n]*/(.*\S)", re.MULTILINE)
 
 Edits = Mapping[ChartFile, set[Splice]]
 Setting = tuple[tuple[str, ...], str | int | bool | tuple[str, ...] | None]
+
+
+class Pin(NamedTuple):
+    """An expression, wherever it stands in a part of a template."""
+
+    source: ChartFile
+    span: Span
+    code: str
 
 
 @dataclass(frozen=True)
@@ -38,18 +47,25 @@ class Scenario:
     values_file: ChartFile | None = None
     settings: tuple[Setting, ...] = ()
     forced: tuple[tuple[str, bool], ...] = ()  # conditions, by their text, that no value is known to decide
+    pinned: tuple[tuple[Pin, str], ...] = ()  # each with the code that replaces it
+
+    @property
+    def choices(self) -> dict[object, object]:
+        return dict((*self.settings, *self.forced, *self.pinned))
 
     def __add__(self, other: "Scenario") -> "Scenario":
         return Scenario(
             other.values_file or self.values_file,
             tuple((dict(self.settings) | dict(other.settings)).items()),
             tuple((dict(self.forced) | dict(other.forced)).items()),
+            tuple((dict(self.pinned) | dict(other.pinned)).items()),
         )
 
     def __str__(self) -> str:
         parts = [self.values_file.file.name] if self.values_file else []
         parts += [assignment for _, assignment in map(_flag, self.settings)]
         parts += [f"`{code}` {str(holds).lower()}" for code, holds in self.forced]
+        parts += [f"`{pin.code}` as {result}" for pin, result in self.pinned]
         return ", ".join(parts) or "the default values"
 
 
@@ -78,12 +94,19 @@ class Render:
 class Renderer:
     def __init__(self, chart: Chart, sites: list[Site], settings: Sequence[str]) -> None:
         self._chart, self._sites, self._settings = chart, sites, settings
+        self._marks: dict[ChartFile, set[Splice]] = defaultdict(set)
+        for site in sites:
+            self._marks[site.source].add(site.mark)
+        self._version = [f"--kube-version={'.'.join(map(str, max(KUBERNETES_VERSION, chart.least_kubernetes)))}"]
         self._originals: dict[Scenario, Render] = {}
         self._parsed: dict[str, list[Rendered]] = {}  # most documents are the same in every render
         helm = shutil.which(os.environ.get("HELM_BIN") or "helm")
         if not helm:
             raise FileError(str(chart.folder), None, "this chart needs Helm 3 or 4; put helm on PATH, or set HELM_BIN")
         self._helm = Path(helm).absolute()
+
+    def use_helms_kubernetes_version(self) -> None:
+        self._version, self._originals = [], {}
 
     def originals(self, scenarios: Sequence[Scenario]) -> list[Render]:
         """Of the chart as it is."""
@@ -93,17 +116,27 @@ class Renderer:
 
     def render(self, scenarios: Sequence[Scenario], edits: Edits) -> list[Render]:
         with ThreadPoolExecutor(2) as pool:
-            results = list(pool.map(lambda scenario: self._run(scenario, edits), scenarios))
+            results = list(
+                pool.map(lambda scenario: self._run(scenario, self._copy(scenario, edits, self._marks)), scenarios)
+            )
         return [self._read(result) for result in results]
 
-    def _run(self, scenario: Scenario, edits: Edits) -> subprocess.CompletedProcess[str]:
-        command = [str(self._helm), "template", "release", "chart", f"--kube-version={KUBERNETES_VERSION}"]
+    def complaints(self, scenario: Scenario, edits: Edits, schemas: Mapping[PurePosixPath, str]) -> list[str]:
+        """The lines in which Helm refuses the values. No marks are set, since a schema may spell a command out."""
+        files = [*self._copy(scenario, edits, {}), *((place, text.encode()) for place, text in schemas.items())]
+        said = self._run(scenario, files).stderr.partition("specifications of the schema")[2]
+        return [line.strip(" -") for line in said.splitlines()]
+
+    def _run(
+        self, scenario: Scenario, files: Iterable[tuple[PurePosixPath, bytes]]
+    ) -> subprocess.CompletedProcess[str]:
+        command = [str(self._helm), "template", "release", "chart", *self._version]
         command += [f"--values={each.place}" for each in (scenario.values_file, *self._chart.given_values) if each]
         command += [f"--set={setting}" for setting in self._settings]
         command += ["=".join(_flag(setting)) for setting in scenario.settings]
         try:
             with tempfile.TemporaryDirectory(prefix="podwright-") as folder:
-                for place, data in self._copy(scenario, edits):
+                for place, data in files:
                     Path(folder, place).parent.mkdir(parents=True, exist_ok=True)
                     Path(folder, place).write_bytes(data)
                 environment = {key: value for key, value in os.environ.items() if not key.startswith("HELM_")}
@@ -121,22 +154,28 @@ class Renderer:
                     check=False,
                 )
         except subprocess.TimeoutExpired as error:
-            raise FileError(str(self._chart.folder), None, f"Helm took more than {TIMEOUT_SECONDS} s") from error
+            cause = f"Helm took more than {TIMEOUT_SECONDS} s; run `helm template` on the chart to see why"
+            raise FileError(str(self._chart.folder), None, cause) from error
         except OSError as error:
-            raise FileError(str(self._chart.folder), None, f"cannot run Helm: {error}") from error
+            raise FileError(
+                str(self._chart.folder), None, f"cannot run Helm: {error}; check HELM_BIN and TMPDIR"
+            ) from error
 
-    def _copy(self, scenario: Scenario, edits: Edits) -> Iterator[tuple[PurePosixPath, bytes]]:
+    def _copy(self, scenario: Scenario, edits: Edits, marks: Edits) -> Iterator[tuple[PurePosixPath, bytes]]:
+        pins: dict[ChartFile, dict[Span, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+        for pin, result in scenario.pinned:
+            pins[pin.source][pin.span][pin.code] = result
         for each in self._chart.files:
             if not each.is_template and not each.is_values:
                 yield each.place, each.file.data
                 continue
             splices = edits.get(each, set())
-            marks = {
-                site.mark
-                for site in self._sites
-                if site.source is each and not any(splice.start <= site.position < splice.end for splice in splices)
+            splices = splices | {
+                mark for mark in marks.get(each, ()) if not any(start <= mark.start < end for start, end, _ in splices)
             }
-            text = apply_splices(each.file.text, splices | marks)
+            for span, results in pins[each].items():
+                splices = _pin(each.file.text, splices, span, results)
+            text = apply_splices(each.file.text, splices)
             text = _force(text, scenario.forced) if each.is_template and scenario.forced else text
             yield each.place, text.encode(errors="surrogateescape")
         yield from ((place, text.encode()) for place, text in self._chart.generated.items())
@@ -186,6 +225,20 @@ def _flag(setting: Setting) -> tuple[str, str]:
     if isinstance(value, str):
         return "--set-string", f"{key}=" + re.sub(r"([\\,{])", r"\\\1", value)
     return "--set", f"{key}=" + (f"{{{','.join(value)}}}" if isinstance(value, tuple) else json.dumps(value))
+
+
+def _pin(text: str, splices: set[Splice], span: Span, results: dict[str, str]) -> set[Splice]:
+    """The splices within the span become one, in whose text the expressions are replaced."""
+    inside = {each for each in splices if each.start < span.end and span.start < each.end}
+    start = min([span.start, *(each.start for each in inside)])
+    end = max([span.end, *(each.end for each in inside)])
+    codes = "|".join(map(re.escape, sorted(results, key=len, reverse=True)))
+    use = re.compile(rf"(?<![\w.$)])({codes})(?![\w.]|\s*(?::?=|,))|{STRING}")
+
+    def pinned(action: re.Match[str]) -> str:
+        return use.sub(lambda match: f"({results[match[1]]})" if match[1] else match[0], action[0])
+
+    return splices - inside | {Splice(start, end, ACTION.sub(pinned, apply_splices(text, inside, start, end)))}
 
 
 def _force(text: str, forced: tuple[tuple[str, bool], ...]) -> str:

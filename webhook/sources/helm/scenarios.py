@@ -1,42 +1,68 @@
-"""The renders that reach a probe, and those that vary whatever it depends on."""
+"""The renders that reach a probe, and those that vary its conditions and its handler in the values."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from webhook.documents.elements import parse
+from webhook.documents.splice import apply_splices
 from webhook.documents.text import FileError
 from webhook.sources.helm.chart import Chart, ChartFile, Scope
-from webhook.sources.helm.render import Scenario, Setting, leaves
-from webhook.sources.helm.sites import Site
+from webhook.sources.helm.pins import OWN_COMMAND
+from webhook.sources.helm.render import Scenario, leaves
+from webhook.sources.helm.sites import MARK, Site, mentions
 from webhook.sources.helm.template import VALUE, Action, actions, blocks, blocks_around, conditions_at, operands
 
-_ADDRESS = re.compile(r"(.*:)?(\d{1,5})")
 _PLAIN_VALUE = re.compile(rf"\$?\w*{VALUE.pattern}")
-_ONLY_ACTIONS = re.compile(r"(?:[ _\r]*(?:\n|\Z))+")
-_OWN_COMMAND = ("/bin/own-check",)
 _DEEPEST_CALL = 3
 
 
 def value_holding(site: Site) -> tuple[str, ...]:
     """For a site in a values file, the path of the probe that it is in."""
+    return _probe_paths(site.source).get(site.position, ())
+
+
+@lru_cache(maxsize=16)
+def _probe_paths(source: ChartFile) -> dict[int, tuple[str, ...]]:
+    """By the position of each mention."""
     try:
-        documents = parse("", site.text[: site.position] + site.mark.text + site.text[site.position :])
+        documents = parse("", apply_splices(source.file.text, {Site(at, source, at).mark for at in mentions(source)}))
     except FileError:
-        return ()
-    for path, value in (leaf for document in documents for leaf in leaves(document.data)):
-        if site.mark.text in str(value) and "exec" in path:
-            return site.source.scope.value_path(".".join(map(str, path[: path.index("exec")])))
-    return ()
+        return {}
+    return {
+        int(position): source.scope.value_path(".".join(map(str, path[: path.index("exec")])))
+        for document in documents
+        for path, value in leaves(document.data)
+        if "exec" in path
+        for position in MARK.findall(str(value))
+    }
 
 
-def readers(chart: Chart, path: tuple[str, ...]) -> Iterator[tuple[ChartFile, Action, str]]:
+def readers(chart: Chart, path: tuple[str, ...]) -> list[tuple[ChartFile, Action, str]]:
     """Each action that reads exactly this value, with the expression."""
+    return _readers_by_value(chart).get(path, [])
+
+
+@lru_cache(maxsize=1)
+def _readers_by_value(chart: Chart) -> dict[tuple[str, ...], list[tuple[ChartFile, Action, str]]]:
+    found = defaultdict(list)
     for each in chart.templates:
         for action in actions(each.file.text):
             for match in _PLAIN_VALUE.finditer(action.code):
-                if each.scope.value_path(match[1]) == path:
-                    yield each, action, match[0]
+                found[each.scope.value_path(match[1])].append((each, action, match[0]))
+    return found
+
+
+def overrides(site: Site) -> list[Scenario]:
+    """Helm merges a user's values into the defaults, so their handler would land beside ours, or in it."""
+    if site.source.name != "values.yaml" or not (path := value_holding(site)):
+        return []
+    return [
+        Scenario(settings=(((*path, "exec", "command"), (OWN_COMMAND,)),)),
+        *(Scenario(settings=(((*path, "exec"), None), ((*path, kind, "port"), 1))) for kind in ("tcpSocket", "grpc")),
+    ]
 
 
 class Scenarios:
@@ -84,63 +110,6 @@ class Scenarios:
                     found.append(scenario)
         return found
 
-    def changes(self, site: Site, port: int) -> list[Scenario]:
-        """Each value that the probe reads, changed."""
-        if not site.source.is_template:
-            return self._overrides(site) if site.source.name == "values.yaml" else []
-        start, end = site.handler or site.probe
-        printed = [each.code for each in actions(site.text) if start <= each.start < end and each.prints]
-        # Lines of nothing but actions may add to the command, however they are indented.
-        after = _ONLY_ACTIONS.match(site.layout, end)
-        last = max(site.probe.end, after.end() if after else end)
-        settings: list[Setting] = []
-        timings: list[Setting] = []  # beside the handler, so one render does for all
-        for action in (each for each in actions(site.text) if site.probe.start <= each.start < last and each.prints):
-            for path in self._values_in(action.code, site.source, _DEEPEST_CALL):
-                for key, value in self._other_settings(path, action.code, port):
-                    if type(value) is int and not start <= action.start < end:
-                        timings.append((key, value))
-                    else:
-                        settings.append((key, value))
-        settings += [((*path, "exec", "command"), _OWN_COMMAND) for _, path in self.merged_values(site)]
-        found = [Scenario(settings=tuple(timings)), *(Scenario(settings=(setting,)) for setting in settings)]
-        if "$" in site.layout[start:end] or not all(_PLAIN_VALUE.fullmatch(code) for code in printed):
-            # Through a dot, a variable or the container's env, any value that holds the port may be the one.
-            holders = [
-                (tuple(map(str, path)), others)
-                for path, value in leaves(self._values)
-                if re.fullmatch(rf"(.*:)?{port}", str(value)) and all(isinstance(step, str) for step in path)
-                if (others := _other_values(value, "", port))
-            ]
-            found += [Scenario(settings=tuple((path, others[at]) for path, others in holders)) for at in (0, -1)]
-        return found
-
-    def _other_settings(self, path: tuple[str, ...], code: str, port: int) -> list[Setting]:
-        value = self._value(path)
-        if isinstance(value, dict):
-            switches = [(inner, leaf) for inner, leaf in leaves(value) if isinstance(leaf, bool)]
-            return [((*path, *map(str, inner)), not leaf) for inner, leaf in switches]
-        return [(path, other) for other in _other_values(value, code, port)]
-
-    def merged_values(self, site: Site) -> Iterator[tuple[str, tuple[str, ...]]]:
-        """The maps that are printed into the probe beside its handler, each with its expression."""
-        (start, end), handler = site.probe, site.handler or site.probe
-        for action in actions(site.text):
-            if start <= action.start < end and not handler.start <= action.start < handler.end:
-                for match in _PLAIN_VALUE.finditer(action.code):
-                    path = site.source.scope.value_path(match[1])
-                    if isinstance(self._value(path), dict) and not action.code.startswith(("if", "else")):
-                        yield match[0], path
-
-    def _overrides(self, site: Site) -> list[Scenario]:
-        """Helm merges a user's values into the defaults, so their handler would land beside ours."""
-        if not (path := value_holding(site)):
-            return []
-        return [
-            Scenario(settings=(((*path, "exec", "command"), _OWN_COMMAND),)),
-            Scenario(settings=(((*path, "exec"), None), ((*path, "tcpSocket", "port"), 1))),
-        ]
-
     def _routes(self, source: ChartFile, position: int, depth: int) -> Iterator[list[tuple[ChartFile, int]]]:
         outer = blocks_around(source.file.text, position)[:1]
         if not outer or outer[0].keyword != "define":
@@ -152,21 +121,6 @@ class Scenarios:
         for caller in self._chart.templates:
             for match in call.finditer(caller.file.text):
                 yield from ([*route, (source, position)] for route in self._routes(caller, match.start(), depth - 1))
-
-    def _values_in(self, code: str, source: ChartFile, depth: int) -> Iterator[tuple[str, ...]]:
-        """Also through the variables and the named templates that the code uses."""
-        yield from (source.scope.value_path(dotted) for dotted in VALUE.findall(code))
-        if not depth:
-            return
-        for variable in re.findall(r"\$\w+", code):
-            for action in actions(source.file.text):
-                if assigned := re.match(rf"{re.escape(variable)}\s*:?=(.*)", action.code):
-                    yield from self._values_in(assigned[1], source, depth - 1)
-        for name in re.findall(r'\b(?:include|template)\s+("[^"]*")', code):
-            for text in (each.file.text for each in self._chart.templates):
-                for block in blocks(text):
-                    if block.keyword == "define" and block.heads[0].argument == name:
-                        yield from self._values_in(text[block.heads[0].end : block.end], source, depth - 1)
 
     def _value(self, path: tuple[str, ...]) -> Any:
         value = self._values
@@ -218,19 +172,3 @@ class Scenarios:
 
 def _forced(action: Action, *, holds: bool) -> Scenario:
     return Scenario() if action.keyword in ("with", "range") else Scenario(forced=((action.argument, holds),))
-
-
-def _other_values(value: Any, code: str, port: int) -> list[str | int | bool | tuple[str, ...]]:
-    if isinstance(value, bool):
-        return [not value]
-    if isinstance(value, int):
-        return [value + 1 if value < 65535 else 1]
-    if isinstance(value, list):
-        return [("-tls",)]
-    if not value:
-        return [port + 1] if str(port) in code else ["other", "-tls"]
-    if not (address := _ADDRESS.fullmatch(str(value))):
-        return [f"1{value}"]
-    host, own_port = address.groups(default="")
-    moved = f"{host}{int(own_port) + 1}"
-    return [moved, f"other:{own_port}"] if host else [moved]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from webhook.documents.splice import Span, Splice
 from webhook.sources.helm.chart import Chart, ChartFile
-from webhook.sources.helm.template import actions, blanked, blocks
+from webhook.sources.helm.template import actions, blanked, blocks, blocks_around, conditions_at
 from webhook.sources.mentions import LONGEST_QUOTE, Mention
 from webhook.sources.resource import Location
 
@@ -17,6 +17,8 @@ _BUILDS_TEXT = re.compile(r"\b(?:list|printf?|default|dict)\b")
 _NAMES_TEMPLATE = re.compile(r'(?:define|include|template)\s+"[^"]*$')
 _EXEC = re.compile(r"""["']?\bexec["']?[ \t]*:""")
 _INDENT = re.compile(r"\bn?indent (\d+)")
+_ONLY_ACTIONS = re.compile(r"(?:[ _\r]*(?:\n|\Z))+")
+_PRINTED_MAP = re.compile(r"\b(?:toYaml|omit)\s+([$.][\w.]*)|^([$.][\w.]*)\s*\|\s*toYaml|\"value\"\s+([$.][\w.]*)")
 _PROBE_KEY = re.compile(r"""[ -]*["']?\w*[pP]robe["']?:""")
 
 
@@ -77,6 +79,49 @@ class Site:
             offset -= 1
         return Span(start, end)
 
+    @cached_property
+    def container(self) -> Span:
+        """The list item around the probe, or the probe if this file shows none."""
+        start = self.layout.rfind("\n", 0, self.probe.start) + 1
+        column = len(self.layout[start : self.probe.end]) - len(self.layout[start : self.probe.end].lstrip(" -"))
+        items = list(
+            re.compile(rf"^ {{{max(column - 2, 0)}}}- ", re.MULTILINE).finditer(self.layout, 0, start + column)
+        )
+        end = self._end_of_lines(items[-1].start(), column) if items else 0
+        return Span(items[-1].start(), max(end, self.probe.end)) if end > self.position else self.probe
+
+    @cached_property
+    def merged_maps(self) -> dict[str, int]:
+        """The expressions of the maps that are printed into the probe beside its handler, with their positions."""
+        (start, end), handler = self.probe, self.handler or self.probe
+        found = {}
+        for action in actions(self.text):
+            if not start <= action.start < end or handler.start <= action.start < handler.end:
+                continue
+            if action.keyword == "range":
+                found[action.argument] = action.start
+            for groups in _PRINTED_MAP.findall(action.code) if action.prints else ():
+                heads = [head for head, _ in conditions_at(self.text, action.start) if head.moves_dot]
+                from_with = "".join(groups) == "." and heads and heads[-1].start >= start
+                found[heads[-1].argument if from_with else "".join(groups)] = action.start
+        return found
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether an action after the handler may add to the command, since it does not say where it lands."""
+        assert self.handler
+        start = self.handler.end
+        after = _ONLY_ACTIONS.match(self.layout, start)
+        ends = [each.end for each in blocks_around(self.text, self.position) if each.keyword == "define"]
+        end = min([after.end() if after else start, *ends])
+        following = (each for each in actions(self.text) if start <= each.start < end)
+        return any(each.prints and not _INDENT.search(each.code) for each in following)
+
+    def end_of_list(self, key: int) -> int:
+        """Its items may be indented like its key."""
+        sibling = re.compile(rf"^ {{0,{self.column(key)}}}[a-zA-Z]", re.MULTILINE).search(self.layout, key + 1)
+        return min(sibling.start() if sibling else len(self.layout), self.container.end)
+
     def column(self, position: int) -> int:
         return position - self.layout.rfind("\n", 0, position) - 1
 
@@ -100,11 +145,11 @@ class Site:
 
 
 def find_sites(chart: Chart) -> list[Site]:
-    places = [(each, at) for each in chart.files if each.is_template or each.is_values for at in _mentions(each)]
+    places = [(each, at) for each in chart.files if each.is_template or each.is_values for at in mentions(each)]
     return [Site(number, *place) for number, place in enumerate(places)]
 
 
-def _mentions(source: ChartFile) -> Iterator[int]:
+def mentions(source: ChartFile) -> Iterator[int]:
     text = source.file.text
     for match in _PROGRAM.finditer(text):
         at = match.start()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,7 @@ from webhook.documents.text import FileError
 from webhook.kube.objects import dig
 from webhook.policy.probes.command import MENTION
 from webhook.sources.files import InputFile
-from webhook.sources.helm.candidates import Candidate, candidates
+from webhook.sources.helm.candidates import Candidate, candidates, uncertainty
 from webhook.sources.helm.chart import Chart, belongs_to_helm
 from webhook.sources.helm.exploration import ChartOrigin, Exploration, explore_chart
 from webhook.sources.helm.proof import Prover, edits_of
@@ -24,6 +25,10 @@ from webhook.sources.resource import Change
 _NATIVE = re.compile(r"grpc:\n\s*(port: .*)(?:\n\s*(service: .*))?")
 _MENTION_OR_EXEC = re.compile(rf"""{MENTION.pattern}|\bexec["']?\s*:""", re.IGNORECASE)
 _BY_HAND = "Replace exec with grpc by hand, and give port the expression that -addr gets its port from"
+_NO_SITE = (
+    "it is written in a packed dependency, or put together elsewhere. Migrate the dependency's own chart and pack it "
+    "again, or replace exec with grpc by hand where the command is put together"
+)
 
 
 @dataclass(eq=False)
@@ -121,16 +126,16 @@ class ChartSource(Source[ChartContents]):
             if site := origin.rendered.site_at(origin.path + change.path):
                 by_site[site].append(change)
             else:
-                fix.refused[change] = f"it is written in a packed dependency, or put together elsewhere. {_BY_HAND}"
-        options = {
-            site: candidates(exploration.chart, exploration.scenarios, site, each[0]) for site, each in by_site.items()
-        }
-        editable = {site: each for site, each in options.items() if not self._shared(site)}
+                fix.refused[change] = _NO_SITE
+        options = {site: candidates(exploration.chart, site, each[0]) for site, each in by_site.items()}
+        doubts = {site: uncertainty(site, each[0]) for site, each in by_site.items()}
+        editable = {site: each for site, each in options.items() if not self._shared(site) and not doubts[site]}
         plan, faults = Prover(exploration, by_site).choose(editable)
         for site, wanted in by_site.items():
             if site not in plan:
-                cause = self._shared(site) or faults.get(site) or "its text is not of a form that can be edited"
-                fix.refused |= dict.fromkeys(wanted, f"{cause}. {_advice(options[site], wanted[0])}")
+                cause = doubts[site] or faults.get(site) or "its text is not of a form that can be edited"
+                refusal = self._shared(site) or f"{cause}. {_advice(options[site], wanted[0])}"
+                fix.refused |= dict.fromkeys(wanted, refusal)
             elif MENTION.search(plan[site].handler) and site not in exploration.kept:
                 use = site.as_use("the branch of a probe that keeps exec for other values")
                 contents.explained.discard(use.location)
@@ -144,9 +149,13 @@ class ChartSource(Source[ChartContents]):
 
     def _shared(self, site: Site) -> str:
         if not site.source.scope.local:
-            return "it is written in a dependency outside this chart, which other charts may use"
+            folder = os.path.normpath(site.source.file.name.removesuffix(site.source.name))
+            return (
+                "it is written in a dependency outside this chart, which other charts may use. "
+                f"Migrate that chart, unless this run does: podwright migrate --write {shlex.quote(folder)}"
+            )
         if site.source.file in self._given_values and self._rendered > 1:
-            return "it is written in a values file that several charts were given"
+            return "it is written in a values file that several charts were given. Run migrate on one chart at a time"
         return ""
 
 

@@ -31,6 +31,10 @@ class Action(NamedTuple):
         return re.sub(r"^(?:else\b\s*)?(?:(?:if|with|range|define)\b\s*)?(?:\$[\w$, ]*:=\s*)?", "", self.code)
 
     @property
+    def moves_dot(self) -> bool:
+        return bool(re.match(r"(?:else\s+)?(?:with|range)\b", self.code))
+
+    @property
     def prints(self) -> bool:
         return not self.keyword and not _SILENT.match(self.code)
 
@@ -83,6 +87,7 @@ def conditions_at(text: str, position: int) -> Iterator[tuple[Action, bool]]:
             yield from ((head, head is passed[-1]) for head in passed if head.argument)
 
 
+@lru_cache(maxsize=512)
 def blanked(text: str) -> str:
     """The same length, with actions that print as `_` and the others as spaces, so that the YAML's layout shows."""
     parts, position = [], 0
