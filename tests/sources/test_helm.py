@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -296,3 +297,104 @@ def test_a_named_template_brings_its_chart(tmp_path, monkeypatch):
     monkeypatch.chdir(make_chart(tmp_path))
     assert migrate(Path(POD)) == []
     assert (tmp_path / POD).read_text() == pod(GRPC)
+
+
+CASES = Path(__file__).with_name("charts")
+FROM_VALUES = "{{- toYaml .Values.probe | nindent 6 }}\n"
+
+
+def test_the_branch_that_keeps_exec_in_a_range_renders_as_before(tmp_path):
+    chart, flags = shutil.copytree(CASES / "chart-range-args", tmp_path / "c"), ("--set", "services.a.probeArgs={-tls}")
+    before = rendered_probe(chart, *flags)
+    assert migrate(chart) == []
+    assert rendered_probe(chart, *flags) == before and rendered_probe(chart) == {"grpc": {"port": 50051}}
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_edited_values_have_to_pass_the_schema(tmp_path, monkeypatch, major):
+    monkeypatch.setenv("HELM_BIN", str(helm(major)))
+    chart = shutil.copytree(CASES / "chart-schema", tmp_path / "c")
+    assert "values.schema.json has to allow grpc" in migrate(chart)[0] and "exec" in rendered_probe(chart)
+    schema = json.loads((chart / "values.schema.json").read_text()) | {"required": ["licence"]}
+    (chart / "values.schema.json").write_text(json.dumps(schema))
+    assert "values.schema.json has to allow grpc" in migrate(chart)[0]
+    (chart / "values.schema.json").write_text(json.dumps({"$ref": "other.json"}))
+    assert "refers to other files" in migrate(chart)[0]
+    schema["properties"]["probe"]["properties"]["grpc"] = {}
+    (chart / "values.schema.json").write_text(json.dumps(schema))
+    assert migrate(chart) == [] and rendered_probe(chart, "--set", "licence=a") == {"grpc": {"port": 50051}}
+
+
+def test_a_local_dependency_loses_the_files_that_helm_would_not_pack(tmp_path):
+    folder = shutil.copytree(CASES / "file-dependency-dotfile", tmp_path / "c")
+    (folder / "ledger/.helmignore").write_text("# drafts\n*.bak\ntemplates/old/\n")
+    (folder / "ledger/templates/old").mkdir()
+    for name in "d.bak", "old/d.yaml":
+        (folder / "ledger/templates" / name).write_text("{{")
+    result = podwright("migrate", "--write", folder)
+    assert result.returncode == 0 and "not searched" not in result.stderr
+    assert "grpc:" in (folder / "ledger/templates/d.yaml").read_text()
+
+
+@pytest.mark.parametrize(("demand", "least"), [("kubeVersion: '>= 1.90.0-0 < 1.99'\n", "1.90"), ("", "1.34")])
+def test_a_chart_may_demand_a_newer_kubernetes(tmp_path, demand, least):
+    check = f'{{{{ if semverCompare "<{least}" .Capabilities.KubeVersion.Version }}}}{{{{ fail "old" }}}}{{{{ end }}}}'
+    assert migrate(make_chart(tmp_path, files={"Chart.yaml": CHART + demand, "templates/a.yaml": check})) == []
+    assert (tmp_path / POD).read_text() == pod(GRPC)
+
+
+ENV = "    env:\n    - {name: PORT, value: '{{ .Values.port }}'}\n"
+BY_VARIABLE = pod(EXEC.replace("{{ .Values.port }}", "$(PORT)"))
+UNCERTAIN = {
+    "a service that a user's grpc would gain": (pod(FROM_VALUES), IN_VALUES.replace("]", ", -service=a]"), "gain"),
+    "a default that is merged": (
+        pod("{{- toYaml (merge dict (.Values.own | default dict) .Values.probe) | nindent 6 }}\n"),
+        IN_VALUES,
+        "merges this probe",
+    ),
+    "an exec that is read elsewhere": (
+        pod(FROM_VALUES) + "{{ if .Values.on }}    args: {{ toJson .Values.probe.exec.command }}{{ end }}",
+        IN_VALUES,
+        "reads its exec",
+    ),
+    "a variable in the values": (pod(FROM_VALUES) + ENV, IN_VALUES.replace(":50051", ":$(PORT)"), "variable PORT"),
+    "env that the values extend": (
+        BY_VARIABLE + ENV + "    {{- with .Values.env }}\n    {{- toYaml . | nindent 4 }}\n    {{- end }}\n",
+        VALUES,
+        "variable PORT",
+    ),
+    "env under a condition": (BY_VARIABLE + "{{- if .Values.port }}\n" + ENV + "{{- end }}", VALUES, "variable PORT"),
+    "a flag from a variable": (
+        "{{- $flag := .Values.flag }}\n" + pod(EXEC.replace("]", ', "{{ $flag }}"]')),
+        VALUES + "flag: -v",
+        "grpc",
+    ),
+    "an expression that cannot be varied": (
+        pod(EXEC + "periodSeconds: {{ len (.Values.port | upper) }}\n"),
+        "port: '50051'",
+        "cannot be checked",
+    ),
+}
+
+
+@pytest.mark.parametrize(("template", "values", "cause"), UNCERTAIN.values(), ids=UNCERTAIN)
+def test_what_other_values_could_break_is_left_with_the_next_step(tmp_path, template, values, cause):
+    [note] = migrate(make_chart(tmp_path, values=values, files={POD: template}))
+    assert cause in note and "eplace exec with" in note.rpartition(". ")[2]
+    assert (tmp_path / POD).read_text() == template and (tmp_path / "values.yaml").read_text() == values
+
+
+def test_more_probes_take_no_more_renders(tmp_path, monkeypatch):
+    runs, real_run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda *args, **more: runs.append(args) or real_run(*args, **more))
+
+    def renders(count):
+        own = "{{- if .Values.on }}\n" + pod(BRANCHES["if"][0]) + "{{- end }}\n"
+        files = {f"templates/{n}.yaml": own.replace(".Values.", f".Values.s{n}.") for n in range(count)}
+        values = "".join(f"s{n}: {{port: 50051}}\n" for n in range(count))
+        runs.clear()
+        left = migrate(make_chart(tmp_path / str(count), values=values, files=files | {POD: ""}))
+        assert left == ["transport-security"] * count
+        return len(runs)
+
+    assert renders(8) == renders(1)

@@ -18,6 +18,7 @@ from webhook.sources.helm.template import actions, blocks_around, conditions_at
 from webhook.sources.helm.variables import VARIABLE, has_value, spelt_out
 from webhook.sources.resource import Change
 
+_MERGE = re.compile(r"\b(?:m|mustM)erge(?:Overwrite)?\b")
 _ONE_HANDLER = (
     "{{- /* A probe has one handler, so any other replaces the default grpc. */}}",
     '{{- with VALUE }}{{ if or .exec .httpGet .tcpSocket }}{{ $_ := unset . "grpc" }}{{ end }}{{ end }}',
@@ -54,11 +55,13 @@ def present_host(change: Change) -> str:
     return address[1] if address else ""
 
 
-def uncertainty(site: Site, change: Change) -> str:
+def uncertainty(chart: Chart, site: Site, change: Change) -> str:
     """What the values could change in the command, in a way that no render here can vary."""
     container = container_of(change)
     if not site.handler:
         return ""
+    if not site.source.is_template and (reader := _taken_apart(chart, site)):
+        return f"{reader.file.name} merges this probe with another or reads its exec, which other values could rely on"
     if site.source.is_template and site.is_open_ended:
         return "the template action after it may add to its command, since it has no `indent` or `nindent`"
     if site.source.is_template and spelt_out(site, container, site.text[slice(*site.handler)]):
@@ -66,6 +69,21 @@ def uncertainty(site: Site, change: Change) -> str:
     if names := [name for name in VARIABLE.findall(_command(change)) if has_value(container, name)]:
         return f"other values could change its variable {names[0]}, and a native probe would not follow"
     return ""
+
+
+def _taken_apart(chart: Chart, site: Site) -> ChartFile | None:
+    """The template that does more with a probe from the values than print it."""
+    for name in value_holding(site)[-1:]:
+        for source, code in _merges_and_execs(chart):
+            if re.search(rf"\.{re.escape(name)}\b" + ("" if _MERGE.search(code) else r"\)?\.exec\b"), code):
+                return source
+    return None
+
+
+@lru_cache(maxsize=1)
+def _merges_and_execs(chart: Chart) -> list[tuple[ChartFile, str]]:
+    codes = ((each, action.code) for each in chart.templates for action in actions(each.file.text))
+    return [(each, code) for each, code in codes if _MERGE.search(code) or re.search(r"\S\.exec\b", code)]
 
 
 def _new_timeout(change: Change) -> int | None:
@@ -104,12 +122,7 @@ def _in_template(site: Site, change: Change) -> Iterator[Candidate]:
     for expression in site.merged_maps:
         if omitted := _omit_exec(site, expression):
             options.append((written, omitted))
-        if expression != "." and not decided & {
-            f"not ({expression}).exec",
-            f"({expression}).exec",
-            f"not {expression}.exec",
-            f"{expression}.exec",
-        }:
+        if not decided & {f"{no}{each}.exec" for no in ("", "not ") for each in (expression, f"({expression})")}:
             options.append((writer.either(f"not ({expression}).exec", written), []))
             options.append((writer.either(f"({expression}).exec", text, written), []))
     for handler, others in options:

@@ -35,8 +35,10 @@ class Scope:
     local: bool = True  # inside the top chart's folder
 
     def value_path(self, dotted: str) -> tuple[str, ...]:
-        path = tuple(dotted.strip(".").split("."))
-        return path if path[0] == "global" else self.key + path
+        return self.path_of(tuple(dotted.strip(".").split(".")))
+
+    def path_of(self, path: tuple[str, ...]) -> tuple[str, ...]:
+        return path if path[:1] == ("global",) else self.key + path
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ def _probe_paths(source: ChartFile) -> dict[int, tuple[str, ...]]:
     except FileError:
         return {}
     return {
-        int(position): source.scope.value_path(".".join(map(str, path[: path.index("exec")])))
+        int(position): source.scope.path_of(tuple(map(str, path[: path.index("exec")])))
         for document in documents
         for path, value in leaves(document.data)
         if "exec" in path

@@ -128,7 +128,7 @@ class ChartSource(Source[ChartContents]):
             else:
                 fix.refused[change] = _NO_SITE
         options = {site: candidates(exploration.chart, site, each[0]) for site, each in by_site.items()}
-        doubts = {site: uncertainty(site, each[0]) for site, each in by_site.items()}
+        doubts = {site: uncertainty(exploration.chart, site, each[0]) for site, each in by_site.items()}
         editable = {site: each for site, each in options.items() if not self._shared(site) and not doubts[site]}
         plan, faults = Prover(exploration, by_site).choose(editable)
         for site, wanted in by_site.items():
