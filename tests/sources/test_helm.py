@@ -332,7 +332,7 @@ def test_a_local_dependency_loses_the_files_that_helm_would_not_pack(tmp_path):
     for name in "d.bak", "old/d.yaml":
         (folder / "ledger/templates" / name).write_text("{{")
     result = podwright("migrate", "--write", folder)
-    assert result.returncode == 0 and "not searched" not in result.stderr
+    assert result.returncode == 0 and "not searched" not in result.stderr and "Kept: 0" in result.stderr
     assert "grpc:" in (folder / "ledger/templates/d.yaml").read_text()
 
 

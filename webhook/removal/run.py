@@ -70,6 +70,8 @@ def run_removal(
     if as_json:
         terminal.emit(to_json(formats.as_data(plan, request.steps, inputs.errors, len(inputs.set_aside))))
     terminal.say(*inputs.idle_options, *formats.as_lines(plan, request.steps), *inputs.gaps, *inputs.version_checks)
+    if edits:
+        terminal.say(*(warning for each in inputs.contents for warning in each.removal_warnings))
     terminal.say(*formats.error_lines(inputs.errors), *inputs.set_aside.summary(), formats.ELSEWHERE)
     left = any(each.status in (Status.IN_USE, Status.BY_HAND, Status.UNKNOWN) for each in plan.removals)
     return RemovalResult(bool(inputs.errors), left or bool(plan.uses or plan.binaries or plan.blind_spot), bool(edits))

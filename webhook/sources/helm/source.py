@@ -44,6 +44,7 @@ class ChartSource(Source[ChartContents]):
         self._whole = {Path(name).resolve() for name in options.whole}
         self._collected: set[Path] = set()
         self._rendered = 0
+        self._edited: set[tuple[str, int]] = set()  # a dependency may also be a chart of this run
         self._chart_above = cache(self._find_chart)
 
     def _find_chart(self, folder: Path) -> Path | None:
@@ -131,7 +132,10 @@ class ChartSource(Source[ChartContents]):
         doubts = {site: uncertainty(exploration.chart, site, each[0]) for site, each in by_site.items()}
         editable = {site: each for site, each in options.items() if not self._shared(site) and not doubts[site]}
         plan, faults = Prover(exploration, by_site).choose(editable)
+        self._edited.update(map(_identity, plan))
         for site, wanted in by_site.items():
+            if not site.source.scope.local and _identity(site) in self._edited:
+                continue
             if site not in plan:
                 cause = doubts[site] or faults.get(site) or "its text is not of a form that can be edited"
                 refusal = self._shared(site) or f"{cause}. {_advice(options[site], wanted[0])}"
@@ -157,6 +161,10 @@ class ChartSource(Source[ChartContents]):
         if site.source.file in self._given_values and self._rendered > 1:
             return "it is written in a values file that several charts were given. Run migrate on one chart at a time"
         return ""
+
+
+def _identity(site: Site) -> tuple[str, int]:
+    return os.path.realpath(site.source.file.name), site.position
 
 
 def _advice(options: list[Candidate], change: Change) -> str:
