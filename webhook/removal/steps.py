@@ -29,7 +29,7 @@ class Steps(NamedTuple):
         if use.object:
             return "run `podwright migrate --write` on its manifests, deploy them, and wait for the old pods to end"
         migrate = shlex.join(["podwright", "migrate", "--write", *self.reading])
-        return f"run `{migrate}`, which makes a probe native or says why it cannot"
+        return f"run `{migrate}`, which makes a probe native or prints what to change first"
 
     def for_removal(self, removal: Removal) -> str:
         if removal.status is Status.BY_HAND:
