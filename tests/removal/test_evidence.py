@@ -101,3 +101,9 @@ def test_a_script_must_come_from_its_own_images_dockerfile_or_be_named(tmp_path)
     assert remove(tmp_path, ".", "web/live.sh")[0] == 0
     write(tmp_path, {"orders/Dockerfile": DOCKERFILE + copying, "orders/live.sh": "true"})
     assert remove(tmp_path, ".")[0] == 0
+
+
+@pytest.mark.parametrize(("image", "status"), [("shop", "unknown"), ("orders-server", "removable")])
+def test_one_probe_does_not_speak_for_several_folders(tmp_path, image, status):
+    write(tmp_path, {"server/Dockerfile": DOCKERFILE, "catalog/Dockerfile": DOCKERFILE, "p.yaml": pod(image, NATIVE)})
+    assert remove(tmp_path, ".")[1] == {"server/Dockerfile": status, "catalog/Dockerfile": "unknown"}

@@ -66,3 +66,8 @@ def test_each_line_is_reported_once_and_in_order(tmp_path):
     output = said(tmp_path, ".")
     assert re.findall(r"^  (\S+):(\d+): ", output, re.MULTILINE)[1:] == [("b.sh", "9"), ("b.sh", "10")]
     assert "(in corp/y, z)" in output and output.count("Next:") == 2
+
+
+def test_no_pair_is_offered_against_a_use_that_could_be_any_images(tmp_path):
+    write(tmp_path, {"Dockerfile": DOCKERFILE, "p.yaml": pod("$IMAGE", EXEC)})
+    assert "--image" not in said(tmp_path, ".")

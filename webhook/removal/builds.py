@@ -9,6 +9,7 @@ from pathlib import Path
 from webhook.kube.images import short_name
 
 _SAYS_NOTHING = re.compile(r"src|build|deploy|docker(?:files?)?|images?|v\d\w*")
+_SHORTEST_PART = 3
 
 
 class Builds:
@@ -28,6 +29,12 @@ class Builds:
     def builders(self, image: str) -> set[str]:
         name = _plain(short_name(image))
         return self._by_name.get(name, set()) if name else set()
+
+    def possible_builders(self, image: str) -> set[str]:
+        """Failing an equal name, a part will do: server/Dockerfile may build orders-server."""
+        whole = _plain(short_name(image))
+        parts = (paths for name, paths in self._by_name.items() if len(name) >= _SHORTEST_PART and name in whole)
+        return self.builders(image) or set[str]().union(*parts)
 
     def images_of(self, dockerfile: str, images: Iterable[str]) -> list[str]:
         path = os.path.realpath(dockerfile)

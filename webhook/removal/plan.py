@@ -43,7 +43,7 @@ class Removal:
 
     @property
     def held_only_by_known_images(self) -> bool:
-        return bool(self.blocked_by) and all(use.image for use in self.blocked_by)
+        return bool(self.blocked_by) and all(short_name(use.image) for use in self.blocked_by)
 
     @property
     def may_go(self) -> bool:
@@ -110,7 +110,7 @@ class Planner:
             return Removal(dockerfile, Status.IN_USE, cause, blockers, free_as=free_as)
         if self._blind_spot:
             return Removal(dockerfile, Status.UNKNOWN, self._blind_spot)
-        evidence = evidence_for(name, self._builds, self.usage)
+        evidence = evidence_for(name, self._builds, self.usage, self._unmatched)
         if not evidence and not self.assume_unused:
             cause = "nothing shows that its image's manifests were seen, so podwright cannot know how it is probed"
             return Removal(dockerfile, Status.UNKNOWN, cause, lacks_evidence=True)
@@ -163,6 +163,11 @@ class Planner:
     @cached_property
     def _installing(self) -> set[str]:
         return {os.path.realpath(each.file.name) for each in self._dockerfiles}
+
+    @cached_property
+    def _unmatched(self) -> set[str]:
+        """The Dockerfiles with the tool whose image is not known."""
+        return self._installing.difference(*map(self._builds.builders, self.usage.images))
 
     @cached_property
     def _probed(self) -> set[str]:
