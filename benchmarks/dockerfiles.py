@@ -1,5 +1,6 @@
 """How the time to work out a Dockerfile's edit grows with its size, without the start of the process."""
 
+import gc
 import tempfile
 import time
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ def run() -> Iterator[str]:
 def _seconds(text: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "Dockerfile").write_text(text)
+        gc.collect()  # what the run before left
         start = time.process_time()
         (dockerfile,) = read_inputs([f"{folder}/Dockerfile"]).contents
         if not isinstance(dockerfile, Dockerfile) or not dockerfile.edit:

@@ -172,6 +172,11 @@ REMOVED = {
         -USER root
         -RUN {GET}
         -USER 1000""",
+    "last stage that sets off a trigger": f"""
+        FROM alpine AS app
+        ONBUILD RUN make
+        FROM app
+        -RUN {GET}""",
     "last stage that picks the image": f"""
         FROM alpine AS app
         FROM alpine AS debug
@@ -286,6 +291,7 @@ LEFT_WHOLE = {
         3,
         "not known",
     ),
+    "test for an optional tool": (f"FROM a\nRUN if [ $A ]; then {GET}; fi\nRUN [ -x {TOOL} ] && x; y", 3, "not known"),
     "mounted": (f"FROM a AS b\nRUN {GET}\nFROM c\nRUN --mount=from=b,target=/m make", 4, "holds the tool"),
     "unfinished heredoc": (f"FROM a\nRUN <<EOF\n{GET}", 2, "cannot be parsed"),
 }

@@ -35,6 +35,7 @@ class Disk:
     holders: dict[str, set[str]] = field(default_factory=dict)  # of those, by each folder above them
     owed: dict[str, str] = field(default_factory=dict)  # folders that they may have made, with the owner and mode
     origins: dict[str, int] = field(default_factory=dict)  # where in the file each of both came from
+    may_lack_it: bool = False  # the install is conditional, so a test for the tool can go either way
 
     @classmethod
     def of_image(cls, image: str) -> "Disk":
@@ -43,12 +44,6 @@ class Disk:
         if re.search("distroless|busybox", image):
             return cls(set(_IN_SMALL_IMAGES))
         return cls(USUAL_FOLDERS | (GO_FOLDERS if "golang" in image else set()))
-
-    def copy(self) -> "Disk":
-        holders = {folder: set(paths) for folder, paths in self.holders.items()}
-        return Disk(
-            set(self.folders), {}, set(self.named), dict(self.own), holders, dict(self.owed), dict(self.origins)
-        )
 
     def is_folder(self, path: str) -> bool:
         return path in self.folders or path in self.owed or path in self.holders or path.endswith("/bin")

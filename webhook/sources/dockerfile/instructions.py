@@ -45,10 +45,6 @@ class Instruction:
     def in_file(self, word: Word) -> tuple[int, int]:
         return self.offsets[word.start], self.offsets[word.end - 1] + 1
 
-    def append(self, text: str, offset: int) -> None:
-        self.text += text
-        self.offsets += range(offset, offset + len(text))
-
 
 def escape_of(text: str) -> str:
     return "`" if _ESCAPE.match(text) else "\\"
@@ -57,22 +53,23 @@ def escape_of(text: str) -> str:
 def read_instructions(text: str) -> Iterator[Instruction]:
     plain = re.sub(r"[^\t\n\r -~]", "_", text)  # so that the shell parser's bytes count as characters do
     lines = ((found.start(), found[0].rstrip("\r\n")) for found in LINE.finditer(plain))
-    escape, instruction = escape_of(text), Instruction()
+    escape = escape_of(text)
+    offsets: list[int] = []
     for offset, line in lines:
         if line.strip()[:1] in ("", "#"):
             continue
-        indent = 0 if instruction.text else len(line) - len(line.lstrip())
-        continues = line.rstrip().endswith(escape)
-        instruction.append(line.rstrip().removesuffix(escape)[indent:], offset + indent)
-        if not continues:
-            yield _finish(instruction, lines)
-            instruction = Instruction()
-    if instruction.text:
-        yield _finish(instruction, lines)
+        indent = 0 if offsets else len(line) - len(line.lstrip())
+        offsets += range(offset + indent, offset + len(line.rstrip().removesuffix(escape)))
+        if not line.rstrip().endswith(escape):
+            yield _instruction(plain, offsets, lines)
+            offsets = []
+    if offsets:
+        yield _instruction(plain, offsets, lines)
 
 
-def _finish(instruction: Instruction, lines: Iterator[tuple[int, str]]) -> Instruction:
-    text = instruction.text
+def _instruction(plain: str, offsets: list[int], lines: Iterator[tuple[int, str]]) -> Instruction:
+    text = "".join(plain[at] for at in offsets)
+    instruction = Instruction(text, offsets)
     keyword, *words = (Word(*found.span(), found[0]) for found in _WORD.finditer(text))
     instruction.keyword = keyword.text.upper()
     while words and words[0].text.startswith("--"):
@@ -91,11 +88,12 @@ def _finish(instruction: Instruction, lines: Iterator[tuple[int, str]]) -> Instr
 
 def _read_heredoc(instruction: Instruction, opening: re.Match[str], lines: Iterator[tuple[int, str]]) -> None:
     """Its lines stay as they are, since the shell reads them."""
-    start = len(instruction.text) + 1
+    start, texts = len(instruction.text) + 1, [instruction.text]
     for offset, line in lines:
-        end = len(instruction.text) + 1
-        instruction.append("\n" + line, offset - 1)
+        texts.append(line)
+        instruction.offsets += range(offset - 1, offset + len(line))
         if (line.lstrip("\t") if opening[1] else line) == opening[2]:
-            instruction.heredocs.append(instruction.word(start, end))
+            instruction.text = "\n".join(texts)
+            instruction.heredocs.append(instruction.word(start, len(instruction.text) - len(line)))
             return
     raise Obstacle(instruction.offsets[0], "its heredoc has no end")

@@ -55,6 +55,7 @@ def claim(step: Step, scope: Scope, path: str, *, binary: bool) -> None:
     if path.startswith("/dev/") or (not disk.is_own(path) and (path in disk.named or path in disk.folders)):
         step.problem = f"it writes {path}, which other work uses too"
     disk.add_own(path, step.start, binary=binary)
+    disk.may_lack_it |= scope.conditional
 
 
 def transfer(scope: Scope, operands: list[Step], origin: Disk | None, manner: str | None) -> None:

@@ -46,7 +46,7 @@ def effects_of(words: list[str], scope: Scope) -> Effects | None:
     operands = [each for each in arguments if not each.startswith("-")]
     if arguments in (["--version"], ["-version"]):
         return Effects(checks=[_look_up(words[0], scope)])
-    if look := _LOOK.fullmatch(line):
+    if (look := _LOOK.fullmatch(line)) and not scope.disk.may_lack_it:
         return Effects(checks=[_look_up(look[1], scope) if program in ("which", "command") else look[1]])
     if program == "xargs" and (call := next((at for at, each in enumerate(words) if each in ("wget", "curl")), 0)):
         found = effects_of([each for each in words[call:] if each != "{}"], scope)
