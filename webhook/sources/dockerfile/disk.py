@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -44,6 +45,11 @@ class Disk:
         if re.search("distroless|busybox", image):
             return cls(set(_IN_SMALL_IMAGES))
         return cls(USUAL_FOLDERS | (GO_FOLDERS if "golang" in image else set()))
+
+    def copy(self) -> "Disk":
+        twin = Disk(**{name: copy(value) for name, value in vars(self).items()})
+        twin.holders = {folder: set(paths) for folder, paths in self.holders.items()}
+        return twin
 
     def is_folder(self, path: str) -> bool:
         return path in self.folders or path in self.owed or path in self.holders or path.endswith("/bin")

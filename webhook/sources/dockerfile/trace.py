@@ -2,8 +2,6 @@
 
 import posixpath
 import re
-from collections import ChainMap
-from copy import deepcopy
 from dataclasses import replace
 from fnmatch import filter as matching
 
@@ -73,7 +71,7 @@ class _Tracer:
         if parents:
             stage.parent = max(parents, key=lambda each: len(each.scope.disk.own))
             scope = stage.parent.scope
-            stage.scope = replace(scope, disk=deepcopy(scope.disk), variables=ChainMap(dict(scope.variables)))
+            stage.scope = replace(scope, disk=scope.disk.copy(), variables=scope.variables.copy())
         step.role = Role.INSTALL if not parents and is_tool_file(image) else Role.INERT
         self.build.stages.append(stage)
         self.stages[stage.name] = stage
