@@ -37,7 +37,10 @@ class Steps(NamedTuple):
             where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
             return f"take the tool out of {where}, and build the image to check it"
         if removal.taker:
-            return f"take the tool out of {removal.taker} first"
+            return (
+                f"take the tool out of {removal.taker} first; or, if that copies from another image, "
+                "name this one's with --dockerfile and --image"
+            )
         if removal.lacks_evidence:
             return (
                 "add the folder of its manifests to the paths, name its image with --dockerfile and --image, or ask "
