@@ -19,7 +19,11 @@ SCRIPT = {"livenessProbe": {"exec": {"command": ["sh", "-c", "/opt/live.sh --qui
 
 @pytest.mark.parametrize(
     ("case", "dockerfile", "status"),
-    [("unrelated-manifest", "Dockerfile", "unknown"), ("script-of-the-same-name", "orders/Dockerfile", "in-use")],
+    [
+        ("unrelated-manifest", "Dockerfile", "unknown"),
+        ("script-of-the-same-name", "orders/Dockerfile", "in-use"),
+        ("not-a-use", "Dockerfile", "removed"),
+    ],
 )
 def test_cases(tmp_path, case, dockerfile, status):
     folder = shutil.copytree(CASES / case, tmp_path / case)
