@@ -1,3 +1,4 @@
+import gc
 import os
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -58,6 +59,7 @@ def remove_binary(
 
         cluster = Cluster(kubeconfig, context)
         live = cluster, None if all_namespaces else namespace or cluster.namespace
+    gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     options = SourceOptions(tuple(values or ()), tuple(settings or ()), ignore=tuple(ignore or ()))
     reading = [f"./{name}" if name.startswith("-") else name for name in given]
     reading += _flags({"--values": values, "--set": settings, "--ignore": ignore})
