@@ -58,6 +58,13 @@ def test_a_bad_pair_edits_nothing(tmp_path, arguments, cause):
         ("values.yaml", "image: db\nname: orders\n", False, False),
         ("notes.txt", "image: orders\nFROM orders\n", False, False),
         ("Containerfile", "FROM go\n from --platform=arm64 corp/orders:1 AS a\n", False, True),
+        ("Dockerfile", 'ARG A=reg\nARG B="$A/orders:1"\nFROM ${B}\n', False, True),
+        ("Dockerfile", "ARG B\nFROM \\\n $B\n", False, True),
+        ("Dockerfile", "FROM ${B:-orders}\n", False, True),
+        ("Dockerfile.j2", "FROM {{ base }}\n", False, True),
+        ("Dockerfile", "FROM go\nCOPY --from=orders /bin /bin\n", False, True),
+        ("Dockerfile", "ARG B=debian\nFROM $B AS orders\nFROM $REG/go:${V%.*}\nFROM orders\n", False, False),
+        ("dockerfile.py", "from . import orders\n", False, False),
         ("Dockerfile", "FROM orders-base\n# FROM orders\n", False, False),
     ],
 )
@@ -65,10 +72,10 @@ def test_clues_about_a_named_image(tmp_path, name, text, mentioned, built_on):
     write(tmp_path, {name: text})
     clues = Clues({"orders"})
     clues.add(InputFile(tmp_path / name, named=False))
-    assert ("orders" in clues.mentioned, "orders" in clues.built_on) == (mentioned, built_on)
+    assert ("orders" in clues.mentioned, bool(clues.heirs("own", {"orders"}))) == (mentioned, built_on)
 
 
-@pytest.mark.parametrize(("base", "status"), [("corp/a:1", "in-use"), ("debian", "removable")])
+@pytest.mark.parametrize(("base", "status"), [("corp/a:1", "in-use"), ("${BASE}", "in-use"), ("debian", "removable")])
 def test_a_base_image_answers_for_the_uses_of_other_images(tmp_path, base, status):
     write(tmp_path, MONOREPO | {"c/Dockerfile": f"FROM {base}\n"})
     assert remove(tmp_path, ".", *pairs("a"))[1]["a/Dockerfile"] == status

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from webhook.kube.images import short_name
+from webhook.removal.stages import Stages
 
 _SAYS_NOTHING = re.compile(r"src|build|deploy|docker(?:files?)?|images?|v\d\w*")
 _SHORTEST_PART = 3
@@ -35,6 +36,12 @@ class Builds:
         whole = _plain(short_name(image))
         parts = (paths for name, paths in self._by_name.items() if len(name) >= _SHORTEST_PART and name in whole)
         return self.builders(image) or set[str]().union(*parts)
+
+    def may_be_a_target(self, image: str, dockerfile: str, stages: Stages) -> bool:
+        """Whether `--target` may make this image from a Dockerfile that is known to build another."""
+        if _plain(short_name(image)) in map(_plain, stages.names):
+            return True
+        return stages.targets > 1 and not self.builders(image) - {os.path.realpath(dockerfile)}
 
     def images_of(self, dockerfile: str, images: Iterable[str]) -> list[str]:
         path = os.path.realpath(dockerfile)

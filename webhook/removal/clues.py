@@ -1,17 +1,18 @@
 """What the files that never mention the tool can still tell."""
 
+import os
 import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from webhook.documents.text import FileError
-from webhook.kube.images import short_name
+from webhook.removal.stages import Stages, stages_of
 from webhook.sources.dockerfile.names import is_tool_file
 from webhook.sources.files import InputFile
 
 _TEXT = re.compile(rb"\A(?!version https://git-lfs)")  # such a pointer stands for a binary
-_FROM = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*(\S+)", re.MULTILINE | re.IGNORECASE)
 _DOCKERFILE = re.compile("dockerfile|containerfile", re.IGNORECASE)
 
 
@@ -22,8 +23,7 @@ class Clues:
     wanted: set[str]
     mentioned: set[str] = field(default_factory=set)  # those of them that some YAML or JSON calls an image
     files: dict[str, list[InputFile]] = field(default_factory=lambda: defaultdict(list))  # by base name
-    dockerfiles: list[str] = field(default_factory=list)  # with or without the tool
-    built_on: set[str] = field(default_factory=set)  # the images that they start from
+    dockerfiles: dict[str, Stages] = field(default_factory=dict)  # by real path, with or without the tool
     binaries: list[str] = field(default_factory=list)  # copies of the tool, which a COPY of a folder takes unseen
 
     def add(self, file: InputFile) -> None:
@@ -34,9 +34,17 @@ class Clues:
                 self.binaries.append(file.name)
             elif name.lower().endswith((".yaml", ".yml", ".json")):
                 self.mentioned |= {image for image in self.wanted - self.mentioned if _mentions_image(file, image)}
-            elif _DOCKERFILE.search(name) and (bases := _FROM.findall(file.text)):
-                self.dockerfiles.append(file.name)
-                self.built_on.update(map(short_name, bases))
+            elif _DOCKERFILE.search(name) and (stages := stages_of(file.text)).names:
+                self.dockerfiles[os.path.realpath(file.name)] = stages
+
+    def heirs(self, dockerfile: str, images: set[str]) -> list[str]:
+        """The other Dockerfiles that may build on one of these images, or copy from it."""
+        own = os.path.realpath(dockerfile)
+        return [
+            path
+            for path, stages in self.dockerfiles.items()
+            if path != own and any(fnmatchcase(image, base) for image in images for base in stages.bases)
+        ]
 
 
 def _mentions_image(file: InputFile, image: str) -> bool:

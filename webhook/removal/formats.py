@@ -9,6 +9,7 @@ from webhook.kube.objects import Object
 from webhook.removal.plan import Removal, RemovalPlan, Status
 from webhook.removal.steps import Steps
 from webhook.removal.uses import Use
+from webhook.sources.languages import is_named_like_a_dockerfile
 from webhook.sources.set_aside import flag_for
 
 ROLLBACK = "Older manifests still run the tool, so a rollback to them needs the older image too."
@@ -17,7 +18,7 @@ _MOST_IMAGES = 3
 _SAYINGS = {
     Status.REMOVABLE: "it can go",
     Status.REMOVED: "removed",
-    Status.IN_USE: "left",
+    Status.IN_USE: "not edited",
     Status.BY_HAND: "left, to be removed by hand",
     Status.UNKNOWN: "left",
     Status.NOT_CHOSEN: "left, since --dockerfile names another",
@@ -49,7 +50,9 @@ def as_lines(plan: RemovalPlan, steps: Steps) -> Iterator[str]:
 def error_lines(errors: list[FileError]) -> Iterator[str]:
     for error in errors:
         yield f"error: {error}"
-        yield f"  Next: mend that; or, if the file cannot run the tool, pass {flag_for(error.file)}"
+        # To set a Dockerfile aside would hide its install too.
+        aside = f"; or, if the file cannot run the tool, pass {flag_for(error.file)}"
+        yield f"  Next: mend that{'' if is_named_like_a_dockerfile(error.file) else aside}"
 
 
 def _saying(removal: Removal) -> str:

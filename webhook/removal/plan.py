@@ -1,20 +1,22 @@
 """Deciding which Dockerfiles can lose the tool."""
 
 import os
-import posixpath
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+from webhook.documents.text import FileError
 from webhook.errors import UserError
 from webhook.kube.images import could_be_same, short_name
 from webhook.policy.probes.command import MENTION
 from webhook.removal.builds import Builds
 from webhook.removal.clues import Clues
 from webhook.removal.evidence import evidence_for
-from webhook.removal.scripts import was_read
+from webhook.removal.scripts import unread_part
+from webhook.removal.stages import stages_of
 from webhook.removal.uses import Kind, Usage, Use
 from webhook.sources.dockerfile import Dockerfile
 from webhook.sources.files import InputFile
@@ -37,6 +39,7 @@ class Removal:
     cause: str = ""
     blocked_by: list[Use] = field(default_factory=list)
     evidence: str = ""  # why its image's manifests count as seen
+    step: str = ""  # what to do by hand
     lacks_evidence: bool = False
     taker: str = ""  # a Dockerfile that may copy the tool from its image
     free_as: list[str] = field(default_factory=list)  # images named like it, as which no use would hold it back
@@ -81,7 +84,11 @@ class Planner:
                 removal.cause = f"{removal.taker} may copy the tool from its image"
         uses = self._uses
         if self.pairs:
-            concerned = {use for path, images in self._builds.chosen.items() for use in self._blockers(path, images)}
+            concerned = {
+                use
+                for path, images in self._builds.chosen.items()
+                for use in self._blockers(InputFile(Path(path)), images)
+            }
             uses = [use for use in uses if use in concerned]
         binaries = [name for name in self.clues.binaries if not self._sets_aside(name)]
         return RemovalPlan(removals, uses, self._blind_spot, binaries, bool(self.pairs))
@@ -103,10 +110,10 @@ class Planner:
         named = self._builds.named_images(name)
         if self.pairs and not named:
             return Removal(dockerfile, Status.NOT_CHOSEN)
-        if blockers := self._blockers(name, named):
-            cause = f"uses that could be its image's: {len({use.place for use in blockers})}"
+        if blockers := self._blockers(dockerfile.file, named):
+            cause = self._why_in_use(name, named, blockers)
             alike = set(map(short_name, self._builds.images_of(name, self.usage.images)))
-            free_as = sorted(alike) if alike and not named and not self._blockers(name, alike) else []
+            free_as = sorted(alike) if alike and not named and not self._blockers(dockerfile.file, alike) else []
             return Removal(dockerfile, Status.IN_USE, cause, blockers, free_as=free_as)
         if self._blind_spot:
             return Removal(dockerfile, Status.UNKNOWN, self._blind_spot)
@@ -115,17 +122,39 @@ class Planner:
             cause = "nothing shows that its image's manifests were seen, so podwright cannot know how it is probed"
             return Removal(dockerfile, Status.UNKNOWN, cause, lacks_evidence=True)
         if dockerfile.obstacle:
-            return Removal(dockerfile, Status.BY_HAND, "line {}: {}".format(*dockerfile.obstacle), evidence=evidence)
+            line, explanation = dockerfile.obstacle
+            reason, _, step = explanation.rpartition(". ")  # its last sentence says what to do
+            step = step[:1].lower() + step[1:]
+            return Removal(dockerfile, Status.BY_HAND, f"line {line}: {reason}", evidence=evidence, step=step)
         return Removal(dockerfile, Status.REMOVABLE, evidence=evidence)
 
-    def _blockers(self, dockerfile: str, images: set[str]) -> list[Use]:
+    def _why_in_use(self, dockerfile: str, images: set[str], blockers: list[Use]) -> str:
+        count = len({use.place for use in blockers})
+        places = f"{count} places below still run" if count > 1 else "1 place below still runs"
+        cause = f"{places} grpc_health_probe, and may use this image"
+        if not images or any(could_be_same(use.image, image) for use in blockers for image in images):
+            return cause
+        if heirs := self.clues.heirs(dockerfile, images):
+            return f"{cause}, since {os.path.relpath(heirs[0])} may build on it"
+        return f"{cause} through a shared pod, or be built from another of this file's stages"
+
+    def _blockers(self, file: InputFile, images: set[str]) -> list[Use]:
         """Without images, it could build any. So it could if others build on its image, since they inherit the tool."""
-        any_image = not images or not images.isdisjoint(self.clues.built_on)
+        path = os.path.realpath(file.name)
+        any_image = not images or bool(self.clues.heirs(path, images))
+        stages = stages_of("")
+        with suppress(FileError):  # the sources report it
+            stages = stages_of(file.text)
+
+        def may_build(image: str) -> bool:
+            named = any(could_be_same(image, each) for each in images)
+            return named or self._builds.may_be_a_target(image, path, stages)
+
         return [
             use
             for use in self._uses
-            if (use.file not in self._self_sufficient or os.path.realpath(use.file) == os.path.realpath(dockerfile))
-            and (any_image or any(could_be_same(use.image, image) for image in images))
+            if (use.file not in self._self_sufficient or os.path.realpath(use.file) == path)
+            and (any_image or any(map(may_build, {use.image, *self.usage.suppliers.get(use.image, ())})))
         ]
 
     def _sets_aside(self, name: str) -> bool:
@@ -148,17 +177,20 @@ class Planner:
 
     @cached_property
     def _uses(self) -> list[Use]:
-        uses = (use for use in self.usage.uses if not use.script or self._script_counts(use))
+        uses = filter(None, (self._unread(use) if use.script else use for use in self.usage.uses))
         return sorted(uses, key=lambda use: (use.object, use.file, use.line, use.kind is Kind.MENTION, use.image))
 
-    def _script_counts(self, use: Use) -> bool:
-        """Only in an image that is likely to hold the tool, and only if we have not read it."""
+    def _unread(self, use: Use) -> Use | None:
+        """A script counts only in an image that is likely to hold the tool, and only if we have not read all of it."""
         name, builders = short_name(use.image), self._builds.builders(use.image)
         likely = not name or name in self._probed or not builders.isdisjoint(self._installing)
         if not self._installing or not likely:
-            return False
+            return None
         files = [InputFile(Path(path)) for path in builders or self._installing]
-        return not was_read(use.script, self.clues.files.get(posixpath.basename(use.script), []), files)
+        if not (unread := unread_part(use.script, self.clues.files, files)):
+            return None
+        through = "" if unread == use.script else f" and so {unread}"
+        return use._replace(what=f"{use.what}{through}, which was not seen and might run the tool", script=unread)
 
     @cached_property
     def _installing(self) -> set[str]:

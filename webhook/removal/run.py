@@ -17,7 +17,7 @@ from webhook.removal.clues import Clues
 from webhook.removal.plan import Planner, RemovalPlan, Status
 from webhook.removal.steps import Steps
 from webhook.removal.uses import Usage
-from webhook.sources.files import InputFile
+from webhook.sources.files import every_file
 from webhook.sources.inputs import Inputs, read_inputs
 from webhook.sources.interface import SourceOptions
 from webhook.terminal import Terminal
@@ -80,10 +80,8 @@ def run_removal(
 def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
     options = request.options
     clues = Clues({short_name(image) for _, image in request.pairs})
-    for given in map(Path, request.paths):
-        files = [given / name for name in options.listings.of(given).files] if given.is_dir() else [given]
-        for file in files:
-            clues.add(InputFile(file, named=file == given))
+    for file in every_file(request.paths, options.listings):
+        clues.add(file)
 
     # Manifests and charts that never mention the tool are slow, and matter only once nothing else is in the way.
     for only_probes in True, False:

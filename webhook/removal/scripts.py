@@ -4,14 +4,36 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from webhook.documents.text import FileError
+from webhook.removal.programs import is_variable, started_by
 from webhook.sources.files import InputFile
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|WORKDIR|COPY|ADD)[ \t]+(.*)", re.MULTILINE | re.IGNORECASE)
 _WORD = re.compile(r'"([^"]*)"|([^\s",]+)')
+_NOT_SHELL = re.compile(r".*\.(?:py|rb|pl|js)")
+_ANY_TEXT = re.compile(rb"\S")
+
+
+def unread_part(script: str, files: dict[str, list[InputFile]], builders: list[InputFile]) -> str:
+    """The script, or something that it starts, if that was not read. `files` go by their base names."""
+    pending, seen = [script], set[InputFile]()
+    while pending:
+        path = pending.pop()
+        namesakes = files.get(posixpath.basename(path), [])
+        read = [file for file in namesakes if was_read(path, [file], builders)]
+        if is_variable(path) or not was_read(path, namesakes, builders):
+            return path
+        for file in read or namesakes:
+            if file not in seen and not _NOT_SHELL.fullmatch(file.name):
+                seen.add(file)
+                with suppress(FileError):
+                    started = started_by(file.text) if file.holds(_ANY_TEXT) else ()
+                    pending += [each.replace("$DIR/", posixpath.join(posixpath.dirname(path), "")) for each in started]
+    return ""
 
 
 def was_read(script: str, namesakes: list[InputFile], builders: list[InputFile]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from webhook.removal.plan import Removal, RemovalPlan, Status
+from webhook.removal.programs import is_variable
 from webhook.removal.uses import Kind, Use
 from webhook.sources.set_aside import COMMENT
 
@@ -21,7 +22,9 @@ class Steps(NamedTuple):
     def for_use(self, use: Use) -> str:
         if use.script:
             comment = "" if use.object else f"; or, if it never runs the tool, add a `{COMMENT}` comment to this line"
-            return f"add the file that becomes {use.script} to the paths of this command, to have it read{comment}"
+            if is_variable(use.script):
+                return f"write the program's name in place of {use.script}{comment}"
+            return f"run this command again, and name the source file of {use.script} itself, not its folder{comment}"
         if use.kind is Kind.MENTION:
             return use.next_step
         if use.kind is Kind.COMMAND:
@@ -33,9 +36,7 @@ class Steps(NamedTuple):
 
     def for_removal(self, removal: Removal) -> str:
         if removal.status is Status.BY_HAND:
-            lines = removal.dockerfile.installs
-            where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
-            return f"take the tool out of {where}, and build the image to check it"
+            return removal.step
         if removal.taker:
             return (
                 f"take the tool out of {removal.taker} first; or, if that copies from another image, "

@@ -1,9 +1,10 @@
 """Whatever still runs the tool, in files or in a cluster."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.inventory.owner import Owner
@@ -12,8 +13,10 @@ from webhook.kube.images import short_name
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig
 from webhook.kube.types import Container, Pod
 from webhook.policy.probes.record import rewritten_probes
-from webhook.policy.probes.uses import commands_of, runs_script, runs_tool
+from webhook.policy.probes.uses import Command, commands_of, runs_script, runs_tool
+from webhook.removal.programs import expanded, started_by, variable_programs
 from webhook.sources.inputs import Inputs
+from webhook.sources.resource import Renaming
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Cluster
@@ -31,7 +34,7 @@ class Use(NamedTuple):
     file: str = ""
     line: int = 0
     object: str = ""  # in a cluster: NAMESPACE/KIND/NAME
-    script: str = ""  # the path of a script that might run the tool, where nothing shows that it does
+    script: str = ""  # a script's path or a variable that might run the tool, where nothing shows that it does
     kind: Kind = Kind.PROBE
     next_step: str = ""  # of a mention
 
@@ -45,6 +48,8 @@ class Usage:
     uses: dict[Use, None] = field(default_factory=dict)
     images: set[str] = field(default_factory=set)  # every one that was seen
     with_grpc_probes: set[str] = field(default_factory=set)
+    # For an image, the others whose files may reach it through a volume of its pod.
+    suppliers: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def short_names(self) -> set[str]:
@@ -72,15 +77,24 @@ class Usage:
     def add_images(self, inputs: Inputs) -> None:
         for resource in inputs.resources():
             for _, template in resource.templates:
-                for _, container in containers_of(template):
-                    renamings = inputs.renamings(resource, container.get("image") or "")
-                    self._add_container(container, *(each.new for each in renamings))
+                self._add_pod(template, partial(inputs.renamings, resource))
 
-    def _add_container(self, container: Container, *other_names: str) -> None:
-        images = container.get("image") or "", *other_names
-        self.images.update(images)
-        if any(dig(container, kind, "grpc") for kind in PROBE_KINDS):
-            self.with_grpc_probes.update(images)
+    def _add_pod(self, pod: Pod, renamings: Callable[[str], list[Renaming]] = lambda _: []) -> None:
+        def names(image: str | None) -> set[str]:
+            return {image or "", *(each.new for each in renamings(image or ""))}
+
+        mounted = (dig(volume, "image", "reference") for volume in dig(pod, "spec", "volumes") or ())
+        suppliers = set[str]().union(*map(names, filter(None, mounted)))
+        for at, container in containers_of(pod):
+            if container.get("image") and ("initContainers" in at or container.get("volumeMounts")):
+                suppliers |= names(container.get("image"))
+        for _, container in containers_of(pod):
+            images = names(container.get("image"))
+            self.images.update(images)
+            if any(dig(container, kind, "grpc") for kind in PROBE_KINDS):
+                self.with_grpc_probes.update(images)
+            for image in images:
+                self.suppliers.setdefault(image, set()).update(suppliers - images)
 
     def add_cluster(self, cluster: "Cluster", namespace: str | None) -> None:
         inventory = Inventory.of(cluster, namespace)
@@ -92,8 +106,7 @@ class Usage:
 
     def _add_live(self, workload: Owner, pod: Pod, prefix: str) -> None:
         """One line stands for all of a workload's replicas."""
-        for _, container in containers_of(pod):
-            self._add_container(container)
+        self._add_pod(pod)
         for _, use in _uses_in(pod):
             self.uses[use._replace(what=prefix + use.what, object="/".join(workload.identity))] = None
 
@@ -108,8 +121,16 @@ def _uses_in(pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
             if runs_tool(each, container):
                 kind = Kind.PROBE if each.name in PROBE_KINDS else Kind.COMMAND
                 yield at + each.path, Use(image, f"{name} {each.name} runs the tool", kind=kind)
-            elif script := runs_script(each):
-                words = re.findall(r"[\w./${}-]+", " ".join(each.argv))
-                path = next((word for word in words if word.rpartition("/")[2] == script), script)
-                what = f"{name} {each.name} runs {path}, which was not seen and might run the tool"
-                yield at + each.path, Use(image, what, script=path)
+            elif each.name != "command":
+                for script in _unknown_programs(each, container):
+                    yield at + each.path, Use(image, f"{name} {each.name} runs {script}", script=script)
+
+
+def _unknown_programs(command: Command, container: Container) -> list[str]:
+    env = {each.get("name") or "": str(each.get("value") or "") for each in container.get("env") or ()}
+    programs, argv = variable_programs(command.argv, env), expanded(command.argv, env)
+    if script := runs_script(command._replace(argv=argv)):
+        words = re.findall(r"[\w./${}-]+", " ".join(argv))
+        programs.append(next((word for word in words if word.rpartition("/")[2] == script), script))
+        programs += filter(lambda each: runs_script(command._replace(argv=[each])), started_by(" ".join(argv)))
+    return list(dict.fromkeys(programs))

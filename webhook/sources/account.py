@@ -1,19 +1,22 @@
 """Accounting for every mention that no source has explained."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import PurePath
 
+from webhook.sources.dockerfile import Dockerfile
 from webhook.sources.files import InputFile
 from webhook.sources.harmless import checks_version, is_only_a_record, names_a_container
 from webhook.sources.interface import Contents
-from webhook.sources.languages import describe, is_dockerfile, only_read_by_people
+from webhook.sources.languages import describe, is_named_like_a_dockerfile, only_read_by_people
 from webhook.sources.mentions import Mention, MentionedLine, mentioned_lines
+from webhook.sources.reach import reached_from
 from webhook.sources.remedies import remedy_in_code
 from webhook.sources.resource import Location
 
 _SCRIPTS = ("a script", "a Makefile", "a text file", "Groovy code")
+_DELETE_CHECK = "a build or a container may run this version check, and would fail without the tool, so delete it"
 
 
 @dataclass
@@ -23,7 +26,8 @@ class Account:
     version_checks: list[Location] = field(default_factory=list)  # among those
 
 
-def account_for(files: list[InputFile], collected: list[Contents]) -> Account:
+def account_for(files: list[InputFile], collected: list[Contents], every_file: Iterable[InputFile]) -> Account:
+    """`files` are those that mention the tool."""
     real_path = cache(os.path.realpath)
 
     def real(location: Location) -> Location:
@@ -35,19 +39,27 @@ def account_for(files: list[InputFile], collected: list[Contents]) -> Account:
     described = {real(location): use for contents in collected for location, use in contents.uses.items()}
     account = Account()
 
+    installing = {each.file for each in collected if isinstance(each, Dockerfile) and each.installs}
+
     @cache
-    def may_run_in_a_container(name: str) -> bool:
-        """There, even a version check could stop the server once the binary is gone."""
-        callers = (each.file for each in collected if each.resources or each.file in files)
-        return any(name in file.text for file in callers if is_dockerfile(file) or "containers" in file.text)
+    def run_in_containers() -> set[str]:
+        """There, even a version check could stop the build or the server once the binary is gone."""
+        everything = [*files, *every_file]
+        callers = [each.file for each in collected if each.resources or each.file in files]
+        callers = [file for file in callers if file in installing or "containers" in file.text]
+        return reached_from(
+            callers + [each for each in everything if is_named_like_a_dockerfile(each.name)], everything
+        )
 
     def add(file: InputFile, line: MentionedLine, use: Mention) -> None:
         only_version = use.what in _SCRIPTS and all(checks_version(file.text, offset) for offset in line.offsets)
-        if only_version and not may_run_in_a_container(PurePath(file.name).name):
+        if not only_version:
+            account.uses.append(use._replace(beside_install=file in installing))
+        elif real_path(file.name) in run_in_containers():
+            account.uses.append(use._replace(remedy=_DELETE_CHECK))
+        else:
             account.passed_over.append(line.location)
             account.version_checks.append(line.location)
-        else:
-            account.uses.append(use)
 
     for file in files:
         unknown, is_record = [], is_only_a_record(file)

@@ -21,7 +21,7 @@ def packed_uses(archive: InputFile) -> list[Mention]:
             is_chart = is_chart or member.name.endswith("/Chart.yaml")
             if member.mentions_tool:
                 mentioning.append(member)
-        uses = account_for(mentioning, []).uses if is_chart else []
+        uses = account_for(mentioning, [], []).uses if is_chart else []
     except (FileError, OSError, EOFError, ValueError, zlib.error, tarfile.TarError) as error:
         if not is_chart:
             return []

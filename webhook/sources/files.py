@@ -4,7 +4,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -99,6 +99,15 @@ class Search:
             if name.lower().endswith(_STRUCTURED + ARCHIVES) or _may_mention_tool(f"{folder}/{name}"):
                 yield InputFile(folder / name, named=False)
         yield from (InputFile(folder / name, named=False, git_ignored=True) for name in listing.ignored)
+
+
+def every_file(paths: Iterable[str], listings: Listings) -> Iterator[InputFile]:
+    """Whether or not it mentions the tool. Stdin and pipes are left out, since they can be read only once."""
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112
+            yield from (InputFile(Path(path, name), named=False) for name in listings.of(Path(path)).files)
+        elif path != STDIN and not is_special_file(path):
+            yield InputFile(Path(path))
 
 
 def _may_mention_tool(file: str) -> bool:

@@ -30,6 +30,8 @@ _FARTHEST_PARENT = 20_000  # characters
 
 def is_only_a_record(file: InputFile) -> bool:
     """A lock file, or a bot's config."""
+    if file.text.startswith("#!"):
+        return False
     path = PurePath(file.name).as_posix()
     return bool(_RECORD.search(path) or (path.endswith((".json", ".json5")) and _RENOVATE_PRESET.search(file.text)))
 

@@ -16,7 +16,7 @@ from webhook.policy.scope import misplaced_settings
 from webhook.sources.account import Account, account_for
 from webhook.sources.archives import packed_uses
 from webhook.sources.definitions import Definitions
-from webhook.sources.files import ARCHIVES, InputFile, Search
+from webhook.sources.files import ARCHIVES, InputFile, Search, every_file
 from webhook.sources.interface import Contents, Fix, Source, SourceOptions
 from webhook.sources.manifests import Manifest, ManifestSource
 from webhook.sources.mentions import Mention, mentioned_lines
@@ -31,6 +31,7 @@ from webhook.sources.set_aside import SetAside
 class Inputs:
     def __init__(self, options: SourceOptions | None = None) -> None:
         options = options or SourceOptions()
+        self._options = options
         self.set_aside = SetAside(options.ignore, options.named)
         self.errors: list[FileError] = []
         self.unsearched: list[str] = []  # notes on what is not there to search, such as a submodule
@@ -183,7 +184,7 @@ class Inputs:
 
     @cached_property
     def _account(self) -> Account:
-        return account_for(self._mentioning, self.contents)
+        return account_for(self._mentioning, self.contents, every_file(self._options.named, self._options.listings))
 
     def resources(self) -> Iterator[Resource]:
         return (resource for contents in self.contents for resource in contents.resources)

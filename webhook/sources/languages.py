@@ -24,7 +24,7 @@ _DESCRIPTIONS = {
     "Bash": "a script",
     "Batchfile": "a script",
     "PowerShell": "a script",
-    "Docker": "a Dockerfile",
+    "Docker": "a Dockerfile line that names the tool but does not install it",
     "Makefile": "a Makefile",
     "JSON": "a JSON file",
     "YAML": "a YAML file",
@@ -50,13 +50,19 @@ def _holds_actions(file: InputFile) -> bool:
     return bool(re.search(r"\{[{%]", file.text))
 
 
-def is_dockerfile(file: InputFile) -> bool:
-    return bool((lexer := _lexer(file)) and lexer.name == "Docker")
+def is_named_like_a_dockerfile(name: str) -> bool:
+    base = _TEMPLATE_SUFFIX.sub("", PurePath(name).name)
+    may_be = base == "Earthfile" or _DOCKERFILE.search(base)  # finding a lexer is slow
+    return bool(may_be and (lexer := _lexer_for(base)) and lexer.name == "Docker")
+
+
+def is_prose(file: InputFile) -> bool:
+    return bool(_PROSE.fullmatch(PurePath(file.name).name)) and not file.text.startswith("#!")
 
 
 def only_read_by_people(file: InputFile, offsets: list[int]) -> set[int]:
     """Those of the offsets that are in prose or in a comment."""
-    if _PROSE.fullmatch(PurePath(file.name).name):
+    if is_prose(file):
         return set(offsets)
     lexed = [offset for offset in offsets if offset < LONGEST_LEXED]
     if file.name.endswith((".yaml", ".yml")):  # its lexer is the slowest, and its comments end with their line

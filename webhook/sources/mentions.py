@@ -24,11 +24,14 @@ class Mention(NamedTuple):
     what: str  # such as "a script"
     image: str = ""  # empty if it could be any image's
     remedy: str = ""  # empty if `what` tells
+    beside_install: bool = False  # then --ignore would hide the install too
 
     @property
     def next_step(self) -> str:
         """An edit or a command, to end a message with."""
         remedy = self.remedy or remedy_for(self.what, self.text)
+        if self.beside_install:
+            return f"{remedy}; or, if it never runs in your image, put a `# {COMMENT}` line above its instruction"
         takes_comments = not self.file.lower().endswith((".json", *ARCHIVES))
         comment = f"add a `{COMMENT}` comment or " if takes_comments else ""
         return f"{remedy}; or, if it never runs in your image, {comment}pass {flag_for(self.file)}"
