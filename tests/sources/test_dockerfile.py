@@ -231,6 +231,22 @@ REMOVED = {
         FROM alpine
         -COPY grpc_health_probe /app/
         COPY server /app/server""",
+    "usual folder of a full distribution": """
+        FROM debian:12
+        -COPY --chown=7 grpc_health_probe /usr/local/bin/
+        COPY server /usr/local/bin""",
+    "usual folder that nothing needs": """
+        FROM example.com/static
+        -COPY grpc_health_probe /usr/local/bin/
+        COPY server /server""",
+    "folder of the shell": """
+        FROM example.com/ours
+        -COPY grpc_health_probe /bin/
+        RUN make""",
+    "caches that nothing needs": f"""
+        FROM golang
+        -RUN go install {MODULE}@v1 && {GET}
+        RUN rm -rf /go/pkg /root/.cache /root/.wget-hsts && chown -R 7 /go /root""",
     "folder with other files": f"""
         FROM alpine AS tools
         WORKDIR /tools
@@ -252,9 +268,9 @@ LEFT_WHOLE = {
     ),
     "absent folder": (f"FROM a AS b\nADD {URL} /out/\nRUN x\nFROM c\nCOPY --from=b /out /bin", 3, "need /out"),
     "narrow wildcard": (f"FROM a\nRUN {GET} && cp /bin/grpc_* /out/", 2, "may match nothing"),
-    "own sources": ("FROM a\nCOPY cmd/grpc-health-probe cmd/\nRUN make", 2, "/cmd"),
-    "chmod of a wildcard": (f"FROM a\nRUN wget -P /tmp {URL} && chmod +x /tmp/* && x", 2, "may match nothing"),
-    "folder that it made": (f"FROM a\nADD {URL} /out/\nRUN cp x /out/x", 2, "makes /out"),
+    "own sources": ("FROM a\nCOPY cmd/grpc-health-probe cmd/\nRUN make", 2, "more than the tool"),
+    "chmod of a wildcard": (f"FROM alpine\nRUN wget -P /tmp {URL} && chmod +x /tmp/* && x", 2, "may match nothing"),
+    "folder that it made": (f"FROM a\nADD {URL} /out/\nRUN cp x /out/x", 2, "remove the folder /out"),
     "mixed branches": (f"FROM a\nRUN if x; then {GET}; else make; fi", 2, "branch"),
     "fallback": (f"FROM a\nRUN make || {GET}", 2, "||"),
     "with a fallback": (f"FROM a\nRUN {GET} || make", 2, "||"),
@@ -333,6 +349,72 @@ def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
     assert dockerfile.obstacle[0] == line
     assert reason in dockerfile.obstacle[1]
     assert "Take the tool out of line" in dockerfile.obstacle[1]
+
+
+@pytest.mark.parametrize(
+    "base", ["example.com/static", "example.com/python:3", "example.com/distroless/static", "alpine-ish", "$BASE"]
+)
+@pytest.mark.parametrize("folder", ["/usr/local/bin", "/usr/bin"])
+@pytest.mark.parametrize("later", ["COPY server {}", "COPY --chown=8 server {}/", "RUN ./setup"])
+def test_only_a_full_distribution_is_trusted_to_have_the_usual_folders(tmp_path, base, folder, later):
+    steps = f"COPY --chown=7 grpc_health_probe {folder}/\n{later.format(folder)}\n"
+    assert read(tmp_path, f"FROM alpine:3\n{steps}").edit
+    assert "change line 3 to work without the install" in read(tmp_path, f"FROM {base}\n{steps}").obstacle[1]
+
+
+GO_INSTALL = f"go install {MODULE}@v1"
+
+
+@pytest.mark.parametrize(
+    ("install", "later"),
+    [
+        (GO_INSTALL, "RUN chown -R 1000 /go/pkg"),
+        (GO_INSTALL, "RUN rm -r /root/.cache/go-build"),
+        (GO_INSTALL, "RUN rm -r /home/app/.config/go"),
+        (GO_INSTALL, "RUN rm -r ~/go"),
+        (GO_INSTALL, "RUN rm -r pkg"),
+        (GO_INSTALL, "RUN cd /go && du p*/mod"),
+        (GO_INSTALL, "RUN rm -r $(go env GOMODCACHE)"),
+        (GO_INSTALL, "FROM scratch\nCOPY --from=b /go/pkg/mod /licenses"),
+        (GO_INSTALL, "FROM alpine\nCOPY --from=b /go /out\nRUN rm -r /out/pkg"),
+        (f"GOCACHE=/c/build {GO_INSTALL}", "RUN rm -r /c"),
+        (GET, "RUN rm /root/.wget-hsts"),
+        (GET, "RUN rm ~/.wget*"),
+        (f"V=$(wget -qO- {URL}) && curl -o {TOOL} {URL}$V", "RUN rm ~/.wget-hsts"),
+    ],
+)
+def test_a_step_that_needs_what_the_install_left_on_the_side_keeps_the_file_whole(tmp_path, install, later):
+    text = f"FROM golang AS b\nRUN {install}\n{later}"
+    line, reason = read(tmp_path, text).obstacle
+    assert line == len(text.splitlines())
+    assert "created or filled" in reason
+
+
+def test_the_advice_names_every_line_that_must_be_mended(tmp_path):
+    text = f"FROM scratch\nCOPY grpc_health_probe {TOOL}\nCOPY server /bin\nCOPY a /a\nCOPY client /bin\n"
+    assert "out of line 2 yourself, change lines 3, 5 to work" in read(tmp_path, text).obstacle[1]
+    assert "out of line 2 yourself, then" in read(tmp_path, f"FROM a\nADD {URL} /out/\n").obstacle[1]
+
+
+@pytest.mark.parametrize(
+    ("steps", "line"),
+    [
+        (f"RUN {GET}\nHEALTHCHECK CMD /bin/grpc_health* -addr=:80", 3),
+        (f"HEALTHCHECK CMD /bin/grpc_health* -addr=:80\nRUN {GET}", 2),
+        (f'RUN {GET}\nCOPY grpc.txt /bin/\nCMD ["sh", "-c", "/bin/grpc* -addr=:80"]', 4),
+        (f"ENTRYPOINT ./*_pro?e\nFROM b\nWORKDIR /bin\nRUN {GET}", 2),
+        (f"RUN wget -O /bin/hc {URL}\nHEALTHCHECK CMD hc", 3),
+    ],
+)
+def test_a_command_that_runs_the_tool_without_naming_it_is_a_use(tmp_path, steps, line):
+    assert read(tmp_path, f"FROM alpine AS b\n{steps}\n").edit is None
+    assert [each.line for each in read_inputs([str(tmp_path)]).unexplained()] == [line]
+
+
+@pytest.mark.parametrize("command", ["CMD /bin/serv*", "CMD java -cp /bin/* Main"])
+def test_a_wildcard_for_other_files_is_no_use(tmp_path, command):
+    assert read(tmp_path, f"FROM alpine\nRUN {GET}\nCOPY a.jar /bin/\n{command}\n").edit
+    assert read_inputs([str(tmp_path)]).unexplained() == []
 
 
 @pytest.mark.parametrize("flaw", ["{% if x %}\n", "#\n" * 70_000], ids=["template", "too large"])

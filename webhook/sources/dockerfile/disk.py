@@ -14,6 +14,13 @@ _IN_SMALL_IMAGES = {"/", "/bin", "/etc", "/home", "/root", "/tmp", "/usr", "/usr
 USUAL_FOLDERS = {*_IN_SMALL_IMAGES, "/sbin", "/opt", "/usr/local", "/usr/local/bin", "/usr/local/sbin"}
 IN_THE_TOOLS_IMAGE = "/ko-app/grpc-health-probe"  # with nothing beside it
 GO_FOLDERS = {"/go", "/go/bin"}  # Go makes them whenever it needs them
+# By the whole name, since another publisher's `python` or `node` may hold next to nothing.
+_FULL_DISTRIBUTION = re.compile(
+    r"(?:(?:(?:.*/)?library/|docker\.io/)?"
+    r"(?:alpine|debian|ubuntu|fedora|centos|rockylinux|almalinux|amazonlinux|oraclelinux|buildpack-deps"
+    r"|golang|python|node|ruby|rust|php|openjdk|eclipse-temurin|amazoncorretto|maven|gradle)"
+    r"|(?:.*/)?(?:bitnami/minideb|ubi\d+(?:/ubi)?(?:-minimal)?))(?:[:@][^/]*)?"
+)
 
 
 def lineage(path: str) -> Iterator[str]:
@@ -30,21 +37,24 @@ def _matches(path: str, pattern: str) -> bool:
 @dataclass
 class Disk:
     folders: set[str]  # that exist without the tool
+    unsure: set[str] = field(default_factory=set)  # those of them that the base image may lack after all
     files: dict[str, frozenset[str]] = field(default_factory=dict)  # likewise, a few names by folder
     named: set[str] = field(default_factory=set)  # by steps that stay
     own: dict[str, bool] = field(default_factory=dict)  # what only the tool's steps made, and whether it is the binary
     holders: dict[str, set[str]] = field(default_factory=dict)  # of those, by each folder above them
     owed: dict[str, str] = field(default_factory=dict)  # folders that they may have made, with the owner and mode
     origins: dict[str, int] = field(default_factory=dict)  # where in the file each of both came from
+    leftovers: set[str] = field(default_factory=set)  # patterns of the caches that they may have made on the side
     may_lack_it: bool = False  # the install is conditional, so a test for the tool can go either way
 
     @classmethod
     def of_image(cls, image: str) -> "Disk":
         if image == "scratch":
             return cls({"/"})
-        if re.search("distroless|busybox", image):
-            return cls(set(_IN_SMALL_IMAGES))
-        return cls(USUAL_FOLDERS | (GO_FOLDERS if "golang" in image else set()))
+        usual = _IN_SMALL_IMAGES if re.search("distroless|busybox", image) else USUAL_FOLDERS
+        folders = usual | (GO_FOLDERS if "golang" in image else set())
+        # Alpine has no /usr/local/sbin.
+        return cls(folders, folders & {"/usr/local/sbin"} if _FULL_DISTRIBUTION.fullmatch(image) else folders - {"/"})
 
     def copy(self) -> "Disk":
         twin = Disk(**{name: copy(value) for name, value in vars(self).items()})
@@ -67,6 +77,13 @@ class Disk:
         below = self.holders.get(posixpath.dirname(pattern[: wildcard.start()]), ())
         return {path: each for path in below for each in lineage(path) if _matches(each, pattern)}
 
+    def leftover_at(self, pattern: str) -> str | None:
+        """The start of a path or wildcard that may lead into a leftover."""
+        for each in lineage(pattern) if self.leftovers else ():
+            if any(fnmatchcase(each, leftover) or _matches(leftover, each) for leftover in self.leftovers):
+                return each
+        return None
+
     def has_other_match(self, pattern: str) -> bool:
         folder = posixpath.dirname(pattern)
         others = [posixpath.join(folder, name) for name in self.files.get(folder, ())]
@@ -80,7 +97,8 @@ class Disk:
 
     def owe(self, folder: str, offset: int, manner: str) -> None:
         for each in lineage(folder):
-            if each not in self.folders and each not in self.owed and not self.is_own(each):
+            is_there = each in self.folders and each not in self.unsure
+            if not is_there and each not in self.owed and not self.is_own(each):
                 self.owed[each], self.origins[each] = manner, offset
 
     def add_folder(self, folder: str, manner: str | None = None) -> None:
@@ -89,6 +107,13 @@ class Disk:
             if self.owed.get(each, manner) == manner:
                 self.owed.pop(each, None)
                 self.folders.add(each)
+                self.unsure.discard(each)
+
+    def confirm(self, folder: str) -> None:
+        """The base image turns out to have it."""
+        if folder in self.unsure:
+            self.unsure.remove(folder)
+            self.owed.pop(folder, None)
 
     def add_file(self, path: str) -> None:
         folder, name = posixpath.split(path)

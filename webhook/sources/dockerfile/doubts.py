@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from webhook.policy.probes.command import MENTION
 from webhook.sources.dockerfile.disk import GO_FOLDERS, USUAL_FOLDERS, lineage
+from webhook.sources.dockerfile.indirect import indirect_uses
 from webhook.sources.dockerfile.steps import Build, Role, Stage, Step
 
 _STOPS_ON_ERROR = re.compile(r"\b(?:set|\w*sh)(?:\s+(?:-\w+|pipefail|nounset|<<\S+))*?\s+(?:-[a-z]*e|errexit)")
@@ -20,6 +21,8 @@ def doubts(build: Build) -> Iterator[tuple[int, str]]:
     for step, shell in build.shells.items():
         if not step.removed and any(each.removed for each in step.walk()):
             yield from ((each.start, reason) for each, reason in _in_exit_status(step, shell))
+    for step, word in indirect_uses(build).items():
+        yield step.start, f"it may run the tool as {word}"
     for stage in build.stages:
         if stage is build.stages[-1] or not (stage.steps[0].removed or stage.referrers):
             yield from _in_image(stage)
@@ -68,6 +71,6 @@ def _in_image(stage: Stage) -> Iterator[tuple[int, str]]:
         if is_binary and not in_sources and not MENTION.search(path.rpartition("/")[2]):
             yield disk.origins[path], f"the tool is renamed to {path}, so its uses cannot be seen"
     for folder in disk.owed.keys() - USUAL_FOLDERS - GO_FOLDERS:
-        yield disk.origins[folder], f"it may be what makes {folder}, which the image would then lack"
+        yield disk.origins[folder], f"removing the install may also remove the folder {folder}, so create it first"
     if stage.scope.detour:
         yield stage.steps[0].start, "the image's working directory is the tool's sources"

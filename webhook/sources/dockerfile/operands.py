@@ -33,6 +33,10 @@ def split(step: Step, scope: Scope, words: list[Word]) -> list[Step]:
     return step.parts
 
 
+def needs_folder(folder: str) -> str:
+    return f"it may need {folder}, a folder that the tool's install may have created"
+
+
 def dependence(disk: Disk, path: str, *, takes_any_files: bool) -> str:
     """Why a step that stays and names this path may need the install."""
     disk.named.add(path)
@@ -40,7 +44,9 @@ def dependence(disk: Disk, path: str, *, takes_any_files: bool) -> str:
         return "it handles the tool in a way whose effects are not known"
     fixed = posixpath.dirname(WILDCARD.split(path)[0]) if WILDCARD.search(path) else path
     if folder := next((each for each in lineage(fixed) if each in disk.owed), None):
-        return f"it may need {folder} as the tool's install made it"
+        return needs_folder(folder)
+    if leftover := disk.leftover_at(path):
+        return f"it may need {leftover}, which the tool's install may have created or filled"
     if WILDCARD.search(path):
         if disk.covered(path) and not (takes_any_files and disk.has_other_match(path)):
             return f"{path} matches the tool, and may match nothing without it"
@@ -93,6 +99,8 @@ def transfer(scope: Scope, operands: list[Step], origin: Disk | None, manner: st
                 keeps_name = into and (each == match or (origin is disk and not name.endswith("/.")))
                 inner = posixpath.relpath(each, posixpath.dirname(match) if keeps_name else match)
                 disk.add_own(posixpath.normpath(posixpath.join(goal, inner)), source.start, binary=origin.own[each])
+            inside = [each.removeprefix(path) for each in origin.leftovers if each.startswith(f"{path}/")]
+            disk.leftovers.update(start.rstrip("/") + each for each in inside for start in (goal, landing))
         if is_folder and origin is not disk:
             disk.add_folder(goal)
         elif not scope.conditional and not is_folder and (not into or origin is disk or "." in name.lstrip("./")):

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from getopt import GetoptError, gnu_getopt
 
+from webhook.sources.dockerfile.disk import lineage
 from webhook.sources.dockerfile.names import is_remote, is_tool_address, is_tool_file
 from webhook.sources.dockerfile.steps import Scope
 
@@ -26,6 +27,7 @@ _QUERY = re.compile(r"(?:dpkg|apk) --print-arch\w*|go env \w+")
 _WRITING_FILTER = re.compile(r"sed .*(?: |^)(?:-\w*i|--in)|sed -\w*i|sed .*\bw |awk .*(?:>|\||system)")
 _CHECKSUM_LINE = re.compile(r"(?:[0-9a-fA-F]{32,}|\$\S+|\$\(.*\)) +\*?(\S+)")
 _LOOK = re.compile(r"(?:ls(?: -\w+)*|file|stat|which|command -v|test -[efsx]|\[ -[efsx]) (\S+)")
+_GO_CACHES = ("GOCACHE", "GOMODCACHE", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")
 _GO_FLAG = re.compile(r"-(?:[avx]|trimpath|(?:tags|ldflags|buildvcs|mod|o)(?:=.*)?)", re.DOTALL)
 
 
@@ -37,6 +39,7 @@ class Effects:
     checks: list[str] = field(default_factory=list)  # files that it needs
     writes: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)  # that it makes if they are absent
+    leftovers: list[str] = field(default_factory=list)  # patterns of the caches that it may make on the side
     source: bool = False  # what it writes is not the binary
     checksum: bool = False
 
@@ -60,7 +63,8 @@ def effects_of(words: list[str], scope: Scope) -> Effects | None:
     if program in _FILTERS and not _WRITING_FILTER.match(line):
         return _filter(program, operands, scope)
     if program == "go":
-        return _go(arguments, scope)
+        found = _go(arguments, scope)
+        return found and replace(found, leftovers=_go_leftovers(scope))
     if program not in _OPTIONS:
         return None
     try:
@@ -69,7 +73,23 @@ def effects_of(words: list[str], scope: Scope) -> Effects | None:
         return None
     if len(dict(options)) < len(options) and {"-o", "-O"} & {name for name, _ in options} and len(operands) > 1:
         return None
-    return _git(operands, scope) if program == "git" else _download(program, dict(options), operands)
+    found = _git(operands, scope) if program == "git" else _download(program, dict(options), operands)
+    if found and program == "wget" and "--no-hsts" not in arguments:
+        found.leftovers = ["*/.wget-hsts", *_at_home(scope, ".wget-hsts")]
+    return found
+
+
+def _at_home(scope: Scope, *names: str) -> list[str]:
+    homes = scope.expand("$HOME"), "/root", f"/home/{scope.user.partition(':')[0]}"
+    return [posixpath.join(home, name) for home in homes for name in names]
+
+
+def _go_leftovers(scope: Scope) -> list[str]:
+    """The base image may have set the home, GOPATH and working directory, and a script may ask Go for its folders."""
+    anywhere = ["*/.cache", "*/.config", "*/go/pkg", "/pkg", "*GOCACHE*", "*GOMODCACHE*", "*GOPATH*"]
+    chosen = [scope.path(scope.expand(f"${name}")) for name in _GO_CACHES if name in scope.variables]
+    made = [each for path in chosen for each in lineage(path) if each == path or each not in scope.disk.folders]
+    return [*anywhere, *made, scope.expand("$GOPATH/pkg"), *_at_home(scope, ".cache", ".config", "go")]
 
 
 def _look_up(program: str, scope: Scope) -> str:

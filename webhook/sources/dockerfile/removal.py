@@ -6,12 +6,14 @@ from webhook.policy.probes.command import MENTION
 from webhook.sources.dockerfile.contents import Dockerfile
 from webhook.sources.dockerfile.cuts import Lines, cut
 from webhook.sources.dockerfile.doubts import doubts
+from webhook.sources.dockerfile.indirect import indirect_uses
 from webhook.sources.dockerfile.instructions import Obstacle
 from webhook.sources.dockerfile.prune import prune
 from webhook.sources.dockerfile.steps import Build, Role, Step
 from webhook.sources.dockerfile.trace import FROM_FLAG, trace
 from webhook.sources.files import InputFile
 from webhook.sources.interface import FileEdit
+from webhook.sources.mentions import LONGEST_QUOTE, Mention
 from webhook.sources.resource import Location
 
 LARGEST_DOCKERFILE = 128 * 1024
@@ -27,7 +29,7 @@ def read_dockerfile(file: InputFile) -> Dockerfile:
         build = _trace(file.text)
     except Obstacle as obstacle:
         _guess(dockerfile, mentions)
-        _leave(dockerfile, lines, obstacle, dockerfile.installs)
+        _leave(dockerfile, lines, obstacle, dockerfile.installs, [])
         return dockerfile
     dockerfile.base_images = list(dict.fromkeys(build.images))
     dockerfile.installs = sorted({lines.index(step.start) + 1 for step in build.walk() if step.role is Role.INSTALL})
@@ -36,10 +38,30 @@ def read_dockerfile(file: InputFile) -> Dockerfile:
             dockerfile.edit = FileEdit(file, _remove(file.text, build))
         except Obstacle as obstacle:
             shown = {lines.index(step.start) + 1 for step in build.walk() if step.is_the_tools}
-            _leave(dockerfile, lines, obstacle, sorted(shown))
+            _leave(dockerfile, lines, obstacle, sorted(shown), _dependent_lines(build, lines))
     uses = {lines.index(offset) + 1 for offset in _other_mentions(build)}
     dockerfile.explained = {Location(file.name, line) for line in mentions.keys() - uses}
+    _report_indirect_uses(dockerfile, build, lines)
     return dockerfile
+
+
+def _report_indirect_uses(dockerfile: Dockerfile, build: Build, lines: Lines) -> None:
+    """Only a line that names the tool is accounted for, so a line of the install answers for each of them."""
+    installs = sorted(each for each in dockerfile.explained if each.line in dockerfile.installs)
+    for install, (step, word) in zip(
+        installs or sorted(dockerfile.explained), indirect_uses(build).items(), strict=False
+    ):
+        at, keyword = lines.index(step.start), step.instruction.keyword
+        what = f"{'an' if keyword == 'ENTRYPOINT' else 'a'} {keyword} that may run the tool as {word[:LONGEST_QUOTE]}"
+        dockerfile.explained.remove(install)
+        dockerfile.uses[install] = Mention(install.file, at + 1, lines.texts[at].strip()[:LONGEST_QUOTE], what)
+
+
+def _dependent_lines(build: Build, lines: Lines) -> list[int]:
+    """Those with other work that may break once the install is gone."""
+    others = {step.start for step in build.walk() if step.instruction.keyword != "FROM"}
+    others -= {step.start for step in build.walk() if step.is_the_tools}
+    return sorted({lines.index(offset) + 1 for offset, _ in doubts(build) if offset in others})
 
 
 def _guess(dockerfile: Dockerfile, mentions: dict[int, str]) -> None:
@@ -51,11 +73,16 @@ def _guess(dockerfile: Dockerfile, mentions: dict[int, str]) -> None:
     dockerfile.base_images = re.findall(r"(?im)^FROM\s+(?:--\S+\s+)*(\S+)", text) + FROM_FLAG.findall(text)
 
 
-def _leave(dockerfile: Dockerfile, lines: Lines, obstacle: Obstacle, shown: list[int]) -> None:
+def _leave(dockerfile: Dockerfile, lines: Lines, obstacle: Obstacle, shown: list[int], dependent: list[int]) -> None:
     if shown:
-        numbers = ", ".join(map(str, shown[:_LINES_SHOWN])) + (" and more" if shown[_LINES_SHOWN:] else "")
-        step = f"Take the tool out of line{'s' * (len(shown) > 1)} {numbers} yourself, then build the image to check it"
+        mend = f"change {_listed(dependent)} to work without the install, " if dependent else ""
+        step = f"Take the tool out of {_listed(shown)} yourself, {mend}then build the image to check it"
         dockerfile.obstacle = lines.index(obstacle.offset) + 1, f"{obstacle.reason}. {step}"
+
+
+def _listed(numbers: list[int]) -> str:
+    more = " and more" if numbers[_LINES_SHOWN:] else ""
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LINES_SHOWN]))}{more}"
 
 
 def _trace(text: str) -> Build:

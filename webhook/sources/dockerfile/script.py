@@ -9,7 +9,7 @@ from webhook.policy.probes.command import MENTION
 from webhook.sources.dockerfile.disk import GO_FOLDERS
 from webhook.sources.dockerfile.instructions import Instruction, Word
 from webhook.sources.dockerfile.names import OWN_VARIABLE, TOPIC, UPSTREAM, is_tool_address, is_tool_file
-from webhook.sources.dockerfile.operands import FILE_COMMANDS, claim, dependence, handle, split
+from webhook.sources.dockerfile.operands import FILE_COMMANDS, claim, dependence, handle, needs_folder, split
 from webhook.sources.dockerfile.programs import Effects, effects_of
 from webhook.sources.dockerfile.shell import Command, Statement, read_script
 from webhook.sources.dockerfile.steps import Role, Scope, Step
@@ -29,13 +29,21 @@ def trace_script(scope: Scope, step: Step, statements: list[Statement]) -> None:
 def trace_other(scope: Scope, step: Step, text: str, *, takes_any_files: bool = False) -> None:
     """A step that stays, and of which only the words are known."""
     scope.read(step, text)
-    words = re.findall(r"[^\s;|&<>()=,`]+", scope.expand(re.sub(r"(?m)^\s*#.*", "", text)))
+    words = words_of(scope, text)
     if any(is_tool_address(word) or UPSTREAM.search(word) for word in words):
         step.role, step.problem = Role.INSTALL, "it installs the tool in a way whose effects are not known"
     for word in words:
-        on_the_path = [path for folder in _PATH if (path := f"{folder}/{word}") in scope.disk.own]
-        path = "/" if word == "go" else min(on_the_path, default=scope.path(re.sub(r"^-\w(?=/)", "", word)))
-        step.problem = step.problem or dependence(scope.disk, path, takes_any_files=takes_any_files)
+        step.problem = step.problem or dependence(scope.disk, path_of(scope, word), takes_any_files=takes_any_files)
+
+
+def words_of(scope: Scope, text: str) -> list[str]:
+    return re.findall(r"[^\s;|&<>()=,`]+", scope.expand(re.sub(r"(?m)^\s*#.*", "", text)))
+
+
+def path_of(scope: Scope, word: str) -> str:
+    """The file that a word may stand for, as a program or as an argument."""
+    on_the_path = [path for folder in _PATH if (path := f"{folder}/{word}") in scope.disk.own]
+    return "/" if word == "go" else min(on_the_path, default=scope.path(re.sub(r"^-\w(?=/)", "", word)))
 
 
 def _trace(scope: Scope, parent: Step, statement: Statement) -> Step:
@@ -56,7 +64,7 @@ def _trace(scope: Scope, parent: Step, statement: Statement) -> Step:
     for each in step.walk():
         if each.role in (Role.WORK, Role.PREPARATION) and not each.problem:
             if folder := next((each for each in scope.disk.owed if each not in GO_FOLDERS), None):
-                each.problem = f"it may need {folder}, which the tool's install may have made"
+                each.problem = needs_folder(folder)
             elif scope.detour:
                 each.problem = "it works among the tool's sources"
         elif not each.is_the_tools and not step.parts and (statement.substitutions or "*" in each.word.text):
@@ -91,6 +99,7 @@ def _effects(scope: Scope, commands: list[Command]) -> Effects | None:
         total.checks += found.checks
         total.writes += found.writes
         total.folders += found.folders
+        total.leftovers += found.leftovers
         total.source |= found.source
         total.checksum |= found.checksum
     return total
@@ -99,6 +108,8 @@ def _effects(scope: Scope, commands: list[Command]) -> Effects | None:
 def _is_query(scope: Scope, statement: Statement) -> bool:
     """Whether a command substitution only prints."""
     effects = _effects(scope, statement.commands) if statement.commands else None
+    if effects and any(map(is_tool_address, effects.addresses)):
+        scope.disk.leftovers.update(effects.leftovers)
     return bool(effects and not effects.writes)
 
 
@@ -156,6 +167,7 @@ def _apply(scope: Scope, step: Step, effects: Effects) -> bool:
         for folder in GO_FOLDERS.intersection(effects.folders):
             disk.add_folder(folder, "")
         return False
+    disk.leftovers.update(effects.leftovers)
     for folder in effects.folders:
         disk.owe(scope.path(folder), step.start, "" if folder in GO_FOLDERS else "RUN")
     for path in writes:

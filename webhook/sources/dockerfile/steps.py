@@ -115,6 +115,7 @@ class Stage:
     scope: Scope
     parent: "Stage | None" = None
     referrers: list[Step] = field(default_factory=list)
+    commands: dict[str, Step] = field(default_factory=dict)  # its HEALTHCHECK, CMD and ENTRYPOINT, also if inherited
 
 
 @dataclass

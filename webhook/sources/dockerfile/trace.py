@@ -56,6 +56,8 @@ class _Tracer:
             return
         elif keyword == "RUN":
             self.build.shells[step] = scope.shell
+            if scope.shell == "sh" and not instruction.exec_form:
+                scope.disk.confirm("/bin")  # it holds the shell
             trace_script(scope.fork(), step, _statements(instruction, scope.shell))
         else:
             self._set(step)
@@ -70,7 +72,7 @@ class _Tracer:
         stage = Stage(alias[-1].lower() if alias else "", [step], Scope(_disk_of(image, step)))
         if parents:
             stage.parent = max(parents, key=lambda each: len(each.scope.disk.own))
-            scope = stage.parent.scope
+            scope, stage.commands = stage.parent.scope, stage.parent.commands.copy()
             stage.scope = replace(scope, disk=scope.disk.copy(), variables=scope.variables.copy())
         step.role = Role.INSTALL if not parents and is_tool_file(image) else Role.INERT
         self.build.stages.append(stage)
@@ -140,6 +142,8 @@ class _Tracer:
         keyword, text = instruction.keyword, instruction.text[instruction.arguments[0].start :]
         scope.read(step, text)
         value = scope.expand(text)
+        if keyword in ("HEALTHCHECK", "CMD", "ENTRYPOINT"):
+            self.build.stages[-1].commands[keyword] = step
         if keyword == "WORKDIR":
             step.role = Role.PREPARATION
             scope.enter(step, value)
