@@ -34,8 +34,11 @@ def _seconds(text: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "Dockerfile").write_text(text)
         gc.collect()  # what the run before left
+        gc.disable()  # as the commands do
         start = time.process_time()
         (dockerfile,) = read_inputs([f"{folder}/Dockerfile"]).contents
+        seconds = time.process_time() - start
+        gc.enable()
         if not isinstance(dockerfile, Dockerfile) or not dockerfile.edit:
             raise RuntimeError("the Dockerfile was not edited")
-        return time.process_time() - start
+        return seconds

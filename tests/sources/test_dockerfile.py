@@ -355,7 +355,7 @@ def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
     "base", ["example.com/static", "example.com/python:3", "example.com/distroless/static", "alpine-ish", "$BASE"]
 )
 @pytest.mark.parametrize("folder", ["/usr/local/bin", "/usr/bin"])
-@pytest.mark.parametrize("later", ["COPY server {}", "COPY --chown=8 server {}/", "RUN ./setup"])
+@pytest.mark.parametrize("later", ["COPY server {}", "COPY --chown=8 server {}/", "RUN ./setup", "RUN ./install"])
 def test_only_a_full_distribution_is_trusted_to_have_the_usual_folders(tmp_path, base, folder, later):
     steps = f"COPY --chown=7 grpc_health_probe {folder}/\n{later.format(folder)}\n"
     assert read(tmp_path, f"FROM alpine:3\n{steps}").edit

@@ -20,6 +20,12 @@ def is_tool_file(path: str) -> bool:
     return bool(_FILE.fullmatch(posixpath.basename(path)))
 
 
+def standard_name(program: str) -> str:
+    """`/usr/bin/install` is the usual command, but `./install` is someone's script, so it keeps its path."""
+    folder, name = posixpath.split(program)
+    return name if folder.endswith("bin") or folder == "/busybox" else program
+
+
 def is_remote(word: str) -> bool:
     return bool(_REMOTE.match(word))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from getopt import GetoptError, gnu_getopt
 
 from webhook.sources.dockerfile.disk import lineage
-from webhook.sources.dockerfile.names import is_remote, is_tool_address, is_tool_file
+from webhook.sources.dockerfile.names import is_remote, is_tool_address, is_tool_file, standard_name
 from webhook.sources.dockerfile.steps import Scope
 
 _OPTIONS = {
@@ -45,7 +45,7 @@ class Effects:
 
 
 def effects_of(words: list[str], scope: Scope) -> Effects | None:
-    program, arguments, line = posixpath.basename(words[0]), words[1:], " ".join(words)
+    program, arguments, line = standard_name(words[0]), words[1:], " ".join(words)
     operands = [each for each in arguments if not each.startswith("-")]
     if arguments in (["--version"], ["-version"]):
         return Effects(checks=[_look_up(words[0], scope)])

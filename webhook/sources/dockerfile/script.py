@@ -1,6 +1,5 @@
 """Which statements of a RUN serve only the tool, and which of the others may depend on them."""
 
-import posixpath
 import re
 import shlex
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 from webhook.policy.probes.command import MENTION
 from webhook.sources.dockerfile.disk import GO_FOLDERS
 from webhook.sources.dockerfile.instructions import Instruction, Word
-from webhook.sources.dockerfile.names import OWN_VARIABLE, TOPIC, UPSTREAM, is_tool_address, is_tool_file
+from webhook.sources.dockerfile.names import OWN_VARIABLE, TOPIC, UPSTREAM, is_tool_address, is_tool_file, standard_name
 from webhook.sources.dockerfile.operands import FILE_COMMANDS, claim, dependence, handle, needs_folder, split
 from webhook.sources.dockerfile.programs import Effects, effects_of
 from webhook.sources.dockerfile.shell import Command, Statement, read_script
@@ -119,7 +118,7 @@ def _run(scope: Scope, step: Step, commands: list[Command]) -> None:
             del command.words[0]
     first = commands[0]
     program, *arguments = [scope.expand(word.text) for word in first.words] or ["export"]
-    program = posixpath.basename(program)
+    program = standard_name(program)
     line, alone = " ".join([program, *arguments]), len(commands) == 1 and not first.redirects
     options = [each for each in arguments if each.startswith("-")]
     if alone and line == "export":
