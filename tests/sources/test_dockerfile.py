@@ -257,6 +257,7 @@ REMOVED = {
 }
 
 LEFT_WHOLE = {
+    "skipped if it fails": (f"FROM a\nRUN set -e; {GET} && mkdir /data; make", 2, "may fail unnoticed"),
     "renamed": (f"FROM a\nRUN wget -O /bin/check {URL}", 2, "renamed to /bin/check"),
     "renamed by COPY": (f"FROM a AS b\nRUN {GET}\nFROM c\nCOPY --from=b {TOOL} /hc", 4, "renamed to /hc"),
     "linked": (f"FROM a\nRUN {GET} && ln -s {TOOL} /bin/hc", 2, "renamed to /bin/hc"),

@@ -56,6 +56,10 @@ def _in_exit_status(run: Step, shell: str) -> Iterator[tuple[Step, str]]:
                 yield statement, _STATUS
         elif is_chain and statement is not last and may_stop and statement.parts[-1].removed and not _cannot_fail(end):
             yield end, _STATUS
+        if is_chain and statement is not last and may_stop:
+            for before, after in pairwise(statement.parts):
+                if before.removed and not after.removed and not _cannot_fail(after):
+                    yield after, "the install before it may fail unnoticed, so this command may not run today"
         if re.search(r"\$\{?(?:[?!]|_\b|PIPESTATUS|OLDPWD)", statement.word.text):
             yield statement, "it reads what the command before it left, which may be the install"
 
