@@ -42,8 +42,9 @@ def test_doctor_names_a_missing_permission_and_a_wrong_ca_bundle(release, space)
     release.kubectl("patch", "clusterrole", "podwright", "--type=json", "-p", json.dumps(take_patch))
     assert "may not patch mutatingwebhookconfigurations" in failures(release)
     set_ca_bundle(release, STRANGER)
-    found = failures(release)
-    assert "caBundle does not match" in found and "came back unchanged" in found
+    assert "caBundle does not match" in failures(release)
+    # Without -n, the test pod may go to a namespace that requires topology, whose webhook still has the right CA.
+    wait_for("the dry run to fail", lambda: "came back unchanged" in space.podwright("doctor").stdout)
     release.install()
     assert healthy(release)
 
