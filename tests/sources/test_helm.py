@@ -19,6 +19,7 @@ from webhook.sources.inputs import read_inputs
 from webhook.sources.interface import SourceOptions
 
 GRPC = "grpc:\n  port: {{ .Values.port }}\n"
+TIMEOUT = "timeoutSeconds: {{ .Values.t | default 1 }}\n"
 IN_VALUES = 'port: 50051\nprobe:\n  exec:\n    command: [grpc_health_probe, "-addr=:50051"]\n  periodSeconds: 3\n'
 
 
@@ -69,6 +70,10 @@ FORMS = {
           {{- end }}
         """,
         GRPC,
+    ),
+    "a timeout that timeoutSeconds reads too": (
+        EXEC.replace("]", ', "-rpc-timeout={{ .Values.t | default 1 }}s"]') + TIMEOUT,
+        GRPC + TIMEOUT,
     ),
     "options from the values": (
         '{{- toYaml (omit .Values.options "enabled") | nindent 6 }}\n' + EXEC,
@@ -140,6 +145,11 @@ def test_text_that_is_not_right_for_every_render_is_left_with_its_expression(tmp
     note = migrate(make_chart(tmp_path, files={POD: template, **files}))[0]
     assert cause in note and "grpc: { port: {{ ." in note and "50051" not in note
     assert (tmp_path / POD).read_text() == template
+
+
+def test_advice_for_a_flag_from_the_values_names_the_risk(tmp_path):
+    [note] = migrate(make_chart(tmp_path, EXEC.replace("]", ', "-tls={{ .Values.tls }}"]'), "port: 50051\ntls: false"))
+    assert "keep exec behind an `if` for values that add TLS" in note
 
 
 def test_a_port_that_comes_from_the_values_through_env_is_not_frozen(tmp_path):

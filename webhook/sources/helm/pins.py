@@ -69,4 +69,6 @@ def _others(before: str, after: str, host: str, port: int) -> list[str | int]:
     other_port = port + 1 if port < 65535 else 1
     if re.search(r"""-addr[\s"',=-]*$""", before):
         return ["other"] if after.startswith(":") else [f"{host}:{other_port}", f"other:{port}"]
+    if re.search(r"""-timeout[\s"',=-]*$""", before) and after[:1].isalpha():
+        return [2]  # before a unit; timeoutSeconds may read it too, and takes only a number
     return [other_port] if before.endswith(":") else ["-tls"]

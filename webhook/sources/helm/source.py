@@ -24,7 +24,10 @@ from webhook.sources.resource import Change
 
 _NATIVE = re.compile(r"grpc:\n\s*(port: .*)(?:\n\s*(service: .*))?")
 _MENTION_OR_EXEC = re.compile(rf"""{MENTION.pattern}|\bexec["']?\s*:""", re.IGNORECASE)
-_BY_HAND = "Replace exec with grpc by hand, and give port the expression that -addr gets its port from"
+_BY_HAND = (
+    "Replace exec with grpc by hand, and give port the expression that -addr gets its port from; but keep exec "
+    "behind an `if` for values that add TLS, headers or another host, since a native probe has none and would fail"
+)
 _NO_SITE = (
     "it is written in a packed dependency, or put together elsewhere. Migrate the dependency's own chart and pack it "
     "again, or replace exec with grpc by hand where the command is put together"
