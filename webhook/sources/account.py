@@ -11,7 +11,7 @@ from webhook.sources.harmless import checks_version, is_only_a_record, names_a_c
 from webhook.sources.interface import Contents
 from webhook.sources.languages import describe, is_named_like_a_dockerfile, only_read_by_people
 from webhook.sources.mentions import Mention, MentionedLine, mentioned_lines
-from webhook.sources.reach import reached_from
+from webhook.sources.reach import in_charts, reached_from
 from webhook.sources.remedies import remedy_in_code
 from webhook.sources.resource import Location
 
@@ -47,9 +47,8 @@ def account_for(files: list[InputFile], collected: list[Contents], every_file: I
         everything = [*files, *every_file]
         callers = [each.file for each in collected if each.resources or each.file in files]
         callers = [file for file in callers if file in installing or "containers" in file.text]
-        return reached_from(
-            callers + [each for each in everything if is_named_like_a_dockerfile(each.name)], everything
-        )
+        callers += [each for each in everything if is_named_like_a_dockerfile(each.name)]
+        return reached_from(callers, everything) | in_charts(files)
 
     def add(file: InputFile, line: MentionedLine, use: Mention) -> None:
         only_version = use.what in _SCRIPTS and all(checks_version(file.text, offset) for offset in line.offsets)

@@ -21,11 +21,12 @@ def packed_uses(archive: InputFile) -> list[Mention]:
             is_chart = is_chart or member.name.endswith("/Chart.yaml")
             if member.mentions_tool:
                 mentioning.append(member)
-        uses = account_for(mentioning, [], []).uses if is_chart else []
+        account = account_for(mentioning if is_chart else [], [], [])
     except (FileError, OSError, EOFError, ValueError, zlib.error, tarfile.TarError) as error:
         if not is_chart:
             return []
         raise FileError(archive.name, None, str(error.cause if isinstance(error, FileError) else error)) from error
+    uses = [*account.uses, *(Mention(*each, "a --version check", "") for each in account.version_checks)]
     return [
         Mention(archive.name, 1, use.text, f"a packed chart, at {use.file.removeprefix(f'{archive.name}/')}:{use.line}")
         for use in uses

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import filter as matching
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from webhook.documents.text import FileError
 from webhook.sources.files import InputFile
@@ -40,6 +40,12 @@ def reached_from(callers: list[InputFile], files: Iterable[InputFile]) -> set[st
                 reached.update(os.path.realpath(file.name) for file in named)
                 pending += named
     return reached
+
+
+def in_charts(files: list[InputFile]) -> set[str]:
+    """Real paths. With .Files, a template can hand any file of its chart to a container."""
+    paths = (Path(file.name).resolve() for file in files)
+    return {str(path) for path in paths if any((folder / "Chart.yaml").is_file() for folder in path.parents)}
 
 
 def _names_in(file: InputFile) -> set[str]:
