@@ -1,4 +1,4 @@
-"""The programs that a command or a shell script starts, where their names do not tell what they do."""
+"""The programs that a command or a script starts, where their names do not tell what they do."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,11 @@ _BEFORE_A_PROGRAM = re.compile(
     r"(?:exec|eval|source|command|env|timeout|nice|nohup|time|sudo|busybox|(?:ba|da|a|z)?sh|python[\d.]*|node|ruby|perl)"
 )
 _SYSTEM_PROGRAM = re.compile(r"(?:/usr)?/s?bin/[^/]+")
+_STARTS_PROGRAMS = re.compile(
+    r"\b(?:subprocess|create_subprocess_\w+|child_process|system|[pP]open\w*|Open3|exec(?:[lv]\w*)?|spawn\w*|runpy|qx)\b"
+    r"|%x\W|`[./]"
+)
+_STRING = re.compile(r"""(?<!\S)#.*|(["'`])((?:\\.|(?!\1)[^\\\n])*)\1|\b(?:qx|(?<=%)x)\W([^\n)}\]]*)""")
 
 
 def is_variable(program: str) -> bool:
@@ -36,6 +41,13 @@ def started_by(script: str) -> Iterator[str]:
         is_path = "/" in program and not _SYSTEM_PROGRAM.fullmatch(program)
         if is_path or is_variable(program) or runs_script(Command("", (), [program])):
             yield program
+
+
+def started_by_code(code: str) -> Iterator[str]:
+    """In Python, Ruby, Perl or JavaScript that can start a program, any string may be a command."""
+    if _STARTS_PROGRAMS.search(code):
+        for _, quoted, command in _STRING.findall(code):
+            yield from (each for each in started_by(quoted or command) if "://" not in each)
 
 
 def _expand(text: str, values: dict[str, str]) -> str:

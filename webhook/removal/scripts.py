@@ -9,12 +9,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from webhook.documents.text import FileError
-from webhook.removal.programs import is_variable, started_by
+from webhook.removal.programs import is_variable, started_by, started_by_code
 from webhook.sources.files import InputFile
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|WORKDIR|COPY|ADD)[ \t]+(.*)", re.MULTILINE | re.IGNORECASE)
 _WORD = re.compile(r'"([^"]*)"|([^\s",]+)')
 _NOT_SHELL = re.compile(r".*\.(?:py|rb|pl|js)")
+_NOT_SHELL_SHEBANG = re.compile(r"#!.*\b(?:python|ruby|perl|node)")
 _ANY_TEXT = re.compile(rb"\S")
 
 
@@ -28,12 +29,18 @@ def unread_part(script: str, files: dict[str, list[InputFile]], builders: list[I
         if is_variable(path) or not was_read(path, namesakes, builders):
             return path
         for file in read or namesakes:
-            if file not in seen and not _NOT_SHELL.fullmatch(file.name):
+            if file not in seen:
                 seen.add(file)
                 with suppress(FileError):
-                    started = started_by(file.text) if file.holds(_ANY_TEXT) else ()
+                    started = _started_by(file)
                     pending += [each.replace("$DIR/", posixpath.join(posixpath.dirname(path), "")) for each in started]
     return ""
+
+
+def _started_by(file: InputFile) -> Iterator[str]:
+    if file.holds(_ANY_TEXT):
+        is_code = _NOT_SHELL.fullmatch(file.name) or _NOT_SHELL_SHEBANG.match(file.text)
+        yield from started_by_code(file.text) if is_code else started_by(file.text)
 
 
 def was_read(script: str, namesakes: list[InputFile], builders: list[InputFile]) -> bool:
