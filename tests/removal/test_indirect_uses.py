@@ -1,7 +1,10 @@
 """The tool stays while something may reach it by a way that does not name it."""
 
+import shutil
+
 import pytest
 
+from scripts.render_manifests import helm
 from tests.objects import make_pod
 from tests.support import podwright
 from tests.support.removal import DOCKERFILE, EXEC, NATIVE, URL, pod, remove
@@ -87,6 +90,68 @@ def test_a_probe_whose_program_is_not_seen_blocks(tmp_path, command, script, lef
     probes = {"livenessProbe": {"exec": {"command": command}}, "env": [{"name": "KNOWN", "value": "curl"}]}
     files = {"p.yaml": pod("orders", probes), "orders/hc.sh": script, "orders/lib.sh": "/hc.sh"}
     assert is_left(tmp_path, files, "COPY *.sh /\n") == left
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "left"),
+    [
+        ("hc.py", 'import subprocess\nsubprocess.run(["/opt/check.sh", "-q"])', True),
+        ("hc.py", "import os  # it's short\nos.system('cd / && sh check.sh')", True),
+        ("hc.js", 'require("child_process").execSync(`/opt/base/up`)', True),
+        ("hc.rb", "exit %x(/opt/check.sh).empty?", True),
+        ("health", '#!/usr/bin/env python3\nimport os\nos.execv("/opt/up", ["up"])', True),
+        ("hc.py", 'import subprocess\nsubprocess.run(["/lib.sh", "http://localhost/health"])', False),
+        ("hc.py", 'connection.request("GET", "/health")', False),
+    ],
+)
+def test_a_script_in_another_language_may_start_an_unread_one(tmp_path, name, code, left):
+    probes = {"livenessProbe": {"exec": {"command": [f"/{name}"]}}}
+    files = {"p.yaml": pod("orders", probes), f"orders/{name}": code, "orders/lib.sh": "true"}
+    assert is_left(tmp_path, files, "COPY . /\n") == left
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize(("script", "left"), [(VERSION, True), (f"# {VERSION}", False)])
+def test_a_version_check_in_a_charts_script_blocks(tmp_path, monkeypatch, packed, script, left):
+    monkeypatch.setenv("HELM_BIN", str(helm()))
+    chart = {
+        "c/Chart.yaml": "apiVersion: v2\nname: c\nversion: 1.0.0\n",
+        "c/files/start.sh": script,
+        "c/templates/pod.yaml": pod("orders", {"command": ["sh", "-c", '{{ .Files.Get "files/start.sh" | trim }}']}),
+    }
+    write(tmp_path, chart)
+    if packed:
+        shutil.make_archive(tmp_path / "c", "gztar", tmp_path, "c")
+        shutil.rmtree(tmp_path / "c")
+    assert is_left(tmp_path, {}) == left
+
+
+@pytest.mark.parametrize(
+    ("steps", "files", "left"),
+    [
+        ("ARG SERVICE=orders\nCOPY bin/$SERVICE /app\n", {}, True),
+        ("ARG SERVICE=orders\nCOPY bin/$SERVICE /app\n", {"cart/Dockerfile": "FROM debian\n"}, False),
+        ("ARG TARGETARCH APP_VERSION=1\nCOPY bin/$TARGETARCH /app\n", {}, False),
+    ],
+)
+def test_an_argument_may_make_another_image(tmp_path, steps, files, left):
+    assert is_left(tmp_path, files | {"q.yaml": pod("cart", EXEC)}, steps, *PAIR) == left
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "left"),
+    [
+        ("Makefile", "cart:\n\tdocker build --build-arg BASE=corp/orders:1 cart\n", True),
+        ("build.sh", 'docker build --build-arg=BASE="$1" cart\n', True),
+        ("build.sh", "docker build --build-arg BASE cart\n", True),
+        ("compose.yaml", "services:\n  cart:\n    build:\n      args:\n        BASE: orders\n", True),
+        ("docker-bake.hcl", 'target "cart" {\n  args = { BASE = "corp/orders" }\n}\n', True),
+        ("build.sh", "docker build --build-arg BASE=alpine --build-arg TAG=$1 cart\n", False),
+    ],
+)
+def test_a_build_argument_may_change_a_base(tmp_path, name, text, left):
+    files = {"cart/Dockerfile": "ARG BASE=debian TAG=1\nFROM $BASE:$TAG\n", "q.yaml": pod("cart", EXEC), name: text}
+    assert is_left(tmp_path, files, "", *PAIR) == left
 
 
 def test_no_step_hides_a_dockerfile_that_installs_the_tool(tmp_path):

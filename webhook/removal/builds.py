@@ -38,10 +38,11 @@ class Builds:
         return self.builders(image) or set[str]().union(*parts)
 
     def may_be_a_target(self, image: str, dockerfile: str, stages: Stages) -> bool:
-        """Whether `--target` may make this image from a Dockerfile that is known to build another."""
+        """Whether `--target` or `--build-arg` may make this image from a Dockerfile that is known to build another."""
         if _plain(short_name(image)) in map(_plain, stages.names):
             return True
-        return stages.targets > 1 and not self.builders(image) - {os.path.realpath(dockerfile)}
+        builds_several = stages.targets > 1 or bool(stages.choices)
+        return builds_several and not self.builders(image) - {os.path.realpath(dockerfile)}
 
     def images_of(self, dockerfile: str, images: Iterable[str]) -> list[str]:
         path = os.path.realpath(dockerfile)

@@ -5,15 +5,16 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import filter as matching
 
 from webhook.documents.text import FileError
-from webhook.removal.stages import Stages, stages_of
+from webhook.removal.stages import stages_of
 from webhook.sources.dockerfile.names import is_tool_file
 from webhook.sources.files import InputFile
 
 _TEXT = re.compile(rb"\A(?!version https://git-lfs)")  # such a pointer stands for a binary
 _DOCKERFILE = re.compile("dockerfile|containerfile", re.IGNORECASE)
+_BUILD_ARG = re.compile(rb"build[-_]?args?|\bargs\b", re.IGNORECASE)
 
 
 @dataclass
@@ -23,7 +24,8 @@ class Clues:
     wanted: set[str]
     mentioned: set[str] = field(default_factory=set)  # those of them that some YAML or JSON calls an image
     files: dict[str, list[InputFile]] = field(default_factory=lambda: defaultdict(list))  # by base name
-    dockerfiles: dict[str, Stages] = field(default_factory=dict)  # by real path, with or without the tool
+    dockerfiles: dict[str, str] = field(default_factory=dict)  # texts by real path, with or without the tool
+    build_args: set[str] = field(default_factory=set)  # that some build may set to a wanted image
     binaries: list[str] = field(default_factory=list)  # copies of the tool, which a COPY of a folder takes unseen
 
     def add(self, file: InputFile) -> None:
@@ -34,17 +36,26 @@ class Clues:
                 self.binaries.append(file.name)
             elif name.lower().endswith((".yaml", ".yml", ".json")):
                 self.mentioned |= {image for image in self.wanted - self.mentioned if _mentions_image(file, image)}
-            elif _DOCKERFILE.search(name) and (stages := stages_of(file.text)).names:
-                self.dockerfiles[os.path.realpath(file.name)] = stages
+            elif _DOCKERFILE.search(name) and stages_of(file.text).names:
+                self.dockerfiles[os.path.realpath(file.name)] = file.text
+            if self.wanted and file.holds(_BUILD_ARG):
+                self.build_args.update(_set_to_an_image(file.text, self.wanted))
 
     def heirs(self, dockerfile: str, images: set[str]) -> list[str]:
         """The other Dockerfiles that may build on one of these images, or copy from it."""
         own = os.path.realpath(dockerfile)
         return [
             path
-            for path, stages in self.dockerfiles.items()
-            if path != own and any(fnmatchcase(image, base) for image in images for base in stages.bases)
+            for path, text in self.dockerfiles.items()
+            if path != own and any(matching(images, base) for base in stages_of(text, self.build_args).bases)
         ]
+
+
+def _set_to_an_image(text: str, images: set[str]) -> list[str]:
+    """As in `--build-arg BASE=orders`, or the `args` of compose and bake. A variable could hold any image."""
+    value = rf"""[^\s"',]{{0,255}}?(?:\$|(?<![\w.-])(?:{"|".join(map(re.escape, images))})(?![\w./-]))"""
+    assigned = re.findall(rf"""\b(\w+)(?=["']?[ \t]*[=:][ \t]*["']?{value})""", text)
+    return assigned + re.findall(r"""--build-arg[= ]+["']?(\w+)(?![\w=])""", text)  # from the environment
 
 
 def _mentions_image(file: InputFile, image: str) -> bool:

@@ -21,6 +21,7 @@ from webhook.removal.uses import Kind, Usage, Use
 from webhook.sources.dockerfile import Dockerfile
 from webhook.sources.files import InputFile
 from webhook.sources.inputs import Inputs
+from webhook.sources.set_aside import COMMENT
 
 
 class Status(StrEnum):
@@ -136,7 +137,12 @@ class Planner:
             return cause
         if heirs := self.clues.heirs(dockerfile, images):
             return f"{cause}, since {os.path.relpath(heirs[0])} may build on it"
-        return f"{cause} through a shared pod, or be built from another of this file's stages"
+        choices = stages_of(self.clues.dockerfiles.get(os.path.realpath(dockerfile), "")).choices
+        by_argument = f" or with another {', '.join(sorted(choices))}" if choices else ""
+        return (
+            f"{cause} through a shared pod, or be built from another of this file's stages{by_argument}; "
+            f"if not, add a `{COMMENT}` comment there"
+        )
 
     def _blockers(self, file: InputFile, images: set[str]) -> list[Use]:
         """Without images, it could build any. So it could if others build on its image, since they inherit the tool."""
