@@ -11,9 +11,9 @@ from tests.objects import make_service
 from tests.support import Space
 from webhook.cluster.paths import path
 from webhook.kube.objects import Object, labels_of
+from webhook.kube.slices import SERVICE_NAME
 from webhook.policy.names import ZONE
 from webhook.sandbox.process import podwright_command
-from webhook.zones.endpoints import SERVICE_NAME
 
 FEW_NODES, SERVICES, ENDPOINTS, AUTO_SERVICES = 100, 1000, 6, 100
 

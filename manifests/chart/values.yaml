@@ -20,7 +20,10 @@ config:
   probes:
     mode: declared
     # replaceStalled: true # lets podwright delete pods that are stuck on a rewritten probe (docs/verified.md)
-  # zones: {services: true} # per-zone Services, and the rights to write them
+  # zones:
+  #   routing: true # keeps traffic in its zone where you label podwright.dev/zone-routing=guarded (docs/zones.md)
+  #   maxLoad: 1.5 # the most that a server may get, as a multiple of an even share
+  #   services: true # per-zone Services, and the rights to write them
   reports:
     publishEveryMinutes: 0 # 0 is off
 

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.objects import make_service
+from webhook.kube.slices import SERVICE_NAME
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import zone_services
 from webhook.zones.auto_hints import lacks_auto_hints, ready_workers
-from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, newer_slice
+from webhook.zones.endpoints import Endpoint, merge_slices, newer_slice
 from webhook.zones.estimate import Clients, Place, estimate, with_own_zone_hints
 from webhook.zones.traffic import ClusterZones, traffic_of
 

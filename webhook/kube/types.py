@@ -279,4 +279,5 @@ class SliceEndpoint(TypedDict, total=False):
 
 class EndpointSlice(KubeObject, total=False):
     addressType: str
+    ports: list[dict[str, Any]]
     endpoints: list[SliceEndpoint]

@@ -22,6 +22,12 @@ PER_ZONE = "podwright.dev/per-zone"  # an annotation
 ZONE_OF = "podwright.dev/zone-of"  # a label
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
+# Zone routing
+ZONE_ROUTING = "podwright.dev/zone-routing"  # a label of a namespace or a Service
+CLIENTS = "podwright.dev/clients"  # annotations of a Service
+CLIENTS_NAMESPACE = "podwright.dev/clients-namespace"
+CLIENTS_RECORD = "podwright.dev/clients-by-zone"  # an annotation of an EndpointSlice
+
 # The reason of an Event
 STEPPED_BACK = "SteppedBack"
 

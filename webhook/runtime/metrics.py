@@ -28,6 +28,10 @@ REFUSED_PATCHES = Counter("podwright_refused_patches", "Label patches that a pol
 FIGHTS = Counter("podwright_fights", "Pods left alone because something keeps undoing their metadata.")
 ZONE_FALLBACKS = Counter("podwright_zone_fallbacks", "Times that a per-zone Service began to serve all zones.")
 ZONES_IN_FALLBACK = Gauge("podwright_zones_in_fallback", "Per-zone Services that serve all zones now.")
+ROUTED_SERVICES = Gauge("podwright_routed_services", "Services with guarded zone routing, by state.", ["state"])
+ROUTING_CROSS_ZONE = Gauge("podwright_routing_cross_zone_ratio", "The mean cross-zone share of the guarded Services.")
+ROUTING_BUSIEST = Gauge("podwright_routing_busiest_load_ratio", "The busiest guarded server's load over an even share.")
+ROUTING_WRITES = Counter("podwright_routing_writes", "EndpointSlices that the leader touched, by result.", ["result"])
 DELETION_COSTS = Counter("podwright_deletion_cost_writes", "Deletion costs written for an even scale-down.")
 QUEUE_DEPTH = Gauge("podwright_queue_depth", "Jobs that wait in a queue, whether due or not.", ["queue"])
 QUEUE_RETRIES = Counter("podwright_queue_retries", "Failed jobs that were queued again.", ["queue"])
@@ -35,7 +39,7 @@ CONNECTIONS_DROPPED = Counter("podwright_connections_dropped", "Connections clos
 
 # A series that first appears at 1 is invisible to increase().
 _STAGES = "review watch lease config tls labels sweep verify stalled replace evidence reports supervisor"
-_STAGES += " zone-services scale-down rehearsal events"
+_STAGES += " zone-services routing scale-down rehearsal events"
 for _stage in _STAGES.split():
     ERRORS.labels(_stage)
 

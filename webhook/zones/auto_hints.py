@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from webhook.cluster.quantity import millicores
 from webhook.kube.objects import dig, is_ready, labels_of
+from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import EndpointSlice, Node, Service
 from webhook.policy.names import ZONE
-from webhook.zones.endpoints import SERVICE_NAME, Endpoint, uses_auto
+from webhook.zones.endpoints import Endpoint, uses_auto
 
 _ALLOWED_OVERLOAD = 0.2
 _CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from webhook.kube.objects import annotations_of, dig
 from webhook.kube.types import EndpointSlice, Service
 
-SERVICE_NAME = "kubernetes.io/service-name"
-
 
 @dataclass(slots=True)
 class Endpoint:

@@ -14,12 +14,13 @@ from webhook.cluster.paths import path
 from webhook.errors import UserError
 from webhook.installation.find import withholds_zone_label
 from webhook.kube.objects import Object, annotations_of, is_finished, labels_of
+from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import Service
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import why_not_splittable, zone_services
 from webhook.runtime.supervisor import Supervisor
 from webhook.zones.auto_hints import Workers, lacks_auto_hints, ready_workers
-from webhook.zones.endpoints import SERVICE_NAME, newer_slice
+from webhook.zones.endpoints import newer_slice
 from webhook.zones.estimate import Clients, Place
 from webhook.zones.naming import name_warnings
 from webhook.zones.traffic import NO_ZONE_LABEL, ClusterZones, ServiceTraffic, traffic_of

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from webhook.kube.objects import annotations_of, controller_of, dig, labels_of
+from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import EndpointSlice, Service
 from webhook.policy.names import PER_ZONE, ZONE, ZONE_OF
 from webhook.zones.auto_hints import Workers, why_no_hints
-from webhook.zones.endpoints import SERVICE_NAME, Endpoint, merge_slices, uses_auto
+from webhook.zones.endpoints import Endpoint, merge_slices, uses_auto
 from webhook.zones.estimate import Clients, Estimate, estimate, is_headless, is_node_local, with_own_zone_hints
 
 NOTABLE_OVERLOAD = 1.5

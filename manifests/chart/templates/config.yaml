@@ -15,7 +15,7 @@
 {{- $config := merge (deepCopy .Values.config) (dict "version" 1) -}}
 {{- /* Replicas of an earlier release refuse these keys, even at their defaults. */ -}}
 {{- if not $config.excludeNamespaces }}{{ $_ := unset $config "excludeNamespaces" }}{{ end -}}
-{{- range list "copyLabels" "copyAnnotations" }}{{ if and $config.zones (not (get $config.zones .)) }}{{ $_ := unset $config.zones . }}{{ end }}{{ end -}}
+{{- range list "routing" "copyLabels" "copyAnnotations" }}{{ if and $config.zones (not (get $config.zones .)) }}{{ $_ := unset $config.zones . }}{{ end }}{{ end -}}
 {{- if $labels }}{{ $_ := unset $config "topology" }}{{ end -}}
 apiVersion: v1
 kind: ConfigMap

@@ -7,10 +7,10 @@ from typing import Any
 from webhook.cluster.tenant_cache import Listener, TenantCache
 from webhook.cluster.view import ClusterView
 from webhook.controllers.zone_services.summaries import summarise_child, summarise_parent, summarise_slice
+from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import KubeObject
 from webhook.policy import names
 from webhook.runtime.queue import Key
-from webhook.zones.endpoints import SERVICE_NAME
 
 # For each namespace.
 MOST_PARENTS, MOST_CHILDREN, MOST_SLICES = 1000, 8000, 15_000

@@ -4,12 +4,12 @@ import sys
 from typing import NamedTuple
 
 from webhook.kube.objects import Object, annotations_of, controller_of, dig, labels_of
+from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import EndpointSlice, Service
 from webhook.policy import names
 from webhook.policy.config import Zones
 from webhook.policy.managed_services import fingerprint, is_managed, is_pinned, is_strict, was_redirected
 from webhook.policy.zone_services import why_not_splittable
-from webhook.zones.endpoints import SERVICE_NAME
 
 
 class Parent(NamedTuple):

@@ -1,0 +1,1 @@
+"""Zone routing: the hints that keep a Service's traffic in its zone without overloading a server."""
