@@ -14,6 +14,7 @@ from webhook.cluster.client import Cluster
 from webhook.cluster.lease import ClusterLease
 from webhook.cluster.view import ClusterView
 from webhook.controllers.leader import Leader
+from webhook.controllers.routing.watcher import RoutingWatcher
 from webhook.installation.live_config import LiveConfig
 from webhook.policy.names import INSTALL_NAMESPACE
 from webhook.runtime.election import PAUSE, Election, new_identity
@@ -59,6 +60,8 @@ def serve(options: Options) -> None:
     election, draining = Election(ClusterLease(cluster, namespace), new_identity()), threading.Event()
     leader = Leader(view, lambda: election.is_leading() and not draining.is_set())
 
+    routing = RoutingWatcher(view)
+
     def reload_config() -> None:
         if (latest := config.reload()) != view.config:
             view.config = latest
@@ -77,14 +80,14 @@ def serve(options: Options) -> None:
     def not_ready() -> list[str]:
         if draining.is_set():
             return ["shutting down"]
-        return view.waiting_for() + ([] if tls.ready else [f"certificate: {tls.problem}"])
+        return view.waiting_for() + routing.waiting_for() + ([] if tls.ready else [f"certificate: {tls.problem}"])
 
     for cache in view.caches:
         CACHE_AGE.labels(cache.resource).set_function(cache.watch.age)
     reloaders = reloader("tls", tls.refresh), reloader("config", reload_config)
     tasks = FunctionTask("family", view.address_family.learn), FunctionTask("lease", campaign)
     reviewer, watches = Reviewer(view), [cache.watch for cache in view.caches]
-    supervisor = Supervisor([*watches, *reloaders, *tasks, *reviewer.refusals.tasks(), leader])
+    supervisor = Supervisor([*watches, *reloaders, *tasks, *reviewer.refusals.tasks(), routing, leader])
     status = Server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
     webhook = review_server(reviewer, tls.listening, options.drain_seconds)
     supervisor.start()

@@ -11,6 +11,7 @@ from webhook.admission.lookup import Lookup, Lookups
 from webhook.admission.reader import CacheReader, NotKnownYet
 from webhook.admission.refusals import Refusals
 from webhook.admission.review import NO_CHANGE, Answer, TooLarge, read_request, write_response
+from webhook.admission.slices import SLICE_WRITES, hint_slice
 from webhook.cluster.view import ClusterView
 from webhook.runtime.metrics import LATENCY, REVIEWS, TALLY
 
@@ -27,7 +28,8 @@ class Reviewer:
 
     def __init__(self, view: ClusterView) -> None:
         self.view, self.lookups, self.cpu_limit, self.refusals = view, Lookups(), CpuLimit(), Refusals(view)
-        self.latency = {kind: LATENCY.labels(kind) for kind in ("other", *(kind for kind, _ in ROUTES.values()))}
+        kinds = "other", "endpointslice", *(kind for kind, _ in ROUTES.values())
+        self.latency = {kind: LATENCY.labels(kind) for kind in kinds}
 
 
 class Review:
@@ -81,6 +83,9 @@ class Review:
                         answer = handler(request, view.requiring_topology() if fail_closed else view, reader)
                     elif fail_closed:
                         answer = Answer(denial="podwright does not know the namespace to be in scope yet")
+                elif asked in SLICE_WRITES:
+                    kind = "endpointslice"
+                    answer = hint_slice(request, self._reviewer.view)
             finally:
                 cpu_limit.stop()
             result = "patched" if answer.operations else "unchanged"

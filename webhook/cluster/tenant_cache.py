@@ -1,7 +1,7 @@
 """A watched copy of one kind of object, for the namespaces in scope, with a limit for each namespace."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -30,7 +30,7 @@ class Listener(NamedTuple):
 
 
 class TenantCache(Generic[T]):
-    """`summarise` gives what to keep of an object, or None to keep nothing."""
+    """`summarise` gives what to keep of an object, or None to keep nothing. The limit is on the sum of `size`."""
 
     def __init__(
         self,
@@ -41,9 +41,11 @@ class TenantCache(Generic[T]):
         most_per_namespace: int,
         in_scope: Callable[[str], bool],
         listener: Listener,
+        size: Callable[[T], int] = lambda _: 1,
     ) -> None:
         self._cluster, self._resource, self._query, self._summarise = cluster, resource, query, summarise
         self._most, self._in_scope, self._listener = most_per_namespace, in_scope, listener
+        self._size, self._used = size, Counter[str]()
         self._items: dict[str, dict[str, T]] = defaultdict(dict)  # by namespace and name
         self._groups: dict[tuple[str, str], dict[str, T]] = defaultdict(dict)
         self._lock, self._one_listing = threading.RLock(), threading.Lock()
@@ -123,17 +125,23 @@ class TenantCache(Generic[T]):
             self.passed_over.add(namespace)
             self._listener.passed_over(namespace)
             return
-        summary, kept = self._summarise(obj), self._items.get(namespace, {})
-        if summary is None or name in kept or len(kept) < self._most:
-            self._put(namespace, name, summary)
-        elif namespace not in self.full:
+        summary, old = self._summarise(obj), self.get(namespace, name)
+        fits = self._used[namespace] + self._size_of(summary) - self._size_of(old) <= self._most
+        self._put(namespace, name, summary if fits else None)
+        if not fits and namespace not in self.full:
             self.full.add(namespace)
             self._listener.overflowed(obj)
+
+    def _size_of(self, summary: T | None) -> int:
+        return 0 if summary is None else self._size(summary)
 
     def _put(self, namespace: str, name: str, new: T | None) -> None:
         old = self._items.get(namespace, {}).get(name)
         if old == new:
             return
+        self._used[namespace] += self._size_of(new) - self._size_of(old)
+        if not self._used[namespace]:
+            del self._used[namespace]
         if old is not None:
             _remove(self._items, namespace, name)
             _remove(self._groups, (namespace, old.group), name)

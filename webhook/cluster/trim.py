@@ -11,7 +11,7 @@ from webhook.policy.probes.mesh import AMBIENT_MODE, INJECTION_KEYS
 
 LARGEST_SUMMARY = 4096
 _OURS = "podwright.dev/"
-_NAMESPACE_KEYS = names.RESERVED | INJECTION_KEYS | {AMBIENT_MODE}
+_NAMESPACE_KEYS = names.RESERVED | INJECTION_KEYS | {AMBIENT_MODE, names.ZONE_ROUTING}
 _ENOUGH_TO_TELL = 64  # longer than any fact or setting, so a value that is cut here equals none
 
 

@@ -1,4 +1,4 @@
-"""What every replica knows: the config, nodes, namespaces, unscheduled pods and probe evidence."""
+"""What every replica knows: the config, nodes, namespaces, unscheduled pods, probe evidence and guarded Services."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from webhook.cluster.cache import Cache
 from webhook.cluster.client import Cluster
 from webhook.cluster.evidence import EvidenceStore
 from webhook.cluster.owners import Owners
+from webhook.cluster.routing_cache import RoutingCache
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace, Pod
 from webhook.policy.config import Config
@@ -32,6 +33,7 @@ class ClusterView:
         self.evidence = EvidenceStore(cluster, own_namespace)
         self.address_family = AddressFamily(cluster)
         self.owners = Owners(cluster)
+        self.routing = RoutingCache(cluster, self.nodes, self.namespaces, self.in_scope)
         self.caches: list[Cache[Any]] = [self.nodes, self.namespaces, self.unscheduled, self.evidence.cache]
 
     def waiting_for(self) -> list[str]:

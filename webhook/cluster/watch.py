@@ -48,6 +48,11 @@ class Watch:
     def age(self) -> float:
         return time.monotonic() - self._heard
 
+    def forget(self) -> None:
+        """After a run has stopped, so that the next one starts with a sync."""
+        self.synced.clear()
+        self._version = self.problem = ""
+
     def wake(self) -> None:
         with suppress(ValueError, RuntimeError, OSError):  # the response has just ended by itself
             if response := self._response:

@@ -10,6 +10,7 @@ from webhook.controllers.feed import PodFeed
 from webhook.controllers.labels import LabelController
 from webhook.controllers.probes import ProbeController
 from webhook.controllers.reports import ReportPublisher
+from webhook.controllers.routing.controller import RoutingController
 from webhook.controllers.scale_down import ScaleDownController
 from webhook.controllers.zone_services.controller import ZoneServiceController
 from webhook.runtime.metrics import LEADER
@@ -22,6 +23,7 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     ProbeController,
     ScaleDownController,
     ZoneServiceController,
+    RoutingController,
     ReportPublisher,
 )
 POLL_SECONDS = 0.1

@@ -4,6 +4,7 @@ from webhook.kube.objects import AnyObject, labels_of
 
 SERVICE_NAME = "kubernetes.io/service-name"
 MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
+HEADLESS = "service.kubernetes.io/headless"
 KUBERNETES_CONTROLLER = "endpointslice-controller.k8s.io"
 
 

@@ -6,6 +6,16 @@
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  {{- if (.Values.config.zones).routing }}
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if (.Values.config.zones).routing }}
+  - apiGroups: ["discovery.k8s.io"]
+    resources: [endpointslices]
+    verbs: [list, watch, get, patch]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]

@@ -81,8 +81,14 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             initialDelaySeconds: 5 # by then the replicas that this one replaces have its config too
+            {{- if (.Values.config.zones).routing }}
+            # A stuck replica slows every Service's endpoints, so it must leave soon.
+            periodSeconds: 1
+            timeoutSeconds: 1
+            {{- else }}
             periodSeconds: 3
             timeoutSeconds: 3
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

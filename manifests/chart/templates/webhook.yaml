@@ -1,7 +1,7 @@
 {{- define "podwright.webhook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+timeoutSeconds: {{ .timeout | default .Values.webhook.timeoutSeconds }}
 clientConfig:
   service:
     name: podwright
@@ -21,6 +21,9 @@ namespaceSelector:
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ include "podwright.excludedNames" . }}}
     {{- with .topology }}
     - {key: podwright.dev/topology, {{ . }}}
+    {{- end }}
+    {{- with .routing }}
+    - {key: podwright.dev/zone-routing, operator: {{ . }}, values: [guarded]}
     {{- end }}
 {{- /* Last, so that a webhook with `ownConditions` can go on with the list. A selector cannot test a prefix. */ -}}
 {{- $condition := include "podwright.hasNoExcludedPrefix" . }}
@@ -113,5 +116,25 @@ webhooks:
     reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [{{ $resources }}], scope: Namespaced}
+  {{- end }}
+  {{- if (.Values.config.zones).routing }}
+  {{- /* The label is on the namespace or on the Service, and a selector cannot say "or". */}}
+  {{- range $name, $operator := dict "namespace" "In" "service" "NotIn" }}
+  - name: {{ $name }}-routing.podwright.dev
+    {{- include "podwright.webhook" (merge (dict "routing" $operator "timeout" 1) $chart) | nindent 4 }}
+    failurePolicy: Ignore # every Service's endpoints wait for this webhook
+    objectSelector:
+      matchExpressions:
+        - {key: endpointslice.kubernetes.io/managed-by, operator: In, values: [endpointslice-controller.k8s.io]}
+        - {key: service.kubernetes.io/headless, operator: DoesNotExist}
+        - {key: podwright.dev/zone-of, operator: DoesNotExist}
+        {{- if eq $name "namespace" }}
+        - {key: podwright.dev/zone-routing, operator: NotIn, values: [none]}
+        {{- else }}
+        - {key: podwright.dev/zone-routing, operator: In, values: [guarded]}
+        {{- end }}
+    rules:
+      - {apiGroups: [discovery.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [endpointslices], scope: Namespaced}
+  {{- end }}
   {{- end }}
 {{- end }}

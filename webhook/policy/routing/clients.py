@@ -54,11 +54,18 @@ def read_record(record: str) -> Counts | None:
 
 def still_serves(recorded: Counts, clients: Counts, servers: Counts, max_load: float) -> bool:
     """Whether the hints may go on following the recorded clients, so that a share near a threshold does not flap."""
-    if any(abs(_share(recorded, zone) - _share(clients, zone)) > LARGEST_DRIFT for zone in {*recorded, *clients}):
+    if not drift(recorded, clients):
+        return True
+    if drift(recorded, clients) > LARGEST_DRIFT:
         return False
     kept = outcome(lend(servers, recorded, max_load) or without_hints(servers), clients)
     with_room = outcome(lend(servers, clients, max(1, max_load * (1 - ROOM))) or without_hints(servers), clients)
     return kept.is_within(max_load) and kept.cross_zone <= with_room.cross_zone + ROUNDING
+
+
+def drift(before: Counts, after: Counts) -> float:
+    """The largest change in a zone's share."""
+    return max((abs(_share(before, zone) - _share(after, zone)) for zone in {*before, *after}), default=0)
 
 
 def _share(counts: Counts, zone: str) -> float:

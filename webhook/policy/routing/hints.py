@@ -92,8 +92,9 @@ def zones_of_servers(slices: Iterable[Slice], zone_of: ZoneOfNode) -> dict[int, 
     }
 
 
-def choose_hints(slices: Sequence[Slice], zones: dict[int, str], clients: Counts, max_load: float) -> dict[int, Hint]:
+def choose_hints(slices: Sequence[Slice], zone_of: ZoneOfNode, clients: Counts, max_load: float) -> dict[int, Hint]:
     """For the slices of one family, by key. Empty if there should be no hints."""
+    zones = zones_of_servers(slices, zone_of)
     layout = lend(Counter(zones.values()), clients, max_load)
     if layout is None:
         return {}

@@ -14,6 +14,7 @@ _OLD_TOPOLOGY_MODE = "service.kubernetes.io/topology-aware-hints"
 # Kubernetes writes no hints for this topology-mode, but kube-proxy before 1.31 then follows ours.
 OUR_TOPOLOGY_MODE = "podwright.dev/guarded"
 LONGEST_SELECTOR = 1024
+MOST_CLIENT_NAMESPACES = 10  # that the Services of one namespace name; each costs a watch
 FOREIGN_SLICES = "another controller manages some of its EndpointSlices"
 
 
@@ -62,5 +63,5 @@ def why_clients_are_unreadable(service: Service) -> str:
     try:
         parse_selector(selector)
     except UserError as error:
-        return f"{names.CLIENTS}: {error}"
+        return f"{names.CLIENTS}: {error}"[:300]
     return ""
