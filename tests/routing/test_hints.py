@@ -238,6 +238,7 @@ def test_it_fails_open_and_catches_up(install, space):
     add_pods(space, SHORT)
     add_service(space)
     wait_for_hints(space, LENT)
+    time.sleep(2)  # Kubernetes looks once more after each write that it did not make
     hooks = path("mutatingwebhookconfigurations", name=names.INSTALL_NAME)
     working = space.cluster.get(hooks)["webhooks"]
     lost = [each | {"clientConfig": {"url": "https://127.0.0.1:1/mutate"}} for each in working]
