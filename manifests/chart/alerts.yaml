@@ -11,6 +11,18 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "The API server cannot call podwright, so pods start without their env."}
+      - alert: PodwrightSlowsEndpoints
+        expr: >-
+          sum(rate(apiserver_admission_webhook_admission_duration_seconds_sum{name=~".+-routing[.]podwright[.]dev"}[2m])) /
+          sum(rate(apiserver_admission_webhook_admission_duration_seconds_count{name=~".+-routing[.]podwright[.]dev"}[2m])) > 0.25
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "podwright's EndpointSlice webhook hangs, which delays every Service. Run podwright doctor."}
+      - alert: PodwrightHintsNotWritten
+        expr: max(podwright_routed_services{state="unanswered"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Guarded Services do not get their hints, so their traffic crosses zones. Run podwright doctor."}
       - alert: PodwrightErrors
         expr: sum by (stage) (increase(podwright_errors_total[10m])) > 0
         for: 15m

@@ -1,7 +1,9 @@
 """The chart's dashboard and alert rules in a real Prometheus, through a healthy day and a bad one."""
 
 import json
+import os
 import re
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -10,9 +12,10 @@ import yaml
 from scripts.render_manifests import MANIFESTS, template
 from tests.monitoring.prometheus import Prometheus
 from tests.objects import make_pod
-from tests.support import Space, unique
+from tests.support import unique
 from tests.support.kubelet import stall
-from webhook.sandbox.install import LocalInstall
+from tests.support.routing import add_pods, add_service, guarded_space, install_routing
+from tests.support.services import slices
 from webhook.sandbox.process import wait_for
 
 DASHBOARD = json.loads((MANIFESTS / "chart/dashboard.json").read_text())
@@ -32,7 +35,7 @@ def rendered(*settings):
 @pytest.fixture(scope="module")
 def story(plane):
     """Prometheus at the end, and its rules as they stood at each stage."""
-    install, space = LocalInstall(plane).start(), Space(plane)
+    install, space = install_routing(plane), guarded_space(plane)
     prometheus = Prometheus(install, rendered("alerts.enabled=true")["PrometheusRule", "podwright"]["spec"])
 
     def create_pods_until(query, **spec):
@@ -41,6 +44,9 @@ def story(plane):
 
     wait_for("a leader", lambda: prometheus.now("podwright_leader == 1"), 30)
     create_pods_until('rate(podwright_facts_total{source="binding"}[1m]) > 0')
+    add_pods(space, (1, 1, 1), "server")
+    add_service(space, selector={"app": "server"})
+    wait_for("hints", lambda: prometheus.now('podwright_routed_services{state="hinted"} == 1'), 30)
     healthy = prometheus.rules()
 
     stall(space, space.create(make_pod("stuck", spec={"nodeName": "worker-a"})))
@@ -48,6 +54,13 @@ def story(plane):
     create_pods_until('rate(podwright_facts_total{result="missing"}[1m]) > 0', nodeName="no-zone")
     wait_for("the stall", lambda: prometheus.now("podwright_stalled_probes_total > 0"), 30)
     harmed = prometheus.rules()
+
+    def write_a_slice_until_the_alert_starts():
+        space.cluster.merge(space.url("endpointslices", slices(space)[0]["metadata"]["name"]), {})
+        return "PodwrightSlowsEndpoints" in active(prometheus.rules())
+
+    os.kill(install.process.child.pid, signal.SIGSTOP)
+    wait_for("the alert on a webhook that hangs", write_a_slice_until_the_alert_starts, 60)
 
     install.stop()
     create_pods_until("rate(apiserver_admission_webhook_fail_open_count[1m]) > 0", nodeName="worker-a")

@@ -1,6 +1,8 @@
 """Zone routing with the real EndpointSlice controller, and podwright under its ServiceAccount."""
 
 import json
+import os
+import signal
 import time
 from collections import Counter
 
@@ -20,6 +22,8 @@ from tests.support.routing import (
 )
 from tests.support.services import events, set_ready, slices
 from webhook.cluster.paths import path
+from webhook.doctor.checks import zone_routing
+from webhook.doctor.examination import Examination
 from webhook.kube.slices import MANAGED_BY, SERVICE_NAME
 from webhook.policy import names
 from webhook.policy.routing.settings import OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
@@ -234,6 +238,58 @@ def test_the_admission_policy_confines_podwright(install, space):
     assert "forbidden" in space.kubectl("annotate", "service", "app", "a=b", ACCOUNT, check=False).stderr
 
 
+def findings(space):
+    report = json.loads(space.podwright("audit", "-o", "json").stdout)
+    return [each for each in report["findings"] if each["rule"] == "zone-routing"]
+
+
+def diagnoses(space):
+    report = json.loads(space.podwright("doctor", "-o", "json").stdout)
+    return [(each["grade"], each["message"]) for each in report["checks"] if each["check"] == "routing"]
+
+
+def test_the_audit_names_what_is_left_alone_and_what_borrows(space):
+    add_pods(space, SHORT)
+    add_pods(space, (2, 2, 2), "even")
+    set_ready(space, "even-a0", False)  # unrelated trouble, which passes
+    add_service(space)
+    add_service(space, "even", selector={"app": "even"})
+    add_service(space, "headless", clusterIP="None")
+    add_service(space, "local", labels=GUARDED, internalTrafficPolicy="Local")
+    add_service(space, "misspelt", labels={names.ZONE_ROUTING: "true"})
+    add_foreign_slice(space, "foreign")
+    add_service(space, "foreign")
+    wait_for("the leader", lambda: all(records(space, name) not in ([], [None]) for name in ("app", "even")), 30)
+    found = {each["name"]: each for each in findings(space)}
+    assert {name: (each["result"], each["reason"]) for name, each in found.items()} == {
+        "app": ("warn", "always-borrows"),
+        "even": ("pass", "guarded"),
+        "headless": ("skip", "left-alone"),
+        "foreign": ("skip", "left-alone"),
+        "local": ("warn", "left-alone"),
+        "misspelt": ("warn", "misspelt"),
+    }
+    assert found["app"]["fix"].endswith("run 2 more in eu-west-1a")
+    add_pods(space, [2], first=1)
+    wait_for_hints(space, {"a>a": 3, "b>b": 4, "c>c": 4})
+    assert next(each["reason"] for each in findings(space) if each["name"] == "app") == "guarded"
+    space.label({names.ENABLED: None})
+    assert {each["reason"] for each in findings(space)} == {"out-of-scope", "misspelt"}
+
+
+def test_doctor_catches_a_webhook_that_hangs(install, space):
+    add_pods(space, SHORT)
+    add_service(space)
+    assert [result for result, _ in diagnoses(space)] == ["ok"]
+    exam = Examination(space.cluster, space.name, ())
+    os.kill(install.process.child.pid, signal.SIGSTOP)
+    try:
+        [diagnosis] = zone_routing.check(exam)
+    finally:
+        os.kill(install.process.child.pid, signal.SIGCONT)
+    assert diagnosis.grade == "fail" and "hangs" in diagnosis.message
+
+
 def test_it_fails_open_and_catches_up(install, space):
     add_pods(space, SHORT)
     add_service(space)
@@ -249,6 +305,8 @@ def test_it_fails_open_and_catches_up(install, space):
         set_ready(space, "app-c0", False)
         wait_for_hints(space, {"a>": 1, "b>": 4, "c>": 3})
         wait_for("the metric", lambda: metric(install, "podwright_routed_services", state="unanswered") == 1, 30)
+        [diagnosis] = zone_routing.check(Examination(space.cluster, space.name, ()))
+        assert diagnosis.grade == "fail" and "came back unchanged" in diagnosis.message
     finally:
         space.cluster.merge(hooks, {"webhooks": working})
     wait_for_outcome(space, 1 / 6, 4 / 3)

@@ -3,10 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import cast
 
 from webhook.audit import rules
 from webhook.audit.events import REASONS, Events
 from webhook.audit.finding import Assessment, Finding, Report, Result
+from webhook.audit.guarded import GuardedNamespace
 from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.listing import Listing
 from webhook.audit.open_zones import OpenZones
@@ -25,11 +27,12 @@ from webhook.inventory.owner import Owner
 from webhook.inventory.walk import Controller, Inventory, Workload, name_of
 from webhook.kube.objects import Object, Strings, controller_of, labels_of
 from webhook.kube.selectors import parse_selector
-from webhook.kube.types import Namespace, Pod
+from webhook.kube.types import Namespace, Pod, Service
 from webhook.kube.workloads import pod_templates, replicas_of
 from webhook.policy import names
 from webhook.policy.ownership import OwnerSpec, owner_spec
 from webhook.policy.probes.verdict import NamespaceView
+from webhook.policy.routing.settings import FIRST_MINOR_WITH_HINTS
 from webhook.policy.scope import is_mirror, skips_owner, skips_topology
 
 ALL_NODES = Owner("", "Node", "*", "v1")
@@ -56,6 +59,7 @@ class ClusterAudit:
         self._owner_specs: dict[str, OwnerSpec] = {}  # by UID
         self._withheld: set[str] = set()
         self._routing: dict[str, Routing] = {}  # by namespace
+        self._guarded: dict[str, GuardedNamespace] = {}  # by namespace
         self._templates = TemplateFindings()
         self._findings: dict[tuple[str, ...], Finding] = {}
         self._pods_on_node: Counter[str] = Counter()
@@ -70,6 +74,7 @@ class ClusterAudit:
             self._read_label_needs()
         for service in self._list("services"):
             self._audit_service(service | {"kind": "Service", "apiVersion": "v1"})
+        self._audit_guarded_services()
         inventory = Inventory(self._list)
         for controller in inventory.controllers():
             self._audit_controller(controller)
@@ -80,7 +85,8 @@ class ClusterAudit:
         for owner, denied in self._denied.values():
             self._add(owner, rules.check(denied))
         if not self._selector:  # a selector shows only a part
-            self._audit_routing()
+            for routing in self._routing.values():
+                self._audit_namespace(routing)
         self._audit_nodes()
         for name, resources in self._list.take_forbidden().items():
             self._unreadable(_namespace(name), Result.ERROR, "forbidden", f"you may not list {', '.join(resources)}")
@@ -151,11 +157,33 @@ class ClusterAudit:
             )
         return self._routing[name]
 
+    def _guarded_in(self, name: str) -> GuardedNamespace:
+        if name not in self._guarded:
+            self._guarded[name] = GuardedNamespace(self._view(name), self._opted_in(name))
+        return self._guarded[name]
+
+    def _audit_guarded_services(self) -> None:
+        guarded, is_old = self._guarded, False
+        if self._install.config.zones.routing and any(each.services for each in guarded.values()):
+            is_old = self._cluster.minor_version() < FIRST_MINOR_WITH_HINTS
+            for endpoint_slice in self._list("endpointslices"):
+                if namespace := guarded.get(endpoint_slice["metadata"]["namespace"]):
+                    namespace.add_slice(endpoint_slice, self._nodes)
+        for namespace in guarded.values():
+            namespace.has_old_kube_proxy = is_old
+            self._audit_namespace(namespace)
+
+    def _audit_namespace(self, subject: Routing | GuardedNamespace) -> None:
+        for assessment in rules.check(subject):
+            assert assessment.about
+            self._add(assessment.about, [assessment])
+
     def _audit_service(self, service: Object) -> None:
         if is_selected(service, self._matches):
             owner = name_of(service)
             routing = self._routing_of(owner.namespace)
             routing.add_service(owner, service)
+            self._guarded_in(owner.namespace).add_service(cast(Service, service))
             routing.label_needs.add_object(owner, service, ())
             self._add(owner, rules.check(AuditedObject(service, self._install.config)))
 
@@ -196,12 +224,6 @@ class ClusterAudit:
         self._on_pod(workload.top, audited, assessments)
         if denied := self._denied_controller(controller_of(pod).get("uid", ""), workload):
             denied.add_pod(pod)
-
-    def _audit_routing(self) -> None:
-        for routing in self._routing.values():
-            for assessment in rules.check(routing):
-                assert assessment.about
-                self._add(assessment.about, [assessment])
 
     def _audit_nodes(self) -> None:
         for node, facts in self._nodes.items():

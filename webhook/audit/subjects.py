@@ -1,8 +1,9 @@
-"""What a rule can look at. `Routing`, which is a whole namespace, has a file of its own."""
+"""What a rule can look at. `Routing` and `GuardedNamespace`, which are whole namespaces, have files of their own."""
 
 from dataclasses import dataclass, field
 
 from webhook.audit.events import Denial
+from webhook.audit.guarded import GuardedNamespace
 from webhook.audit.routing import Routing
 from webhook.kube.objects import AnyObject, Strings
 from webhook.kube.types import Pod
@@ -65,4 +66,4 @@ class AuditedNode:
     config: Config
 
 
-Subject = AuditedPod | AuditedObject | AuditedNode | DeniedController | Routing
+Subject = AuditedPod | AuditedObject | AuditedNode | DeniedController | Routing | GuardedNamespace

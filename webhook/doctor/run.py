@@ -19,6 +19,7 @@ from webhook.doctor.checks import (
     replicas,
     webhooks,
     workloads,
+    zone_routing,
     zone_services,
 )
 from webhook.doctor.diagnosis import Diagnosis, Grade
@@ -39,6 +40,7 @@ CHECKS: dict[str, Callable[[Examination], Diagnosis | Iterator[Diagnosis]]] = {
     "nodes": nodes.check,
     "startup": node_startup.check,
     "workloads": workloads.check,
+    "routing": zone_routing.check,
     "zones": zone_services.check,
     "rehearsal": rehearsal.check,
 }

@@ -20,6 +20,7 @@ from webhook.audit.rules import (
     unreadable,
     withheld_label,
     zone_balance,
+    zone_routing,
     zone_services,
 )
 from webhook.audit.subjects import AuditedPod, Subject
@@ -40,6 +41,7 @@ RULES = (
     selectors.RULE,
     withheld_label.RULE,
     unguarded_topology.RULE,
+    zone_routing.RULE,
     zone_services.RULE,
     zone_balance.RULE,
     node_facts.RULE,

@@ -13,6 +13,7 @@ TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
 _OLD_TOPOLOGY_MODE = "service.kubernetes.io/topology-aware-hints"
 # Kubernetes writes no hints for this topology-mode, but kube-proxy before 1.31 then follows ours.
 OUR_TOPOLOGY_MODE = "podwright.dev/guarded"
+FIRST_MINOR_WITH_HINTS = 31  # from which kube-proxy follows hints on any Service
 LONGEST_SELECTOR = 1024
 MOST_CLIENT_NAMESPACES = 10  # that the Services of one namespace name; each costs a watch
 FOREIGN_SLICES = "another controller manages some of its EndpointSlices"
