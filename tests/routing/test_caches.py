@@ -1,0 +1,80 @@
+"""The webhook changes a slice only while its caches can be trusted."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.in_process import running, synced_view
+from tests.support.interceptor import Interceptor
+from tests.support.routing import add_pods, add_service, guarded_space
+from tests.support.services import slices
+from webhook.admission.slices import hint_slice
+from webhook.cluster import routing_cache
+from webhook.controllers.routing.watcher import RoutingWatcher
+from webhook.policy import names
+from webhook.policy.config import Config
+from webhook.sandbox.process import wait_for
+
+
+@pytest.fixture
+def client(bare_plane):
+    return Interceptor(bare_plane.kubeconfig)
+
+
+@contextmanager
+def replica(client):
+    with synced_view(client, {"zones": {"routing": True}}) as view, running([RoutingWatcher(view)]):
+        yield view
+
+
+def write_of(plane, counts=(1, 1)):
+    """A review of a guarded Service's slice, as after the leader has recorded the clients."""
+    space = guarded_space(plane)
+    add_pods(space, counts)
+    add_service(space)
+    [written] = wait_for("the slice", lambda: [e for e in slices(space) if len(e["endpoints"] or ()) == sum(counts)])
+    written["metadata"]["annotations"] = {names.CLIENTS_RECORD: '{"eu-west-1a":1,"eu-west-1b":1}'}
+    return {"object": written, "namespace": space.name}
+
+
+def wait_until_hinted(request, view):
+    wait_for("hints", lambda: hint_slice(request, view).operations, 30)
+
+
+def test_the_slices_own_label_opts_out_before_the_watch_does(bare_plane, client):
+    request = write_of(bare_plane)
+    with replica(client) as view:
+        wait_until_hinted(request, view)
+        request["object"]["metadata"]["labels"][names.ZONE_ROUTING] = "none"
+        assert not hint_slice(request, view).operations
+
+
+def test_a_watch_that_fails_stops_the_hints_but_not_the_replica(bare_plane, client):
+    request = write_of(bare_plane)
+    with replica(client) as view:
+        wait_until_hinted(request, view)
+        failure = client.fail("WATCH", ".*/endpointslices", 403)
+        view.routing.slices.watch.wake()
+        wait_for("the failure", lambda: failure.seen and view.routing.slices.watch.problem, 30)
+        assert not hint_slice(request, view).operations and not view.routing.waiting_for()
+        failure.remove()
+        wait_until_hinted(request, view)
+
+
+def test_a_full_namespace_is_left_alone_and_holds_up_no_other(bare_plane, client, monkeypatch):
+    monkeypatch.setattr(routing_cache, "MOST_ENDPOINTS", 8)
+    large, small = write_of(bare_plane, (2, 2)), write_of(bare_plane)
+    with replica(client) as view:
+        wait_until_hinted(small, view)
+        assert not hint_slice(large, view).operations
+
+
+def test_nothing_is_watched_until_the_config_asks(bare_plane, client):
+    request = write_of(bare_plane)
+    with synced_view(client) as view, running([watcher := RoutingWatcher(view)]):
+        assert not watcher.waiting_for() and not client.requests(url=".*/endpointslices")
+        view.config = Config.model_validate({"zones": {"routing": True}})
+        wait_until_hinted(request, view)
+        view.config = Config()
+        assert not hint_slice(request, view).operations
+        wait_for("the watch to end", lambda: not view.routing.slices.watch.synced.is_set(), 30)
