@@ -10,7 +10,7 @@ from webhook.kube.rbac import Permission
 from webhook.permissions import PERMISSIONS
 from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.sandbox.binaries import fetch
-from webhook.sandbox.demo import ZONE_SERVICES_RIGHTS
+from webhook.sandbox.demo import ROUTING_MANIFESTS
 
 MANIFESTS = Path(__file__).parent.parent / "manifests"
 RENDERED = MANIFESTS / "podwright.yaml"
@@ -69,14 +69,14 @@ def render(*arguments: str) -> str:
     return "# Rendered from the chart by `make manifests`. Do not edit.\n" + "".join(lines)
 
 
-def render_zone_services() -> str:
-    """What config.zones.services adds or changes beside the config, for the demo, which has no Helm."""
-    parts = "--show-only=templates/rbac.yaml", "--show-only=templates/zone-services-policy.yaml"
-    return render("--set=config.zones.services=true", *parts)
+def render_routing() -> str:
+    """What config.zones.routing adds or changes beside the config, for the demo, which has no Helm."""
+    parts = (f"--show-only=templates/{name}.yaml" for name in ("rbac", "routing-policy", "webhook"))
+    return render("--set=config.zones.routing=true", *parts)
 
 
 if __name__ == "__main__":
     write_copies(MANIFESTS.parent)
     RULES.write_text(rules_template())
     RENDERED.write_text(render())
-    ZONE_SERVICES_RIGHTS.write_text(render_zone_services())
+    ROUTING_MANIFESTS.write_text(render_routing())

@@ -1,6 +1,7 @@
-"""Retake docs/audit.png: the HTML report of a small sandbox cluster. Needs chromium."""
+"""Retake docs/audit.png and docs/zones.png, or those named, from small sandbox clusters. Needs chromium."""
 
 import shutil
+import sys
 
 from playwright.sync_api import sync_playwright
 
@@ -13,6 +14,9 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.demo import add_nodes
 from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
+from webhook.sandbox.zone_traffic import CATALOG_SERVERS, add_service
+from webhook.zones.model import Question
+from webhook.zones.reader import TrafficReader
 
 NATIVE = make_pod(container={"readinessProbe": {"grpc": {"port": 50051}}})
 WORKLOADS = [
@@ -24,17 +28,36 @@ WORKLOADS = [
     ("search", "frontend", NATIVE, 2),
 ]
 
-with ControlPlane(control_plane_binaries()) as plane:
-    add_nodes(plane)
+
+def audit_page(plane: ControlPlane) -> str:
     LocalInstall(plane).start()
     plane.add_namespace("shop", {names.ENABLED: "true"})
     plane.add_namespace("search", {})
     for namespace, name, pod, replicas in WORKLOADS:
         plane.cluster.send("POST", path("deployments", namespace), body=make_workload(name, pod, replicas=replicas))
     wait_for("the pods", lambda: len(list(plane.cluster.list(path("pods"), {"labelSelector": names.LABELLED}))) == 11)
-    html = podwright("audit", "-A", "-o", "html", kubeconfig=plane.kubeconfig).stdout
+    return podwright("audit", "-A", "-o", "html", kubeconfig=plane.kubeconfig).stdout
 
-with sync_playwright() as playwright:
-    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-    page.set_content(html)
-    page.screenshot(path=ROOT / "docs/audit.png", full_page=True)
+
+def zones_page(plane: ControlPlane) -> str:
+    LocalInstall(plane).start()
+    plane.add_namespace("shop", {names.ENABLED: "true"})
+    add_service(plane, "shop", "cart", (3, 3, 2))
+    add_service(plane, "shop", "catalog", CATALOG_SERVERS, trafficDistribution="PreferClose")
+    reader = TrafficReader(plane.cluster, Question("shop"), print)
+    wait_for("the endpoints", lambda: [len(each.ready) for each in reader.once().services] == [8, 9])
+    return podwright("zones", "-n", "shop", "-o", "html", kubeconfig=plane.kubeconfig).stdout
+
+
+PAGES = {"audit": (audit_page, 1280), "zones": (zones_page, 1160)}
+
+for picture in sys.argv[1:] or PAGES:
+    make_page, width = PAGES[picture]
+    with ControlPlane(control_plane_binaries()) as sandbox:
+        add_nodes(sandbox)
+        html = make_page(sandbox)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": 720})
+        page.set_content(html)
+        page.screenshot(path=ROOT / f"docs/{picture}.png", full_page=True)

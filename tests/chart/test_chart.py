@@ -4,20 +4,20 @@ import re
 import pytest
 import yaml
 
-from scripts.render_manifests import MANIFESTS, RENDERED, RULES, render, render_zone_services, rules_template, template
+from scripts.render_manifests import MANIFESTS, RENDERED, RULES, render, render_routing, rules_template, template
 from tests.objects import make_pod
 from tests.support import ACCOUNT
 from tests.support.chart import EVERYTHING
 from webhook.installation.config_file import parse_config
 from webhook.policy import names
 from webhook.policy.config import Config
-from webhook.sandbox.demo import ZONE_SERVICES_RIGHTS
+from webhook.sandbox.demo import ROUTING_MANIFESTS
 from webhook.sandbox.install import status_page
 
 
 def test_the_plain_manifests_are_the_charts():
     assert RULES.read_text() == rules_template(), "run `make manifests`"
-    assert ZONE_SERVICES_RIGHTS.read_text() == render_zone_services(), "run `make manifests`"
+    assert ROUTING_MANIFESTS.read_text() == render_routing(), "run `make manifests`"
     assert RENDERED.read_text() == render(), "run `make manifests`"
 
 

@@ -29,9 +29,9 @@ MODES = {
     "remove-binary . --write": "--output",
     "zones": "--clients-namespace",
     "zones -A --clients a=b": "--namespace",
-    "zones --emit-services": "--clients --clients-namespace --output",
+    "zones --emit-services": "--clients --clients-namespace --max-load --output",
     "zones -f pod.yaml --zones a --emit-services": (
-        f"{CONNECTION} --all-namespaces --clients --clients-namespace --output"
+        f"{CONNECTION} --all-namespaces --clients --clients-namespace --max-load --output"
     ),
     "preview deploy/a": "",
     "preview -f pod.yaml": "",

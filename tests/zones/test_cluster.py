@@ -61,7 +61,10 @@ def test_emitted_services_hold_exactly_each_zones_pods(space):
         wait_for("the per-zone slices", lambda want=want: {zone: held(zone) for zone in want} == want)
     assert space.podwright("zones", "app", "--emit-services").stdout == result.stdout
     space.kubectl("delete", "service", "app-eu-west-1c")
-    assert any("miss eu-west-1c" in line for line in view(space)["advice"])
+    parent = view(space)
+    assert any("miss eu-west-1c" in line for line in parent["advice"])
+    assert (parent["routing"], parent["crossZoneShare"]) == ("per-zone", 0)
+    assert "app-eu-west-1a" not in space.podwright("zones").stdout
 
 
 def test_three_even_zones(space):
@@ -69,8 +72,7 @@ def test_three_even_zones(space):
     add_pods(space, range(3))
     found = view(space, 3)
     assert (found["crossZoneShare"], found["withTrafficDistribution"]["crossZoneShare"]) == (pytest.approx(2 / 3), 0)
-    assert any("set trafficDistribution: PreferClose" in line for line in found["advice"])
-    assert "67% of connections cross zones" in space.podwright("zones", "-o", "wide").stdout
+    assert "1/1/1 none 67% 1.0x 0% 1.0x" in " ".join(space.podwright("zones").stdout.split())
     space.cluster.merge(space.url("services", "app"), {"spec": {"trafficDistribution": "PreferClose"}})
     wait_for("hints", lambda: all("hints" in each for each in endpoints(space)))
     assert view(space)["crossZoneShare"] == 0
@@ -115,8 +117,9 @@ def test_odd_services_get_clear_answers(install):
         assert answer in listing
     manual = json.loads(space.podwright("zones", "manual", "-o", "json").stdout)["services"][0]
     assert (manual["zones"], manual["crossZoneShare"]) == ({"": {"ready": ["10.1.1.1"], "notReady": []}}, None)
-    for arguments in ["absent"], ["external", "--emit-services"], ["manual", "--emit-services"], ["--clients", "a=b"]:
-        result = space.podwright("zones", *arguments)
+    mistakes = "absent", "external --emit-services", "manual --emit-services", "--clients a=b"
+    for arguments in *mistakes, "--max-load 0.9", "--max-load nan", "-o html --watch":
+        result = space.podwright("zones", *arguments.split())
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     headless = space.podwright("zones", "app", "--emit-services")
     assert {each["spec"]["clusterIP"] for each in yaml.safe_load_all(headless.stdout)} == {"None"}

@@ -1,17 +1,16 @@
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.objects import make_service
-from webhook.kube.slices import SERVICE_NAME
 from webhook.policy.names import ZONE
 from webhook.policy.zone_services import zone_services
-from webhook.zones.auto_hints import lacks_auto_hints, ready_workers
+from webhook.zones.auto_hints import Workers
 from webhook.zones.endpoints import Endpoint, merge_slices, newer_slice
 from webhook.zones.estimate import Clients, Place, estimate, with_own_zone_hints
-from webhook.zones.traffic import ClusterZones, traffic_of
 
 CLIENTS = Clients([Place("a", "n0"), Place("b", "n1"), Place("c", "n2")])
 
@@ -52,12 +51,14 @@ def test_an_older_generation_never_wins_but_a_new_slice_does():
         ({}, [*with_own_zone_hints(in_zones("abc"))[:2], in_zones("abc")[2]], (2 / 3, 1 / 3)),
         ({"clusterIP": "None"}, with_own_zone_hints(in_zones("abc")), (2 / 3, 1 / 3)),
         ({"internalTrafficPolicy": "Local"}, in_zones("ab"), (0, 1 / 2)),
+        ({}, [replace(each, node_hints=(each.node,)) for each in in_zones("ab")], (1 / 3, 1 / 2)),
         ({}, in_zones("  "), (None, 1 / 2)),
         ({}, [Endpoint("10.0.0.1", "a", ready=False)], (None, None)),
     ],
 )
 def test_estimates(spec, endpoints, want):
-    assert tuple(estimate(make_service(**spec), endpoints, CLIENTS)) == pytest.approx(want)
+    found = estimate(make_service(**spec), endpoints, CLIENTS)
+    assert (found.cross_zone, found.busiest) == pytest.approx(want)
 
 
 zone_names = st.from_regex(r"[aA1]([-_.aA1]{0,61}[aA1])?", fullmatch=True)
@@ -74,28 +75,11 @@ def test_emitted_names_are_valid_unique_and_stable(name, zones):
     assert zone_services(service, zones, [service, *emitted]) == emitted
 
 
-@pytest.mark.parametrize(
-    ("minor", "node_zone", "advice"),
-    [
-        (30, "a", "per-zone Services fit"),
-        (34, "a", "PreferClose"),
-        (35, "a", "PreferSameZone"),
-        (34, "a", "Clients in b, c have no ready endpoint"),
-        (34, "b", "still have the old zone of n0"),
-    ],
-)
-def test_advice(minor, node_zone, advice):
-    service, each = make_service(), make_slice("s", "IPv4", ("10.0.0.1", "p", {"zone": "a", "nodeName": "n0"}))
-    service["metadata"]["namespace"] = "shop"
-    each["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: "app"}}
-    [traffic] = traffic_of([service], [each], ClusterZones(minor, {"n0": node_zone}, CLIENTS, list), None)
-    assert advice in " ".join(traffic.advice)
-
-
 @pytest.mark.parametrize(("cpu", "want"), [("4", 4000), ("3920m", 3920), ("1k", 1e6), ("1500700u", 1501), (None, 0)])
 def test_a_workers_cpu_is_read_in_any_unit(cpu, want):
     status = {"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": cpu}}
-    workers = ready_workers([{"metadata": {"name": "n", "labels": {ZONE: "a"}}, "status": status}])
+    workers = Workers()
+    workers.add({"metadata": {"name": "n", "labels": {ZONE: "a"}}, "status": status})
     assert (workers.millicores, workers.flaw) == (
         ({"a": want}, "") if want else ({}, "the Ready worker n has no CPU figure")
     )
@@ -104,30 +88,3 @@ def test_a_workers_cpu_is_read_in_any_unit(cpu, want):
 def test_a_capital_in_a_zone_only_goes_to_lower_case():
     [emitted] = zone_services(make_service(), ["AP-SINGAPORE-1-AD-1"], [])
     assert emitted["metadata"]["name"] == "app-ap-singapore-1-ad-1"
-
-
-def test_the_worst_service_comes_first():
-    services, slices = [], []
-    for name, zones in ("even", "abc"), ("idle", ""), ("local", "abc"):
-        services.append(make_service(name) | {"metadata": {"name": name, "namespace": "shop"}})
-        hints = {zone: {"hints": {"forZones": [{"name": zone}]}} if name == "local" else {} for zone in zones}
-        slices.append(make_slice(name, "IPv4", *((f"10.0.0.{ord(z)}", z, {"zone": z} | hints[z]) for z in zones)))
-        slices[-1]["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: name}}
-    reading = traffic_of(services, slices, ClusterZones(34, {}, CLIENTS, list), None, worst_first=True)
-    assert [traffic.title for traffic in reading] == ["shop/idle", "shop/even", "shop/local"]
-
-
-@pytest.mark.parametrize(
-    ("mode", "endpoint", "lacks"),
-    [
-        ("Auto", {}, True),
-        ("Auto", {"hints": {"forZones": [{"name": "a"}]}}, False),
-        ("Auto", {"conditions": {"ready": False}}, False),
-        ("Disabled", {}, False),
-    ],
-)
-def test_whole_nodes_are_wanted_only_where_auto_gives_no_hints(mode, endpoint, lacks):
-    service, each = make_service(), make_slice("s", "IPv4", ("10.0.0.1", "p", endpoint))
-    service["metadata"] |= {"namespace": "shop", "annotations": {"service.kubernetes.io/topology-mode": mode}}
-    each["metadata"] |= {"namespace": "shop", "labels": {SERVICE_NAME: "app"}}
-    assert lacks_auto_hints([service], [each]) == lacks

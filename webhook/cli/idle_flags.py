@@ -53,7 +53,9 @@ IDLE = {
     "zones": [
         _NO_CLUSTER_WITH_FILES,
         _EVERY_LIVE_NAMESPACE,
-        Idle("--clients --clients-namespace", lambda given: "--emit-services" in given, "with --emit-services"),
+        Idle(
+            "--clients --clients-namespace --max-load", lambda given: "--emit-services" in given, "with --emit-services"
+        ),
         Idle("--clients-namespace", lambda given: "--clients" not in given, "without --clients"),
         Idle(
             "--output",

@@ -16,11 +16,15 @@ def zones(
     service: Annotated[str | None, Argument(help="A Service. Default: all in the namespace.")] = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
-    output: Annotated[Literal["table", "wide", "json"], Option("--output", "-o", help="The format.")] = "table",
+    output: Annotated[Literal["table", "wide", "json", "html"], Option("--output", "-o", help="The format.")] = "table",
     clients: Annotated[
         str | None, Option(metavar="SELECTOR", help="Spread clients like these pods, not like the nodes.")
     ] = None,
     clients_namespace: Annotated[str | None, Option(help="Where those pods are. Default: as -n or -A.")] = None,
+    max_load: Annotated[
+        float | None,
+        Option(metavar="N", help="A guarded server's most load, in even shares. Default: the install's, or 1.5."),
+    ] = None,
     watch: Annotated[bool, Option("--watch", "-w", help="Show every change, until Ctrl-C.")] = False,
     emit_services: Annotated[bool, Option("--emit-services", help="Print one Service per zone.")] = False,
     files: Files = None,
@@ -28,7 +32,7 @@ def zones(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show a Service's endpoints and traffic by zone."""
+    """Show how much traffic crosses zones, today and when guarded."""
     service = service and service.rpartition("/")[2]
     if files or zone_names is not None:
         if not (files and zone_names is not None and emit_services) or watch:
@@ -39,19 +43,25 @@ def zones(
     from webhook.cluster.client import Cluster
     from webhook.cluster.provenance import Provenance
     from webhook.zones.formats import render
+    from webhook.zones.model import Question
     from webhook.zones.reader import TrafficReader
 
     if watch and emit_services:
         raise UserError("--watch and --emit-services exclude each other")
+    if watch and output == "html":
+        raise UserError("--watch and -o html exclude each other")
+    if max_load is not None and not 1 <= max_load <= 100:
+        raise UserError(f"--max-load must be from 1 to 100, not {max_load:g}")
     cluster = Cluster(kubeconfig, context)
     logging.disable()  # the reader reports a broken watch in its own words
     scope = None if all_namespaces else namespace or cluster.namespace
-    reader = TrafficReader(cluster, scope, service, None if emit_services else clients, clients_namespace, say)
+    question = Question(scope, service, None if emit_services else clients, clients_namespace, max_load)
+    reader = TrafficReader(cluster, question, say)
     first = reader.once()
-    if not first:
+    if not first.services:
         say(f"There are no Services in {scope or 'the cluster'}.")
     if emit_services:
-        _print_services([each for traffic in first for each in reader.per_zone_services(traffic)], output)
+        _print_services([each for traffic in first.services for each in reader.per_zone_services(traffic)], output)
         return
 
     shown, provenance = None, Provenance.of(cluster)

@@ -8,12 +8,11 @@ from webhook.cluster.address_family import is_ipv6_primary
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import Forbidden, NotFound
 from webhook.cluster.paths import path
-from webhook.errors import UserError
 from webhook.installation.config_file import parse_config
 from webhook.kube.objects import Object, dig
 from webhook.kube.types import Namespace
 from webhook.policy.config import Config
-from webhook.policy.names import COPIED_FROM_MINOR, EVIDENCE, INSTALL_NAME, INSTALL_NAMESPACE
+from webhook.policy.names import EVIDENCE, INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence
 from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.scope import namespace_in_scope
@@ -77,14 +76,6 @@ def find_install(cluster: Cluster, config: Config | None = None) -> Install:
         install.evidence_readable = False
         install.notes.append(f"you may not read the probe evidence in {install.namespace}; judging without it")
     return install
-
-
-def withholds_zone_label(cluster: Cluster) -> bool:
-    """Whether labels are off, on a cluster that does not add the zone itself. False if the config cannot be read."""
-    try:
-        return not find_install(cluster).config.topology.labels and cluster.minor_version() < COPIED_FROM_MINOR
-    except UserError:
-        return False
 
 
 def read_namespace(cluster: Cluster, name: str, install: Install) -> Namespace | None:

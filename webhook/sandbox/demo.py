@@ -15,12 +15,12 @@ from webhook.policy.probes.verdict import NamespaceView, judge_probes
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.install import LocalInstall, shipped
 from webhook.sandbox.process import wait_for
-from webhook.zones.reader import TrafficReader
+from webhook.sandbox.zone_traffic import show_guarded_routing
 
 NAMESPACE = "shop"
 REGION = "eu-west-1"
 ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
-ZONE_SERVICES_RIGHTS = Path(__file__).with_name("zone-services.yaml")
+ROUTING_MANIFESTS = Path(__file__).with_name("routing.yaml")
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
@@ -35,48 +35,23 @@ def run_demo(plane: ControlPlane, say: Callable[..., None]) -> str:
     examples = shipped("examples")
     add_nodes(plane)
     say("Installing manifests/ and starting podwright serve")
-    config = (examples / "config" / "podwright.yaml").read_text() + "zones: {services: true}\n"
+    config = (examples / "config" / "podwright.yaml").read_text() + "zones: {routing: true}\n"
     LocalInstall(
-        plane, config, f"{(shipped('manifests') / 'podwright.yaml').read_text()}---\n{ZONE_SERVICES_RIGHTS.read_text()}"
+        plane, config, f"{(shipped('manifests') / 'podwright.yaml').read_text()}---\n{ROUTING_MANIFESTS.read_text()}"
     ).start()
     plane.add_namespace(NAMESPACE, {names.ENABLED: "true"})
     say(f"Applying examples/ in the namespace {NAMESPACE}")
     say(*plane.kubectl("apply", "-n", NAMESPACE, "-f", examples).stderr.splitlines())
     pods = wait_for("the pods to be scheduled and labelled", lambda: _settled_pods(plane))
-    services = _show_fallback(plane, pods, say)
+    traffic = show_guarded_routing(plane, NAMESPACE, pods, say)
     return "\n".join(
         [
             "",
             columns(("POD", "NODE", "ZONE", "ROLE", "ENV"), map(_pod_row, pods)),
             columns(("APP", "PROBE", "BEFORE", "AFTER"), sorted({row for pod in pods for row in _probe_rows(pod)})),
-            columns(("SERVICE", "ENDPOINTS", f"WITH NO READY POD IN {ZONES[-1].upper()}"), services),
+            traffic,
         ]
     )
-
-
-def _show_fallback(plane: ControlPlane, pods: list[Object], say: Callable[..., None]) -> list[tuple[str, ...]]:
-    addresses = {pod["metadata"]["name"]: f"192.0.2.{index + 1}" for index, pod in enumerate(pods)}  # for documentation
-    for pod in pods:
-        plane.mark_running(pod, addresses[pod["metadata"]["name"]])
-    reader = TrafficReader(plane.cluster, NAMESPACE, None, None, None, say)
-
-    def endpoints_once(counts: list[int]) -> dict[str, str] | None:
-        reading = reader.once()
-        if [len(traffic.ready) for traffic in reading] != counts:
-            return None
-        return {
-            traffic.service["metadata"]["name"]: ", ".join(each.zone for each in traffic.ready) for traffic in reading
-        }
-
-    wait_for("the Service's endpoints", lambda: endpoints_once([3]))
-    say(f"Annotating the Service orders with {names.PER_ZONE}=fallback, then failing its pod in {ZONES[-1]}")
-    plane.kubectl("-n", NAMESPACE, "annotate", "service", "orders", f"{names.PER_ZONE}=fallback")
-    before = wait_for("the per-zone Services", lambda: endpoints_once([3, 1, 1, 1]))
-    for pod in pods:
-        if labels_of(pod)[names.ZONE] == ZONES[-1]:
-            plane.mark_running(pod, addresses[pod["metadata"]["name"]], ready=False)
-    after = wait_for("the fallback", lambda: endpoints_once([2, 1, 1, 2]))
-    return [(name, before[name], after[name]) for name in before]
 
 
 def _settled_pods(plane: ControlPlane) -> list[Object] | None:

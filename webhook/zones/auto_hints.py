@@ -2,15 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from webhook.cluster.quantity import millicores
 from webhook.kube.objects import dig, is_ready, labels_of
-from webhook.kube.slices import SERVICE_NAME
-from webhook.kube.types import EndpointSlice, Node, Service
+from webhook.kube.types import Node
 from webhook.policy.names import ZONE
-from webhook.zones.endpoints import Endpoint, uses_auto
+from webhook.zones.endpoints import Endpoint
 
 _ALLOWED_OVERLOAD = 0.2
 _CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
@@ -32,24 +30,6 @@ class Workers:
             self.millicores[zone] += round(cpu)
         else:
             self.flaw = f"the Ready worker {node['metadata']['name']} has no {'CPU figure' if zone else 'zone'}"
-
-
-def ready_workers(nodes: Iterable[Node]) -> Workers:
-    workers = Workers()
-    for node in nodes:
-        workers.add(node)
-    return workers
-
-
-def lacks_auto_hints(services: Iterable[Service], slices: Iterable[EndpointSlice]) -> bool:
-    """Whether the workers are likely to be asked for."""
-    auto = {(each["metadata"]["namespace"], each["metadata"]["name"]) for each in services if uses_auto(each)}
-    return any(
-        dig(endpoint, "conditions", "ready") is not False and not endpoint.get("hints")
-        for each in slices
-        if (each["metadata"]["namespace"], labels_of(each).get(SERVICE_NAME)) in auto
-        for endpoint in each.get("endpoints") or ()
-    )
 
 
 def why_no_hints(workers: Workers, endpoints: list[Endpoint]) -> str:

@@ -9,16 +9,22 @@ from webhook.errors import printable
 from webhook.kube.objects import Object
 from webhook.zones.endpoints import Endpoint
 from webhook.zones.estimate import Estimate
-from webhook.zones.traffic import ServiceTraffic
+from webhook.zones.model import Reading, ServiceTraffic
+from webhook.zones.summary import figures, guarded_figures, next_steps, verdict
 
 _SHOWN_ADDRESSES = 4
 
 
-def render(reading: list[ServiceTraffic], provenance: Provenance, output: str, *, one_line: bool) -> str:
+def render(reading: Reading, provenance: Provenance, output: str, *, one_line: bool) -> str:
+    if output == "html":
+        from webhook.zones.page import render_page
+
+        return render_page(reading, provenance)
     if output == "json":
-        services = [_service_data(traffic) for traffic in reading]
-        return to_json({"version": 1, **provenance.as_data(), "services": services}, one_line=one_line)
-    return f"{provenance.heading}\n\n{as_table(reading, wide=output == 'wide')}"
+        services = [_service_data(traffic) for traffic in reading.services]
+        data = {"version": 1, **provenance.as_data(), "maxLoad": reading.max_load, "services": services}
+        return to_json(data, one_line=one_line)
+    return f"{provenance.heading}\n\n{_as_text(reading, wide=output == 'wide')}"
 
 
 def _service_data(traffic: ServiceTraffic) -> Object:
@@ -29,7 +35,12 @@ def _service_data(traffic: ServiceTraffic) -> Object:
     return {
         "namespace": traffic.service["metadata"]["namespace"],
         "name": traffic.service["metadata"]["name"],
+        "routing": traffic.routing,
+        "parent": traffic.parent,
         **_estimate_data(traffic.today),
+        "whenGuarded": _estimate_data(traffic.guarded),
+        "leftAlone": traffic.left_alone,
+        "nextSteps": [step.command for step in traffic.next_steps],
         "withTrafficDistribution": _estimate_data(traffic.preferring_zone),
         "zones": zones,
         "endpoints": [
@@ -48,11 +59,30 @@ def _service_data(traffic: ServiceTraffic) -> Object:
 
 
 def _estimate_data(estimate: Estimate) -> Object:
-    return {"crossZoneShare": estimate.cross_zone, "busiestEndpointShare": estimate.busiest}
+    return {
+        "crossZoneShare": estimate.cross_zone,
+        "busiestEndpointShare": estimate.busiest,
+        "busiestLoad": estimate.load,
+    }
 
 
-def as_table(reading: list[ServiceTraffic], *, wide: bool) -> str:
-    return "\n".join(_service_table(traffic, wide) for traffic in reading)
+def _as_text(reading: Reading, *, wide: bool) -> str:
+    if not reading.services:
+        return ""
+    header = "SERVICE", "SERVERS", "ROUTING", "CROSS-ZONE", "BUSIEST", "GUARDED: CROSS-ZONE", "BUSIEST"
+    rows = [
+        (each.title, reading.servers_by_zone(each), each.routing, *figures(each.today), *guarded_figures(each))
+        for each in reading.parents
+    ]
+    lines = [
+        f"SERVERS: ready servers in {', '.join(reading.zones) or 'each zone'}.",
+        f"BUSIEST: the busiest server's load over an even share. Guarding keeps it within {reading.max_load:g}x.",
+        "",
+        verdict(reading),
+        *(f"  {command}" for command in next_steps(reading)),
+    ]
+    details = (_service_table(traffic, wide) for traffic in reading.parents)
+    return "\n".join([columns(header, rows), "".join(f"{printable(line)}\n" for line in lines), *details])
 
 
 def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
@@ -64,14 +94,7 @@ def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
         table = columns(
             ("ZONE", "READY", "HINTS", "ADDRESSES"), (_zone_row(zone, list(group)) for zone, group in zones)
         )
-    lines = [
-        f"Estimate {when}: {estimate.cross_zone:.0%} of connections cross zones; "
-        f"the busiest endpoint takes {estimate.busiest:.1%} "
-        f"({estimate.busiest * len(traffic.ready):.1f} x an even share)."
-        for when, estimate in (("today", traffic.today), ("with trafficDistribution", traffic.preferring_zone))
-        if estimate.cross_zone is not None and estimate.busiest is not None
-    ]
-    return f"Service {traffic.title}\n{table}" + "".join(f"{printable(line)}\n" for line in [*lines, *traffic.advice])
+    return f"Service {traffic.title}\n{table}" + "".join(f"{printable(line)}\n" for line in traffic.advice)
 
 
 def _endpoint_row(each: Endpoint) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Reading Services, slices, nodes and clients from the cluster, once or continuously."""
+"""Reading Services and their slices from the cluster, once or continuously."""
 
 import threading
 import time
@@ -9,21 +9,20 @@ from typing import Any
 
 from webhook.cluster.cache import Cache
 from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ClusterError, Forbidden
 from webhook.cluster.paths import path
 from webhook.errors import UserError
-from webhook.installation.find import withholds_zone_label
-from webhook.kube.objects import Object, annotations_of, is_finished, labels_of
+from webhook.kube.objects import Object, labels_of
 from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import Service
-from webhook.policy.names import ZONE
+from webhook.policy.names import ZONE, ZONE_OF
 from webhook.policy.zone_services import why_not_splittable, zone_services
 from webhook.runtime.supervisor import Supervisor
-from webhook.zones.auto_hints import Workers, lacks_auto_hints, ready_workers
+from webhook.zones.advice import NO_ZONE_LABEL
 from webhook.zones.endpoints import newer_slice
-from webhook.zones.estimate import Clients, Place
+from webhook.zones.model import Question, Reading, ServiceTraffic
 from webhook.zones.naming import name_warnings
-from webhook.zones.traffic import NO_ZONE_LABEL, ClusterZones, ServiceTraffic, traffic_of
+from webhook.zones.surroundings import read_cluster_zones
+from webhook.zones.traffic import traffic_of
 
 REFRESH_SECONDS = 15
 SETTLE_SECONDS = 0.2
@@ -32,26 +31,29 @@ SETTLE_SECONDS = 0.2
 @dataclass
 class TrafficReader:
     cluster: Cluster
-    namespace: str | None
-    service: str | None
-    clients: str | None
-    clients_namespace: str | None
+    question: Question
     say: Callable[..., None]
 
     def __post_init__(self) -> None:
-        self._slice_query = {"labelSelector": f"{SERVICE_NAME}={self.service}" if self.service else SERVICE_NAME}
+        self.namespace, self.service = self.question.namespace, self.question.service
         self._say_once = cache(self.say)
 
-    def once(self) -> list[ServiceTraffic]:
+    def once(self) -> Reading:
         self._services: list[Service] = list(self.cluster.list(path("services", self.namespace)))
         if self.service and not any(each["metadata"]["name"] == self.service for each in self._services):
             where = f"the namespace {self.namespace}" if self.namespace else "any namespace"
             raise UserError(f"there is no Service {self.service} in {where}")
-        slices = list(self.cluster.list(path("endpointslices", self.namespace), self._slice_query))
-        self._cluster_zones = self._read_cluster_zones(whole_nodes=lacks_auto_hints(self._services, slices))
-        return traffic_of(self._services, slices, self._cluster_zones, self.service, worst_first=not self.namespace)
+        slices = list(self.cluster.list(path("endpointslices", self.namespace), {"labelSelector": self._wanted()}))
+        self._cluster_zones = read_cluster_zones(self.cluster, self.question, self._say_once)
+        return traffic_of(self._services, slices, self._cluster_zones)
 
-    def watch(self) -> Iterator[list[ServiceTraffic]]:
+    def _wanted(self) -> str:
+        if not self.service:
+            return SERVICE_NAME
+        children = {each["metadata"]["name"] for each in self._services if labels_of(each).get(ZONE_OF) == self.service}
+        return f"{SERVICE_NAME} in ({','.join(sorted({self.service, *children}))})"
+
+    def watch(self) -> Iterator[Reading]:
         """The traffic again after every change. Call `once` first."""
         changed = threading.Event()
         services: Cache[Any] = Cache(self.cluster, "services", dict, namespace=self.namespace, metadata=False)
@@ -59,7 +61,7 @@ class TrafficReader:
             self.cluster,
             "endpointslices",
             dict,
-            self._slice_query,
+            {"labelSelector": SERVICE_NAME},  # a per-zone Service may come later
             namespace=self.namespace,
             metadata=False,
             choose=newer_slice,
@@ -77,18 +79,11 @@ class TrafficReader:
                 reported = problem
                 if time.monotonic() - refreshed > REFRESH_SECONDS and not problem:
                     refreshed = time.monotonic()
-                    stuck = lacks_auto_hints(list(services.items.values()), list(slices.items.values()))
-                    self._refresh_cluster_zones(whole_nodes=stuck)
+                    self._refresh_cluster_zones()
                     changed.set()
                 if changed.is_set() and services.watch.synced.is_set() and slices.watch.synced.is_set():
                     changed.clear()
-                    yield traffic_of(
-                        list(services.items.values()),
-                        list(slices.items.values()),
-                        self._cluster_zones,
-                        self.service,
-                        worst_first=not self.namespace,
-                    )
+                    yield traffic_of(list(services.items.values()), list(slices.items.values()), self._cluster_zones)
         finally:
             supervisor.stop()
 
@@ -127,44 +122,8 @@ class TrafficReader:
             labels_of(pod).get(ZONE, "") for pod in self.cluster.list(path("pods", namespace), query, metadata=True)
         )
 
-    def _refresh_cluster_zones(self, *, whole_nodes: bool) -> None:
+    def _refresh_cluster_zones(self) -> None:
         try:
-            self._cluster_zones = self._read_cluster_zones(whole_nodes=whole_nodes)
+            self._cluster_zones = read_cluster_zones(self.cluster, self.question, self._say_once)
         except UserError as error:
             self._say_once(f"warning: nodes and clients may be out of date: {error}")
-
-    def _read_cluster_zones(self, *, whole_nodes: bool) -> ClusterZones:
-        """Whole nodes are heavy, but spare a second listing where the workers are needed."""
-        zones, workers = {}, Workers()
-        try:
-            for node in self.cluster.list(path("nodes"), metadata=not whole_nodes):
-                zones[node["metadata"]["name"]] = labels_of(node).get(ZONE, "")
-                workers.add(node)
-        except Forbidden:
-            self._say_once(
-                "note: you may not list nodes, so only --clients with pods that have their zone can give an estimate"
-            )
-        read_workers = (lambda: workers) if whole_nodes and zones else cache(self._read_workers)
-        minor, withholds_zone = self.cluster.minor_version(), cache(lambda: withholds_zone_label(self.cluster))
-        return ClusterZones(minor, zones, self._read_clients(zones), read_workers, withholds_zone)
-
-    def _read_clients(self, zones: dict[str, str]) -> Clients:
-        if not self.clients:
-            return Clients(Place(zone, node) for node, zone in zones.items())
-        namespace = self.clients_namespace or self.namespace
-        pods = self.cluster.list(path("pods", namespace), {"labelSelector": self.clients})
-        placed = (
-            (pod["spec"].get("nodeName"), labels_of(pod).get(ZONE) or annotations_of(pod).get(ZONE, ""))
-            for pod in pods
-            if not is_finished(pod)
-        )
-        if not (places := [Place(zones.get(node, label), node) for node, label in placed if node]):
-            where = f"the namespace {namespace} (see --clients-namespace)" if namespace else "any namespace"
-            raise UserError(f"--clients {self.clients} matches no scheduled pod in {where}")
-        return Clients(places)
-
-    def _read_workers(self) -> Workers | None:
-        try:
-            return ready_workers(self.cluster.list(path("nodes")))
-        except ClusterError:
-            return None

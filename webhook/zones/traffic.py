@@ -1,186 +1,163 @@
-"""One Service by zone, with estimates and advice."""
+"""Each Service's routing and traffic: today, and under the rule that the webhook follows."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import cast
 
-from webhook.kube.objects import annotations_of, controller_of, dig, labels_of
-from webhook.kube.slices import SERVICE_NAME
+from webhook.kube.objects import annotations_of, dig, labels_of
+from webhook.kube.slices import SERVICE_NAME, is_managed_by_kubernetes
 from webhook.kube.types import EndpointSlice, Service
-from webhook.policy.names import PER_ZONE, ZONE, ZONE_OF
-from webhook.zones.auto_hints import Workers, why_no_hints
+from webhook.policy.names import CLIENTS_RECORD, ZONE, ZONE_OF
+from webhook.policy.routing import settings
+from webhook.policy.routing.hints import by_family, read_slice, zones_of_servers
+from webhook.policy.routing.layout import Hint
+from webhook.policy.routing.plan import plan_service
+from webhook.zones.advice import advise
 from webhook.zones.endpoints import Endpoint, merge_slices, uses_auto
-from webhook.zones.estimate import Clients, Estimate, estimate, is_headless, is_node_local, with_own_zone_hints
-
-NOTABLE_OVERLOAD = 1.5
-NO_ZONE_LABEL = (
-    "Per-zone Services select on the pods' zone label, which podwright does not add: topology.labels is false."
+from webhook.zones.estimate import (
+    Clients,
+    Estimate,
+    estimate,
+    estimate_layout,
+    estimate_per_zone,
+    hints_are_followed,
+    is_headless,
+    is_node_local,
+    with_own_zone_hints,
 )
-_AUTO_IS_STUCK = (
-    "nothing speaks against them now, but they return only when the Service or its endpoints next change. "
-    "Set any annotation on the Service to bring that about"
-)
+from webhook.zones.model import ClusterZones, Reading, ServiceTraffic
+from webhook.zones.steps import annotations_in_the_way, may_be_guarded, steps_to_guard, why_out_of_reach
+
+LEAST_GAIN = 0.01  # of the cross-zone share
 
 
-@dataclass
-class ClusterZones:
-    """The cluster around the Services."""
-
-    minor_version: int
-    node_zones: dict[str, str]
-    clients: Clients
-    workers: Callable[[], Workers | None]  # whole nodes are heavy, and only Auto needs them
-    withholds_zone: Callable[[], bool] = lambda: False  # podwright has labels off; asked only where that matters
-
-
-@dataclass
-class ServiceTraffic:
-    service: Service
-    endpoints: list[Endpoint]
-    today: Estimate
-    preferring_zone: Estimate
-    advice: list[str]
-
-    @property
-    def title(self) -> str:
-        return f"{self.service['metadata']['namespace']}/{self.service['metadata']['name']}"
-
-    @property
-    def ready(self) -> list[Endpoint]:
-        return [endpoint for endpoint in self.endpoints if endpoint.ready]
-
-
-def traffic_of(
-    services: list[Service],
-    slices: Iterable[EndpointSlice],
-    cluster_zones: ClusterZones,
-    only: str | None,
-    *,
-    worst_first: bool = False,
-) -> list[ServiceTraffic]:
-    slices_of, emitted = defaultdict(list), defaultdict(set)
+def traffic_of(services: list[Service], slices: Iterable[EndpointSlice], cluster_zones: ClusterZones) -> Reading:
+    slices_of: dict[tuple[str, str | None], list[EndpointSlice]] = defaultdict(list)
     for each in slices:
         slices_of[each["metadata"]["namespace"], labels_of(each).get(SERVICE_NAME)].append(each)
-    for service in services:
-        emitted[service["metadata"]["namespace"], labels_of(service).get(ZONE_OF)].add(labels_of(service).get(ZONE, ""))
-    found = []
-    for service in sorted(services, key=lambda each: (each["metadata"]["namespace"], each["metadata"]["name"])):
-        name = service["metadata"]["name"]
-        key = service["metadata"]["namespace"], name
-        if only in (None, name):
-            endpoints = merge_slices(service, slices_of[key])
-            today = estimate(service, endpoints, cluster_zones.clients)
-            traffic = ServiceTraffic(
-                service, endpoints, today, estimate(service, with_own_zone_hints(endpoints), cluster_zones.clients), []
-            )
-            traffic.advice = [
-                *_about_endpoints(traffic, emitted[key]),
-                *(_about_routing(traffic, cluster_zones, emitted[key]) if traffic.ready else ()),
-            ]
-            if _involves_per_zone_services(traffic, emitted[key]) and cluster_zones.withholds_zone():
-                traffic.advice.append(NO_ZONE_LABEL)
-            found.append(traffic)
-    return sorted(found, key=_urgency) if worst_first else found
+    by_key = {(each["metadata"]["namespace"], each["metadata"]["name"]): each for each in services}
+    parents: dict[tuple[str, str], str] = {}
+    per_zone: dict[tuple[str, str], dict[str, list[Endpoint]]] = defaultdict(dict)
+    for key, service in by_key.items():
+        labels = labels_of(service)
+        if (parent := (key[0], labels.get(ZONE_OF, ""))) in by_key and ZONE_OF not in labels_of(by_key[parent]):
+            parents[key] = parent[1]
+            per_zone[parent][labels.get(ZONE, "")] = merge_slices(service, slices_of[key])
+    found = [
+        _traffic(by_key[key], slices_of[key], per_zone[key], parents.get(key), cluster_zones)
+        for key in sorted(by_key)
+        if cluster_zones.question.service in (None, key[1])
+    ]
+    return Reading(found if cluster_zones.question.namespace else sorted(found, key=_urgency), cluster_zones.max_load)
 
 
-def _involves_per_zone_services(traffic: ServiceTraffic, emitted_zones: set[str]) -> bool:
-    return (
-        bool(emitted_zones)
-        or PER_ZONE in annotations_of(traffic.service)
-        or (ZONE in (dig(traffic.service, "spec", "selector") or ()) and not traffic.endpoints)
-        or any("--emit-services" in line for line in traffic.advice)
+def _traffic(
+    service: Service,
+    slices: list[EndpointSlice],
+    per_zone: dict[str, list[Endpoint]],
+    parent: str | None,
+    cluster_zones: ClusterZones,
+) -> ServiceTraffic:
+    endpoints = merge_slices(service, slices)
+    clients, clients_note = _clients_of(service, cluster_zones)
+    # A slice keeps the old zone of a node that was labelled late.
+    located = [replace(each, zone=cluster_zones.node_zones.get(each.node, each.zone)) for each in endpoints]
+    today = unrouted = estimate(service, located, clients, with_hints=False)
+    if per_zone:
+        today = estimate_per_zone(located, per_zone, clients)
+    elif hints_are_followed(service, cluster_zones.minor_version):
+        today = estimate(service, located, clients)
+    # An annotation is easily removed, so it is worth knowing what the Service would gain without it.
+    can_be_guarded = not _why_left_alone(_without(service, annotations_in_the_way(service)), slices, cluster_zones)
+    guarded = _when_guarded(service, slices, clients, cluster_zones) if can_be_guarded else Estimate()
+    left_alone = _why_left_alone(service, slices, cluster_zones)
+    has_record = any(CLIENTS_RECORD in annotations_of(each) for each in slices)
+    is_guarded = has_record and not left_alone and may_be_guarded(service, cluster_zones)
+    traffic = ServiceTraffic(
+        service,
+        endpoints,
+        Counter(each.zone for each in located if each.ready),
+        per_zone,
+        parent,
+        clients,
+        clients_note,
+        "per-zone" if per_zone else settings.GUARDED if is_guarded else _native_routing(service),
+        left_alone,
+        today,
+        unrouted,
+        guarded,
+        estimate(service, with_own_zone_hints(located), clients),
+        _is_better(guarded, today, cluster_zones),
     )
+    if traffic.would_gain and not per_zone and not traffic.opted_out:
+        traffic.next_steps = steps_to_guard(service, cluster_zones)
+    traffic.advice = advise(traffic, cluster_zones)
+    return traffic
+
+
+def _clients_of(service: Service, cluster_zones: ClusterZones) -> tuple[Clients, str]:
+    """With a note, where the Service names its clients."""
+    fallback = "The figures take them to be spread like the nodes."
+    if cluster_zones.question.clients:
+        return cluster_zones.clients, ""
+    if problem := settings.why_clients_are_unreadable(service):
+        return cluster_zones.clients, f"Its clients are not known: {problem}. {fallback}"
+    if (named := settings.named_clients(service)) is None:
+        return cluster_zones.clients, ""
+    found = cluster_zones.find_clients(named)
+    if isinstance(found, str):
+        return cluster_zones.clients, f"The clients that it names {found}. {fallback}"
+    counts = ", ".join(f"{count} in {zone or 'no zone'}" for zone, count in sorted(found.by_zone.items()))
+    return found, f"The clients that it names: {counts}."
+
+
+def _why_left_alone(service: Service, slices: list[EndpointSlice], cluster_zones: ClusterZones) -> str:
+    is_foreign = not all(map(is_managed_by_kubernetes, slices))
+    return settings.why_left_alone(service) or (
+        settings.FOREIGN_SLICES if is_foreign else why_out_of_reach(service, cluster_zones)
+    )
+
+
+def _without(service: Service, annotations: list[str]) -> Service:
+    kept = {key: value for key, value in annotations_of(service).items() if key not in annotations}
+    return cast(Service, {**service, "metadata": {**service["metadata"], "annotations": kept}})
+
+
+def _when_guarded(
+    service: Service, slices: list[EndpointSlice], clients: Clients, cluster_zones: ClusterZones
+) -> Estimate:
+    read, zone_of = [read_slice(each) for each in slices], cluster_zones.node_zones.get
+    if not read or not clients.by_zone:
+        return Estimate()
+    family = dig(service, "spec", "ipFamilies", 0) or "IPv4"
+    hints = plan_service(read, zone_of, clients.by_zone, cluster_zones.max_load).hints.get(family, {})
+    layout: dict[str, list[Hint]] = defaultdict(list)
+    for key, zone in zones_of_servers(by_family(read).get(family, ()), zone_of).items():
+        layout[zone].append(hints.get(key, ()))
+    return estimate_layout(layout, clients.by_zone)
+
+
+def _is_better(guarded: Estimate, today: Estimate, cluster_zones: ClusterZones) -> bool:
+    if guarded.cross_zone is None or today.cross_zone is None:
+        return False
+    return cluster_zones.overloads(today.load or 0) or today.cross_zone - guarded.cross_zone >= LEAST_GAIN
+
+
+def _native_routing(service: Service) -> str:
+    if service["spec"].get("type") == "ExternalName":
+        return "ExternalName"
+    if ZONE_OF in labels_of(service) or ZONE in (dig(service, "spec", "selector") or ()):
+        return "per-zone"
+    if is_headless(service):
+        return "headless"
+    if is_node_local(service):
+        return "Local"
+    return "Auto" if uses_auto(service) else dig(service, "spec", "trafficDistribution") or "none"
 
 
 def _urgency(traffic: ServiceTraffic) -> tuple[bool, float, int]:
     """Services that cannot answer, then by the share that crosses zones. Per-zone Services only seem to cross."""
-    is_down = not traffic.ready and bool(dig(traffic.service, "spec", "selector"))
+    is_down = not traffic.ready and not traffic.has_no_selector
     crossing = 0 if ZONE in (dig(traffic.service, "spec", "selector") or ()) else traffic.today.cross_zone or 0
     return not is_down, -crossing, -len(traffic.ready)
-
-
-def _about_endpoints(traffic: ServiceTraffic, emitted_zones: set[str]) -> Iterator[str]:
-    spec = traffic.service["spec"]
-    if spec.get("type") == "ExternalName":
-        yield f"It is an ExternalName for {spec.get('externalName')}: DNS only, with no endpoints or zones."
-        return
-    if not spec.get("selector"):
-        yield "It has no selector, so its endpoints, zones and hints are whatever its slices' author writes."
-    if not traffic.endpoints:
-        yield "It has no endpoints" + (": no pod with an IP matches its selector." if spec.get("selector") else ".")
-    elif not traffic.ready:
-        yield "No endpoint is ready, so there is no traffic to estimate."
-    if unknown := sum(1 for endpoint in traffic.endpoints if not endpoint.zone):
-        yield f"Endpoints with no zone: {unknown}. The share leaves them out. Their nodes need the label {ZONE}."
-    missing = sorted({endpoint.zone for endpoint in traffic.endpoints} - emitted_zones - {""})
-    if emitted_zones and missing:
-        cure = "See its Events" if PER_ZONE in annotations_of(traffic.service) else "Run --emit-services again"
-        yield f"Its per-zone Services miss {', '.join(missing)}, where it has pods. {cure}."
-
-
-def _about_routing(traffic: ServiceTraffic, cluster_zones: ClusterZones, emitted_zones: set[str]) -> Iterator[str]:
-    service, ready = traffic.service, traffic.ready
-    if ZONE in (dig(service, "spec", "selector") or ()):
-        fallback = "" if controller_of(service) else " and has no fallback"
-        yield f"It is pinned to one zone{fallback}. The share assumes that clients in every zone call it."
-        return
-    if ZONE_OF in labels_of(service):
-        yield "It serves all zones for now, since its own has no ready endpoint."
-        return
-    if moved := sorted(
-        {each.node for each in ready if cluster_zones.node_zones.get(each.node, each.zone) != each.zone}
-    ):
-        yield (
-            f"The slices still have the old zone of {', '.join(moved)}. They follow when the Service's pods "
-            "next change."
-        )
-    client_zones = cluster_zones.clients.by_zone.keys() - {""}
-    if not client_zones:
-        yield "No client's zone is known, so there is no estimate."
-    elif empty := sorted(client_zones - {endpoint.zone for endpoint in ready}):
-        yield f"Clients in {', '.join(empty)} have no ready endpoint in their zone. Add or spread replicas."
-    if is_node_local(service):
-        yield "internalTrafficPolicy is Local: traffic stays on its node, and is dropped where there is no endpoint."
-    elif emitted_zones:
-        yield "It has per-zone Services. The share holds only for clients that still call it by its own name."
-    elif is_headless(service):
-        yield "It is headless: clients choose from DNS, so hints do nothing. Per-zone Services fit: --emit-services."
-    elif not all(endpoint.zone_hints for endpoint in ready):
-        yield _why_hints_are_absent(traffic, cluster_zones)
-        if dig(service, "spec", "selector") and traffic.today.cross_zone:
-            yield _what_fits(traffic, cluster_zones.minor_version)
-
-
-def _why_hints_are_absent(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> str:
-    if any(endpoint.zone_hints for endpoint in traffic.ready):
-        return "Some ready endpoints have no hint, so kube-proxy ignores all the hints."
-    distribution = dig(traffic.service, "spec", "trafficDistribution")
-    if uses_auto(traffic.service):
-        workers = cluster_zones.workers()
-        if workers is None:
-            cause = "the nodes could not be read to see why"
-        else:
-            cause = why_no_hints(workers, traffic.endpoints)
-        overridden = " The annotation wins over trafficDistribution." if distribution else ""
-        return f"No hints under topology-mode Auto: {cause or _AUTO_IS_STUCK}.{overridden}"
-    if distribution:
-        cause = (
-            "the controller has not caught up" if any(each.zone for each in traffic.ready) else "no endpoint has a zone"
-        )
-        return f"No hints although trafficDistribution is set: {cause}."
-    return "No hints: the Service has neither trafficDistribution nor topology-mode Auto."
-
-
-def _what_fits(traffic: ServiceTraffic, minor: int) -> str:
-    if minor < 31:
-        return (
-            f"Kubernetes 1.{minor} has trafficDistribution off by default, so per-zone Services fit: --emit-services."
-        )
-    overload = (traffic.preferring_zone.busiest or 0) * len(traffic.ready)
-    advice = f"Native routing fits Kubernetes 1.{minor}: set trafficDistribution: "
-    advice += "PreferSameZone" if minor >= 35 else "PreferClose"
-    if uses_auto(traffic.service):
-        advice += " and remove the annotation"
-    if overload >= NOTABLE_OVERLOAD:
-        advice += f". It has no overload guard, and one endpoint would get {overload:.1f} times its share"
-    return f"{advice}. For strict pinning, use --emit-services."

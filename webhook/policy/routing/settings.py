@@ -10,7 +10,7 @@ from webhook.policy import names
 
 GUARDED, OPTED_OUT = "guarded", "none"
 TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
-_OLD_TOPOLOGY_MODE = "service.kubernetes.io/topology-aware-hints"
+OLD_TOPOLOGY_MODE = "service.kubernetes.io/topology-aware-hints"
 # Kubernetes writes no hints for this topology-mode, but kube-proxy before 1.31 then follows ours.
 OUR_TOPOLOGY_MODE = "podwright.dev/guarded"
 FIRST_MINOR_WITH_HINTS = 31  # from which kube-proxy follows hints on any Service
@@ -40,7 +40,7 @@ def why_left_alone(service: Service) -> str:
         return "it has no selector, so another controller manages its EndpointSlices"
     if names.ZONE_OF in labels_of(service) or names.ZONE in spec["selector"]:
         return "it is a per-zone Service"
-    for key in _OLD_TOPOLOGY_MODE, TOPOLOGY_MODE:
+    for key in OLD_TOPOLOGY_MODE, TOPOLOGY_MODE:
         if annotations_of(service).get(key, "") not in ("", OUR_TOPOLOGY_MODE):
             return f"it has the annotation {key}"
     if dig(spec, "trafficDistribution") not in (None, "PreferClose", "PreferSameZone"):

@@ -1,0 +1,53 @@
+"""What `zones` promises before podwright is installed is what the real webhook then writes."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.support import Space
+from tests.support.routing import add_pods, add_service, install_routing, wait_for_outcome
+from tests.support.services import endpoints
+from webhook.policy import names
+from webhook.sandbox.binaries import control_plane_binaries
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.demo import add_nodes
+from webhook.sandbox.process import wait_for
+
+pytestmark = pytest.mark.cluster
+
+
+def view(space, *arguments):
+    return json.loads(space.podwright("zones", "app", "-o", "json", *arguments).stdout)["services"][0]
+
+
+def shown(figures):
+    return round(figures["crossZoneShare"], 2), round(figures["busiestLoad"], 2)
+
+
+def test_following_the_advice_brings_the_promised_gain():
+    with ControlPlane(control_plane_binaries()) as plane:
+        add_nodes(plane)  # the tainted control plane in the first zone runs no clients
+        space, callers = Space(plane, {}), Space(plane, {})
+        add_pods(space, (1, 4, 4))
+        add_pods(callers, (1, 3, 1), app="web")
+        add_service(space, annotations={"service.kubernetes.io/topology-mode": "Disabled"})
+        wait_for("the slices", lambda: len(endpoints(space)) == 9)
+        before = view(space)
+        assert (before["routing"], shown(before), shown(before["whenGuarded"])) == ("none", (0.67, 1), (0.17, 1.5))
+        assert before["nextSteps"][0].startswith("helm install")
+        assert shown(view(space, "--max-load", "3")["whenGuarded"]) == (0, 3)
+
+        install_routing(plane, zones={"routing": True, "maxLoad": 1.4})
+        promise = view(space, "--clients", "app=web", "--clients-namespace", callers.name)
+        assert promise["whenGuarded"]["busiestLoad"] <= 1.4
+        for command in promise["nextSteps"]:
+            plane.kubectl(*shlex.split(command)[1:])
+        guarded = promise["whenGuarded"]
+        wait_for_outcome(space, guarded["crossZoneShare"], guarded["busiestLoad"], {"a": 1, "b": 3, "c": 1})
+        after = view(space)
+        assert (after["routing"], shown(after), after["nextSteps"]) == ("guarded", shown(guarded), [])
+        assert shown(view(space, "--clients", "app=app")) != shown(after)  # the flag wins
+
+        space.kubectl("annotate", "--overwrite", "service", "app", f"{names.CLIENTS}=app=absent")
+        assert "match no scheduled pod" in " ".join(view(space)["advice"])
