@@ -1,0 +1,141 @@
+"""A client calls a guarded Service through real kube-proxy, while its servers and podwright come and go."""
+
+from collections import Counter
+
+import pytest
+
+from tests.e2e.node import SERVER_IMAGE
+from tests.objects import make_pod, make_service, make_workload
+from tests.support.routing import GUARDED
+from webhook.cluster.paths import path
+from webhook.kube.objects import is_ready
+from webhook.policy import names
+from webhook.sandbox.process import wait_for
+
+FAR_NODE, FAR_SERVERS = "far", {"far-0", "far-1"}
+SAMPLE = 60  # so many calls miss one of four servers once in ten million times
+
+SERVER = """
+import os, signal, socket
+signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+listener = socket.create_server(("", 50051))
+while True:
+    with listener.accept()[0] as connection:
+        connection.send(socket.gethostname().encode())
+"""
+# A connection for each call, and no second try.
+CLIENT = """
+import socket, sys, time
+for _ in range(60_000):
+    try:
+        with socket.create_connection((sys.argv[1], 50051), timeout=5) as connection:
+            print(connection.recv(100).decode() or "lost: no answer", flush=True)
+    except OSError as error:
+        print("lost:", error, flush=True)
+    time.sleep(0.01)
+"""
+
+
+def python_pod(name, script, *arguments, **container):
+    command = ["python3", "-c", script, *arguments]
+    return make_pod(name, command=None, container={"image": SERVER_IMAGE, "command": command, **container})
+
+
+def server_pod(name):
+    ready = {"tcpSocket": {"port": 50051}, "periodSeconds": 1}
+    drain = {"preStop": {"sleep": {"seconds": 4}}}  # any Service needs this, until kube-proxy has heard
+    return python_pod(name, SERVER, readinessProbe=ready, lifecycle=drain)
+
+
+class Traffic:
+    """The client and a Deployment of near servers share the lab's zone. Two more servers are in another."""
+
+    def __init__(self, space):
+        self._space = space
+        for name in FAR_SERVERS:
+            space.create(server_pod(name))
+        space.apply(make_workload(pod=server_pod("app")))
+        address = space.create(make_service())["spec"]["clusterIP"]
+        for name in FAR_SERVERS:
+            self._place_far_away(name)
+        space.wait_for_pods(3, is_ready, "app=app")
+        space.create(python_pod("client", CLIENT, address))
+        space.wait_for_pod(is_ready, "client")
+        self._first_call = 0
+        self._wait_to_reach(1, 2)
+        self._first_call = len(self.calls())  # kube-proxy may not have known the Service before
+
+    def _place_far_away(self, name):
+        """The far node has no kubelet, so its pod gets the address of a server that runs on the lab's node."""
+        address = self._space.wait_for_pod(is_ready, name)["status"]["podIP"]
+        twin = make_pod(f"twin-{name}", command=None, labels={"app": "app"}, spec={"nodeName": FAR_NODE})
+        self._space.plane.mark_running(self._space.create(twin), address)
+
+    def calls(self):
+        return self._space.kubectl("logs", "client").stdout.splitlines()[self._first_call :]
+
+    def scale(self, replicas):
+        self._space.kubectl("scale", "deployment/app", f"--replicas={replicas}")
+
+    def _wait_to_reach(self, near, far):
+        before = len(self.calls())
+
+        def is_reached():
+            sample = self.calls()[before:][-SAMPLE:]
+            here = {pod["metadata"]["name"] for pod in self._space.pods("pod-template-hash")}
+            print(Counter(sample))  # shown if the test fails
+            reached_far = set(sample) & FAR_SERVERS
+            return (len(sample), len(here), len(reached_far)) == (SAMPLE, near, far) and set(
+                sample
+            ) == here | reached_far
+
+        wait_for(f"calls to reach {near} near and {far} far servers", is_reached, 60)
+
+    def reaches(self, *, near, far):
+        self._wait_to_reach(near, far)
+        assert [call for call in self.calls() if call.startswith("lost")] == []
+
+
+@pytest.fixture
+def far_node(release):
+    """Its taint leaves all the clients in the lab's zone."""
+    release.plane.add_node(FAR_NODE, {names.ZONE: "eu-west-1b"}, [{"key": "paper", "effect": "NoSchedule"}])
+    yield
+    release.cluster.send("DELETE", path("nodes", name=FAR_NODE))
+    release.install()
+
+
+def test_a_guarded_service_loses_no_call(release, far_node, new_space, capsys):
+    """Only podwright's hints give `far=1`: PreferClose would use no far server, and no routing uses both."""
+    space = new_space({names.ENABLED: "true"} | GUARDED)
+    traffic = Traffic(space)
+    release.install("--set=config.zones.routing=true")
+    traffic.reaches(near=1, far=1)
+
+    space.kubectl("rollout", "restart", "deployment/app")
+    space.kubectl("rollout", "status", "deployment/app")
+    traffic.reaches(near=1, far=1)
+
+    traffic.scale(0)
+    traffic.reaches(near=0, far=2)
+    wait_for("the zone's last server to end", lambda: "app-" not in space.kubectl("get", "pods").stdout)
+    traffic.scale(1)
+    traffic.reaches(near=1, far=1)
+
+    release.kill(release.leader())
+    traffic.scale(2)
+    traffic.reaches(near=2, far=1)
+    release.settle()
+
+    release.kubectl("scale", "deployment/podwright", "--replicas=0")
+    wait_for("podwright to end", lambda: not release.pods())
+    traffic.scale(1)
+    traffic.reaches(near=1, far=2)
+    release.revive()
+    traffic.reaches(near=1, far=1)
+
+    release.helm("uninstall", "podwright", "--wait")
+    traffic.scale(2)
+    traffic.reaches(near=2, far=2)
+    with capsys.disabled():
+        print(f"\n{len(traffic.calls())} calls to a guarded Service, none lost")
