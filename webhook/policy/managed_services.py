@@ -34,6 +34,10 @@ def is_strict(parent: Service) -> bool:
     return annotations_of(parent).get(names.PER_ZONE) == "strict"
 
 
+def is_guarded(parent: Service) -> bool:
+    return annotations_of(parent).get(names.PER_ZONE) == "guarded"
+
+
 def fingerprint(service: Service, config: Zones) -> bytes:
     """Of what a per-zone Service takes from its parent. The two have the same one while it is up to date."""
     shared = [shared_spec(service), _copied_metadata(service, config)]

@@ -16,6 +16,20 @@ class Want(Enum):
     ALL_ZONES = auto()
 
 
+class Verdict(Enum):
+    """What `zone_guard.py` says of one zone of a guarded parent."""
+
+    FIT = auto()
+    UNFIT = auto()  # it has too few servers
+    HELD = auto()  # it has enough again, but its fallback may not end yet
+    RECOVERED = auto()
+    UNKNOWN = auto()
+
+    @property
+    def pins(self) -> bool:
+        return self in (Verdict.FIT, Verdict.RECOVERED)
+
+
 class Zone(NamedTuple):
     """What is true now of one zone of one parent Service."""
 
@@ -25,6 +39,7 @@ class Zone(NamedTuple):
     starved: bool = False  # its Service has slices, and none with a ready endpoint
     ready_here: bool = False  # the parent has a ready endpoint in this zone
     ready_anywhere: bool = False
+    verdict: Verdict | None = None  # None unless the parent is guarded
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +82,14 @@ def _choose(
     """Also gives the time at which the answer may change by itself."""
     if zone.strict:
         return Want.PINNED, None
+    if zone.verdict in (Verdict.UNFIT, Verdict.HELD):
+        return Want.ALL_ZONES, None
     if zone.pinned:
         return Want.ALL_ZONES if zone.starved else Want.PINNED, None
+    if zone.verdict and zone.pinned is None:
+        return Want.PINNED if zone.verdict.pins else Want.NO_SERVICE, None
+    if zone.verdict:  # FIT would be from before the fallback began
+        return Want.PINNED if zone.verdict is Verdict.RECOVERED else Want.ALL_ZONES, None
     if zone.pinned is None:  # a new parent has no slices yet, so only its pods can tell
         return Want.PINNED if has_ready_pods() else Want.ALL_ZONES, None
     if ready_since is None:
@@ -82,9 +103,9 @@ def _when_to_warn(zone: Zone, planned: float | None, now: float) -> float | None
     """Only while other zones really get this zone's traffic."""
     if not zone.ready_anywhere or zone.pinned is None:
         return None
-    if zone.pinned:  # it has just lost its last endpoint
+    if zone.pinned:  # its fallback starts now
         return now + WARN_AFTER
-    if not zone.ready_here:  # as in a first rollout, when the pods of some zones are a little slower
+    if not zone.ready_here or zone.verdict is Verdict.UNFIT:  # as in a first rollout, when some pods are slower
         return _first(planned, now + STEADY_SECONDS)
     is_close = planned is not None and planned <= now + WARN_AFTER
     return planned if is_close else None

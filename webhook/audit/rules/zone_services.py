@@ -8,7 +8,7 @@ from webhook.inventory.owner import Owner
 from webhook.kube.objects import Object, annotations_of, dig, labels_of
 from webhook.kube.types import Service
 from webhook.policy import names
-from webhook.policy.managed_services import is_managed, is_pinned, is_strict
+from webhook.policy.managed_services import is_guarded, is_managed, is_pinned, is_strict
 from webhook.policy.scope import is_excluded, namespace_skips_topology
 from webhook.policy.zone_services import shared_spec, why_not_splittable
 
@@ -109,6 +109,11 @@ def _empty_zone(child: Service, parent: Service, routing: Routing) -> Assessment
     if is_served or zone not in routing.zones or not routing.ready_pods[parent_name]:
         return None
     result, effect = (Result.FAIL, "has no endpoints") if is_pinned(child) else (Result.WARN, "serves all zones")
+    if is_guarded(parent) and not is_pinned(child) and (here := routing.ready_by_zone[parent_name][zone]):
+        total = routing.ready_pods[parent_name]
+        message = f"it is guarded and serves all zones; {zone} has {here} of {total} ready pods"
+        fix = f"{_SPREAD}; the ZoneFallback Event of the Service {parent_name} gives the cause"
+        return Assessment(RULE, result, "zone-guarded", message, fix)
     if routing.ready_by_zone[parent_name][zone]:
         cause = "lack the zone label" if is_pinned(child) else "lack the zone label, or have only just turned ready"
         message = f"the ready pods in {zone} {cause}, so it {effect}"

@@ -2,11 +2,11 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from webhook.cluster.cache import Cache
 from webhook.cluster.view import ClusterView
-from webhook.kube.objects import labels_of
+from webhook.kube.objects import Strings, labels_of
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import Node, Pod
 from webhook.policy import names
@@ -20,10 +20,15 @@ from webhook.runtime.supervisor import Supervisor
 MOST_CLIENT_PODS = 20_000  # in one namespace; those that are kept stand for the rest
 NOTABLE_DRIFT = 0.001  # in a large cluster, one node more is no reason to look at every Service
 
+ZoneOfLabels = Callable[[Strings], str]
+
 
 class _NodeSpread:
-    def __init__(self, view: ClusterView) -> None:
-        self.cache = Cache(view.cluster, "nodes", _zone_and_fitness, metadata=False)  # taints are not metadata
+    def __init__(self, view: ClusterView, zone_of: ZoneOfLabels) -> None:
+        def zone_and_fitness(node: Node) -> tuple[str, bool]:
+            return zone_of(labels_of(node)), can_run_clients(node)
+
+        self.cache = Cache(view.cluster, "nodes", zone_and_fitness, metadata=False)  # taints are not metadata
         self.cache.subscribe(self._changed)
         self._is_outdated = True
         self.counts: Counts | None = None
@@ -43,8 +48,8 @@ class _NodeSpread:
         return True
 
 
-def _zone_and_fitness(node: Node) -> tuple[str, bool]:
-    return sys.intern(labels_of(node).get(names.ZONE, NO_ZONE)), can_run_clients(node)
+def _zone_label(node_labels: Strings) -> str:
+    return sys.intern(node_labels.get(names.ZONE, NO_ZONE))
 
 
 class _ClientPods:
@@ -84,14 +89,14 @@ class _ClientPods:
 
 
 class ClientCounts:
-    """Any thread may call `of`. The other methods are for one thread."""
+    """Any thread may call `of` and `warning`. The other methods are for one thread."""
 
-    def __init__(self, view: ClusterView) -> None:
-        self._view, self._nodes = view, _NodeSpread(view)
+    def __init__(self, view: ClusterView, zone_of: ZoneOfLabels = _zone_label) -> None:
+        self._view, self._zone_of, self._nodes = view, zone_of, _NodeSpread(view, zone_of)
         self.node_watch = self._nodes.cache.watch
         self._pods: dict[tuple[str, str], _ClientPods] = {}  # by tenant, and the namespace that it names
         self._counts: dict[Key, Counts | None] = {}
-        self.over_the_limit: set[Key] = set()
+        self._over_the_limit: set[Key] = set()
 
     def of(self, service: Key, named: NamedClients | None) -> Counts | None:
         """None while they are being counted."""
@@ -99,6 +104,12 @@ class ClientCounts:
             return self._nodes.counts
         counts = self._counts.get(service)
         return counts if counts is None else counts or self._nodes.counts
+
+    def warning(self, service: Key, problem: str) -> str:
+        """Why the clients that it names are not counted, or empty. `problem` is one that its annotations have."""
+        if service in self._over_the_limit:
+            problem = f"The Services of one namespace may name at most {MOST_CLIENT_NAMESPACES} client namespaces"
+        return problem and f"{problem}. Its clients are taken to be spread like the nodes."
 
     def nodes_have_changed(self) -> bool:
         return self._nodes.recount()
@@ -111,7 +122,7 @@ class ClientCounts:
         """Watches the clients of these Services, and no others. Gives those whose counts have changed."""
         self._watch(self._selectors_to_watch(named))
         for each in self._pods.values():
-            each.recount(self._view.routing.zone_of)
+            each.recount(lambda node: self._zone_of(self._view.nodes.items.get(node) or {}))
         counts: dict[Key, Counts | None] = {}
         for key, clients in named.items():
             pods = self._pods.get((key.tenant, clients.namespace))
@@ -129,7 +140,7 @@ class ClientCounts:
             elif clients.namespace in self._view.namespaces.items:
                 namespaces[key.tenant].add(clients.namespace)
                 selectors[key.tenant, clients.namespace].add(clients.selector)
-        self.over_the_limit = over_the_limit
+        self._over_the_limit = over_the_limit
         return selectors
 
     def _watch(self, wanted: dict[tuple[str, str], set[str]]) -> None:

@@ -17,7 +17,6 @@ from webhook.policy.routing.hints import Slice, read_slice
 from webhook.policy.routing.layout import Outcome
 from webhook.policy.routing.patches import withdrawal
 from webhook.policy.routing.plan import Plan, plan_service
-from webhook.policy.routing.settings import MOST_CLIENT_NAMESPACES
 from webhook.runtime.metrics import ROUTING_WRITES
 from webhook.runtime.queue import Again, Done, JobResult, Key
 
@@ -103,11 +102,7 @@ class HintReconciler:
         return Done()
 
     def _check_clients(self, key: Key, service: AskingService) -> None:
-        problem = service.clients_problem
-        if key in self._clients.over_the_limit:
-            problem = f"The Services of one namespace may name at most {MOST_CLIENT_NAMESPACES} client namespaces"
-        if problem:
-            message = f"{problem}. Its clients are taken to be spread like the nodes."
+        if message := self._clients.warning(key, service.clients_problem):
             self._tell(key, service, "ZoneRoutingClients", message)
 
     def _tell(self, key: Key, service: AskingService, reason: str, message: str) -> None:

@@ -11,15 +11,16 @@ from webhook.cluster.view import ClusterView
 from webhook.controllers.controller import Controller
 from webhook.controllers.feed import PodFeed
 from webhook.controllers.zone_services.caches import ZoneCaches
+from webhook.controllers.zone_services.guard import ZoneGuard
 from webhook.controllers.zone_services.opt_out import serve_all_zones
 from webhook.controllers.zone_services.reconciler import ZoneReconciler
+from webhook.controllers.zone_services.servers import zone_fact
 from webhook.kube.objects import Strings
 from webhook.kube.rbac import Permission
 from webhook.kube.types import KubeObject, Namespace
-from webhook.policy import names
 from webhook.policy.config import Config
 from webhook.runtime.metrics import ZONES_IN_FALLBACK
-from webhook.runtime.queue import Done, JobResult, Key, WorkQueue
+from webhook.runtime.queue import Again, Done, JobResult, Key, WorkQueue
 from webhook.runtime.supervisor import FunctionTask, Task
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ class ZoneServiceController(Controller):
     def __init__(self, view: ClusterView, _feed: PodFeed) -> None:
         self._view, self._queue = view, WorkQueue("zone-services", 8)
         self._caches = ZoneCaches(view, self._schedule_parent, self._schedule_namespace, self._limit_reached)
-        self._reconciler = ZoneReconciler(view, self._caches)
+        self._guard = ZoneGuard(view, self._caches)
+        self._reconciler = ZoneReconciler(view, self._caches, self._guard)
         self._started, self._nodes_changed, self._node_moved = threading.Event(), threading.Event(), threading.Event()
 
     @staticmethod
@@ -56,16 +58,20 @@ class ZoneServiceController(Controller):
         ZONES_IN_FALLBACK.set_function(self._reconciler.count_fallbacks)
         with view.nodes.subscribed(self._node_changed), view.namespaces.subscribed(self._namespace_changed):
             self._nodes_changed.set()
-            while not stop.wait(0.25):
-                if self._caches.synced:
-                    self._follow_nodes()
-                    if time.monotonic() >= next_resync:
-                        self._resync()
-                        next_resync = time.monotonic() + RESYNC_EVERY
+            try:
+                while not stop.wait(0.25):
+                    if self._caches.synced:
+                        for key in self._guard.follow_clients(node_changed_zone=self._follow_nodes()):
+                            self._schedule_parent(key)
+                        if time.monotonic() >= next_resync:
+                            self._resync()
+                            next_resync = time.monotonic() + RESYNC_EVERY
+            finally:
+                self._guard.stop_following_clients()
         ZONES_IN_FALLBACK.set_function(lambda: 0)
 
-    def _zone_of(self, node_labels: Strings | None) -> str | None:
-        return self._view.config.facts_of(node_labels or {}).get(names.ZONE)
+    def _zone_of(self, node_labels: Strings | None) -> str:
+        return zone_fact(self._view.config, node_labels or {})
 
     def _node_changed(self, _name: str, old: Strings | None, new: Strings | None) -> None:
         if self._zone_of(old) != self._zone_of(new):
@@ -73,9 +79,10 @@ class ZoneServiceController(Controller):
                 self._node_moved.set()
             self._nodes_changed.set()
 
-    def _follow_nodes(self) -> None:
+    def _follow_nodes(self) -> bool:
+        """Whether a node has come, gone or changed its zone."""
         if not self._nodes_changed.is_set():
-            return
+            return False
         self._nodes_changed.clear()
         zones = frozenset(filter(None, map(self._zone_of, list(self._view.nodes.items.values()))))
         if zones != self._reconciler.zones_with_nodes or self._node_moved.is_set():
@@ -83,6 +90,7 @@ class ZoneServiceController(Controller):
             self._reconciler.zones_with_nodes = zones
             for key in self._caches.parent_keys():
                 self._schedule_parent(key)
+        return True
 
     def _resync(self) -> None:
         parents, is_first = self._caches.parent_keys(), not self._started.is_set()
@@ -101,10 +109,15 @@ class ZoneServiceController(Controller):
             self._queue.add(key, partial(self._schedule_zones, key))
 
     def _schedule_zones(self, key: Key) -> JobResult:
-        for zone in self._reconciler.zones_of(key):
-            self._queue.add(Key(key.tenant, f"{key.name} in {zone}"), partial(self._reconciler.reconcile, key, zone))
+        zones = self._reconciler.zones_of(key)
+        try:
+            pause = self._guard.judge(key, zones)
+        finally:  # a zone must fall back even if the pods cannot be listed
+            for zone in zones:
+                job = partial(self._reconciler.reconcile, key, zone)
+                self._queue.add(Key(key.tenant, f"{key.name} in {zone}"), job)
         self._reconciler.check_parent(key)
-        return Done()
+        return Done() if pause is None else Again(pause)
 
     def _namespace_changed(self, name: str, old: Namespace | None, new: Namespace | None) -> None:
         if new is None:

@@ -6,9 +6,10 @@ from functools import cache, partial
 from webhook.cluster.paths import path
 from webhook.cluster.view import ClusterView
 from webhook.controllers.zone_services.caches import ZoneCaches
+from webhook.controllers.zone_services.guard import ZoneGuard
+from webhook.controllers.zone_services.servers import ready_pods, zone_fact
 from webhook.controllers.zone_services.summaries import Child, Parent, summarise_parent
 from webhook.controllers.zone_services.writer import ZoneServiceWriter
-from webhook.kube.objects import is_ready
 from webhook.kube.types import KubeObject, Service
 from webhook.policy import names
 from webhook.policy.zone_fallback import Timers, Want, Zone, plan_zone
@@ -22,8 +23,8 @@ class _CacheIsBehind(Exception):
 
 
 class ZoneReconciler:
-    def __init__(self, view: ClusterView, caches: ZoneCaches) -> None:
-        self._view, self._caches, self._config = view, caches, view.config.zones
+    def __init__(self, view: ClusterView, caches: ZoneCaches, guard: ZoneGuard) -> None:
+        self._view, self._caches, self._guard, self._config = view, caches, guard, view.config.zones
         self._writer = ZoneServiceWriter(view.cluster, self._config)
         self._timers: dict[tuple[Key, str], Timers] = {}
         self.zones_with_nodes: frozenset[str] = frozenset()
@@ -38,8 +39,10 @@ class ZoneReconciler:
             message = f"It cannot have per-zone Services: {parent.obstacle}."
             self._writer.tell(_reference(key, parent), "PerZoneImpossible", message)
         elif parent and parent.misspelt:
-            message = f"{names.PER_ZONE} takes fallback or strict; this counts as fallback."
+            message = f"{names.PER_ZONE} takes fallback, guarded or strict; this counts as fallback."
             self._writer.tell(_reference(key, parent), "PerZoneMisspelt", message)
+        elif parent and (message := self._guard.warning_on_clients(key, parent)):
+            self._writer.tell(_reference(key, parent), "ZoneRoutingClients", message, message)
 
     def reconcile(self, key: Key, zone: str) -> JobResult:
         try:
@@ -108,7 +111,7 @@ class ZoneReconciler:
     def _observe(self, key: Key, zone: str, parent: Parent, child: Child | None) -> Zone:
         own_slices = self._caches.slices.group(key.tenant, name_for(key.name, zone))
         ready_nodes, nodes = self._ready_nodes(*key), self._view.nodes.items
-        ready_zones = (self._view.config.facts_of(nodes.get(node) or {}).get(names.ZONE) for node in ready_nodes)
+        ready_zones = (zone_fact(self._view.config, nodes.get(node) or {}) for node in ready_nodes)
         return Zone(
             strict=parent.strict,
             in_use=zone in self.zones_with_nodes,
@@ -116,24 +119,19 @@ class ZoneReconciler:
             starved=bool(own_slices) and not any(each.ready_nodes for each in own_slices),
             ready_here=zone in ready_zones,
             ready_anywhere=bool(ready_nodes),
+            verdict=self._guard.verdict(key, zone) if parent.guarded else None,
         )
 
     def _ready_nodes(self, namespace: str, service: str) -> set[str]:
         return {node for each in self._caches.slices.group(namespace, service) for node in each.ready_nodes}
 
     def _has_ready_pods(self, parent: Service, labels: dict[str, str]) -> bool:
-        """Slices tell of the node's zone, but a pinned Service selects by the pod's label."""
-        selector = parent["spec"]["selector"] | labels
-        query = {"labelSelector": ",".join(f"{key}={value}" for key, value in selector.items())}
-        all_count = parent["spec"].get("publishNotReadyAddresses")
-        return any(
-            pod["status"].get("podIP") and (all_count or (is_ready(pod) and "deletionTimestamp" not in pod["metadata"]))
-            for pod in self._view.cluster.list(path("pods", parent["metadata"]["namespace"]), query)
-        )
+        return any(ready_pods(self._view.cluster, parent, labels))
 
     def _warn(self, key: Key, parent: Parent, child: Child) -> None:
         ZONE_FALLBACKS.inc()
-        message = f"{child.zone} has no ready endpoint, so its Service serves all zones."
+        cause = self._guard.cause(key, child.zone) or f"{child.zone} has no ready endpoint"
+        message = f"{cause}, so its Service serves all zones."
         self._writer.tell(_reference(key, parent), "ZoneFallback", message, child.version)
 
 

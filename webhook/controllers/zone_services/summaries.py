@@ -1,6 +1,8 @@
 """What stays in memory of Services and EndpointSlices. A summary's size does not depend on the Service's."""
 
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from webhook.kube.objects import Object, annotations_of, controller_of, dig, labels_of
@@ -8,7 +10,8 @@ from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.types import EndpointSlice, Service
 from webhook.policy import names
 from webhook.policy.config import Zones
-from webhook.policy.managed_services import fingerprint, is_managed, is_pinned, is_strict, was_redirected
+from webhook.policy.managed_services import fingerprint, is_guarded, is_managed, is_pinned, is_strict, was_redirected
+from webhook.policy.routing.settings import NamedClients, named_clients, why_clients_are_unreadable
 from webhook.policy.zone_services import why_not_splittable
 
 
@@ -19,6 +22,10 @@ class Parent(NamedTuple):
     misspelt: bool
     obstacle: str
     fingerprint: bytes
+    headless: bool
+    guarded: bool
+    clients: NamedClients | None  # these two only if it is guarded
+    clients_problem: str
 
 
 class Child(NamedTuple):
@@ -34,16 +41,26 @@ class Child(NamedTuple):
 class Slice(NamedTuple):
     group: str  # its Service's name
     # A slice's `zone` is not refreshed when its node is labelled later, so the zone is looked up by the node.
-    ready_nodes: tuple[str, ...]
+    ready_nodes: tuple[str, ...]  # one for each ready endpoint
+    family: str
 
 
 def summarise_parent(config: Zones, service: Service) -> Parent | None:
     metadata, mode = service["metadata"], annotations_of(service).get(names.PER_ZONE)
     if mode is None or "deletionTimestamp" in metadata or is_managed(service):
         return None
-    misspelt, obstacle = mode not in ("fallback", "strict"), why_not_splittable(service)
+    guarded = is_guarded(service)
     return Parent(
-        metadata["name"], metadata["uid"], is_strict(service), misspelt, obstacle, fingerprint(service, config)
+        group=metadata["name"],
+        uid=metadata["uid"],
+        strict=is_strict(service),
+        misspelt=mode not in ("fallback", "guarded", "strict"),
+        obstacle=why_not_splittable(service),
+        fingerprint=fingerprint(service, config),
+        headless=dig(service, "spec", "clusterIP") == "None",
+        guarded=guarded,
+        clients=named_clients(service) if guarded else None,
+        clients_problem=why_clients_are_unreadable(service) if guarded else "",
     )
 
 
@@ -64,5 +81,14 @@ def summarise_child(config: Zones, service: Service) -> Child | None:
 
 def summarise_slice(endpoint_slice: EndpointSlice) -> Slice:
     endpoints: list[Object] = list(dig(endpoint_slice, "endpoints") or ())
-    ready = {each.get("nodeName") or "" for each in endpoints if dig(each, "conditions", "ready") is not False}
-    return Slice(labels_of(endpoint_slice)[SERVICE_NAME], tuple(sorted(map(sys.intern, ready))))
+    ready = [each.get("nodeName") or "" for each in endpoints if dig(each, "conditions", "ready") is not False]
+    family = sys.intern(dig(endpoint_slice, "addressType"))
+    return Slice(labels_of(endpoint_slice)[SERVICE_NAME], tuple(sorted(map(sys.intern, ready))), family)
+
+
+def ready_nodes(slices: Iterable[Slice]) -> list[str]:
+    """The node of each ready server. A dual-stack Service lists each server twice, so only one family counts."""
+    by_family: dict[str, list[str]] = defaultdict(list)
+    for each in slices:
+        by_family[each.family] += each.ready_nodes
+    return max(by_family.values(), key=len, default=[])

@@ -59,8 +59,12 @@ def still_serves(recorded: Counts, clients: Counts, servers: Counts, max_load: f
     if drift(recorded, clients) > LARGEST_DRIFT:
         return False
     kept = outcome(lend(servers, recorded, max_load) or without_hints(servers), clients)
-    with_room = outcome(lend(servers, clients, max(1, max_load * (1 - ROOM))) or without_hints(servers), clients)
+    with_room = outcome(lend(servers, clients, limit_with_room(max_load)) or without_hints(servers), clients)
     return kept.is_within(max_load) and kept.cross_zone <= with_room.cross_zone + ROUNDING
+
+
+def limit_with_room(max_load: float) -> float:
+    return max(1, max_load * (1 - ROOM))
 
 
 def drift(before: Counts, after: Counts) -> float:

@@ -45,6 +45,16 @@ def routes(kinds: Mapping[Kind, int], clients: Counts) -> Iterator[tuple[str, Ki
             yield zone, kind, share
 
 
+def loads(layout: Layout, clients: Counts) -> dict[Kind, float]:
+    """Of each kind of server, over an even share."""
+    kinds = kinds_of(layout)
+    load, all_servers = dict.fromkeys(kinds, 0.0), kinds.total()
+    if kinds and any(clients.values()):
+        for _zone, kind, share in routes(kinds, clients):
+            load[kind] += share * all_servers
+    return load
+
+
 def outcome(layout: Layout, clients: Counts) -> Outcome:
     kinds = kinds_of(layout)
     if not kinds or not any(clients.values()):
