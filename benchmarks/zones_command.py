@@ -15,7 +15,7 @@ from webhook.kube.slices import SERVICE_NAME
 from webhook.policy.names import ZONE
 from webhook.sandbox.process import podwright_command
 
-FEW_NODES, SERVICES, ENDPOINTS, AUTO_SERVICES = 100, 1000, 6, 100
+FEW_NODES, SERVICES, ENDPOINTS = 100, 1000, 6
 
 
 def as_nodes_are_added(space: Space, nodes: int) -> Iterator[str]:
@@ -27,11 +27,11 @@ def as_nodes_are_added(space: Space, nodes: int) -> Iterator[str]:
     fixtures.create_all(plane, space.url("endpointslices"), map(_slice, range(SERVICES)))
     small = _rounds(space)
     fixtures.create_all(plane, path("nodes"), map(fixtures.node, range(FEW_NODES, nodes)))
-    for which, large in _rounds(space).items():
-        yield (
-            f"zones -A with {SERVICES:,} Services, {which}, {nodes:,} nodes against {FEW_NODES}: "
-            f"{ratio(large, small[which])}; {median(large):.1f} s of CPU against {median(small[which]):.1f} s"
-        )
+    large = _rounds(space)
+    yield (
+        f"zones -A with {SERVICES:,} Services, {nodes:,} nodes against {FEW_NODES}: "
+        f"{ratio(large, small)}; {median(large):.1f} s of CPU against {median(small):.1f} s"
+    )
     for resource in "endpointslices", "services":
         plane.cluster.send("DELETE", space.url(resource), timeout=120)
 
@@ -51,13 +51,7 @@ def _slice(index: int) -> Object:
     return {"metadata": metadata, "addressType": "IPv4", "endpoints": endpoints}
 
 
-def _rounds(space: Space) -> dict[str, list[float]]:
+def _rounds(space: Space) -> list[float]:
     command = [*podwright_command(), "zones", "-A", "--kubeconfig", str(space.plane.kubeconfig)]
     run = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
-    rounds = {}
-    for which, mode in ("none", None), (AUTO_SERVICES, "Auto"):
-        change = {"metadata": {"annotations": {"service.kubernetes.io/topology-mode": mode}}}
-        for index in range(AUTO_SERVICES):
-            space.cluster.merge(space.url("services", f"app-{index}"), change)
-        rounds[f"{which} under topology-mode Auto"] = [command_cpu_seconds(run) for _ in range(ROUNDS)]
-    return rounds
+    return [command_cpu_seconds(run) for _ in range(ROUNDS)]
