@@ -3,7 +3,19 @@
 import os
 import sys
 
-from benchmarks import annotated_services, api_server, charts, dockerfiles, files, scale, scheduling, tenants, zones
+from benchmarks import (
+    annotated_services,
+    api_server,
+    charts,
+    dockerfiles,
+    files,
+    routing,
+    routing_scale,
+    scale,
+    scheduling,
+    tenants,
+    zones,
+)
 from benchmarks.measure import hardware
 
 PARTS = {
@@ -15,6 +27,8 @@ PARTS = {
     "dockerfiles": dockerfiles.run,
     "charts": charts.run,
     "zones": zones.run,
+    "routing": routing.run,
+    "routing-scale": routing_scale.run,
     "tenants": tenants.run,
     "annotated-services": annotated_services.run,
 }
