@@ -27,10 +27,10 @@ PARTS = {
     "dockerfiles": dockerfiles.run,
     "charts": charts.run,
     "zones": zones.run,
-    "routing": routing.run,
     "routing-scale": routing_scale.run,
     "tenants": tenants.run,
     "annotated-services": annotated_services.run,
+    "routing": routing.run,  # last, since it needs root
 }
 
 if unknown := set(sys.argv[1:]) - PARTS.keys():

@@ -1,6 +1,7 @@
 """Where real connections go, from three zones through real kube-proxy, under each way to route them."""
 
 import math
+import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -50,8 +51,8 @@ WAYS: Mapping[str, Object] = {
 
 
 def run() -> Iterator[str]:
-    if missing := [tool for tool in ("unshare", "ip", "iptables") if not shutil.which(tool)]:
-        raise SystemExit(f"the part routing needs {' and '.join(missing)} on PATH")
+    if os.geteuid() or not all(map(shutil.which, ("unshare", "ip", "iptables"))):
+        raise SystemExit("the part routing runs kube-proxy, which needs root, unshare, ip and iptables")
     helm(), control_plane_binaries(DEFAULT_VERSION)  # fetched now, since the namespaces have no way out
     yield from zone_network.run_in_private_network(__name__)
 

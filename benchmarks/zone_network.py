@@ -28,8 +28,7 @@ for _ in range(int(sys.argv[2])):
 
 def run_in_private_network(module: str) -> Iterator[str]:
     """The module's output. No packet leaves its namespaces, and no process outlives it."""
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    private = ["unshare", *as_root, "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    private = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     command = ["timeout", "--foreground", "--signal=KILL", str(LONGEST_RUN), *private, sys.executable, "-um", module]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
         yield from (line.rstrip() for line in child.stdout)
