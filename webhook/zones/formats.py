@@ -1,5 +1,6 @@
 """`zones` as a table or as JSON."""
 
+from collections import Counter
 from itertools import groupby
 
 from webhook.cluster.provenance import Provenance
@@ -106,6 +107,13 @@ def _zone_row(zone: str, endpoints: list[Endpoint]) -> tuple[str, ...]:
     shown = [each.address + ("" if each.ready else " (not ready)") for each in endpoints[:_SHOWN_ADDRESSES]]
     if more := len(endpoints) - len(shown):
         shown.append(f"and {more} more (-o wide)")
-    hints = ",".join(sorted({hint for each in endpoints for hint in each.zone_hints}))
     ready = [each for each in endpoints if each.ready]
-    return zone or "<none>", f"{len(ready)}/{len(endpoints)}", hints, ", ".join(shown)
+    return zone or "<none>", f"{len(ready)}/{len(endpoints)}", _zone_hints(ready or endpoints), ", ".join(shown)
+
+
+def _zone_hints(endpoints: list[Endpoint]) -> str:
+    """A zone that only some of the endpoints serve is shown with their number."""
+    serving = Counter(hint for each in endpoints for hint in each.zone_hints)
+    return ", ".join(
+        zone if count == len(endpoints) else f"{zone} ({count})" for zone, count in sorted(serving.items())
+    )
