@@ -21,6 +21,9 @@ def test_a_tenant_gets_the_dry_run_and_warnings_for_the_rest(space):
     assert result.returncode == 0 and "not checked" in result.stdout and "changed a test pod" in result.stdout
     as_json = space.podwright("doctor", "-o", "json", kubeconfig=space.plane.kubeconfig_for(space.name, "default"))
     assert (as_json.returncode, json.loads(as_json.stdout)["cluster"]["uid"]) == (0, None)
+    space.label({names.ENABLED: None})  # as under `namespaces: all`, which a tenant cannot see
+    result = space.podwright("doctor", kubeconfig=space.plane.kubeconfig_for(space.name, "default"))
+    assert "whether the namespace is in scope" in result.stdout
 
 
 def test_each_cause_is_named(install):

@@ -21,9 +21,12 @@ from tests.support.routing import (
     wait_for_outcome,
 )
 from tests.support.services import events, set_ready, slices
+from webhook.audit.from_cluster import ClusterAudit
+from webhook.cluster.client import Cluster
 from webhook.cluster.paths import path
 from webhook.doctor.checks import zone_routing
 from webhook.doctor.examination import Examination
+from webhook.installation.find import find_install
 from webhook.kube.slices import MANAGED_BY, SERVICE_NAME
 from webhook.policy import names
 from webhook.policy.routing.settings import OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
@@ -275,6 +278,46 @@ def test_the_audit_names_what_is_left_alone_and_what_borrows(space):
     assert next(each["reason"] for each in findings(space) if each["name"] == "app") == "guarded"
     space.label({names.ENABLED: None})
     assert {each["reason"] for each in findings(space)} == {"out-of-scope", "misspelt"}
+
+
+def test_a_guarded_service_is_not_told_to_be_even(space):
+    def reasons():
+        report = json.loads(space.podwright("audit", "-o", "json").stdout)
+        return {each["reason"] for each in report["findings"] if each["rule"] == "zone-balance"}
+
+    labels = {"app": "app"}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app", "image": "app"}]}}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    space.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "app"}, "spec": spec})
+    add_service(space, trafficDistribution="PreferClose")
+    assert reasons() == set()
+    space.label({names.ZONE_ROUTING: None})
+    assert reasons() == {"no-spread"}
+
+
+def test_zones_shows_how_many_servers_are_lent(space):
+    add_pods(space, SHORT)
+    add_service(space)
+    wait_for_hints(space, LENT)
+    assert "4/4     eu-west-1a (1), eu-west-1b (3)" in space.podwright("zones").stdout
+
+
+def test_an_unreadable_config_is_not_taken_to_be_off(install, space):
+    add_pods(space, SHORT)
+    add_service(space)
+    wait_for("the leader", lambda: records(space) not in ([], [None]), 30)
+    space.kubectl("create", "rolebinding", "view", "--clusterrole=view", f"--serviceaccount={space.name}:default")
+    tenant = Cluster(install.plane.kubeconfig_for(space.name, "default"))
+
+    def routing_findings():
+        report = ClusterAudit(tenant, find_install(tenant), space.name).run()
+        return [each.assessment.reason for each in report.findings if each.assessment.rule.id == "zone-routing"]
+
+    assert routing_findings() == ["always-borrows"]
+    space.label({names.ENABLED: None})  # as under `namespaces: all`
+    assert "out-of-scope" not in routing_findings()
+    space.label({names.ENABLED: "false"})
+    assert routing_findings() == ["out-of-scope"]
 
 
 def test_doctor_catches_a_webhook_that_hangs(install, space):

@@ -143,7 +143,7 @@ class ClusterAudit:
 
     def _opted_in(self, name: str) -> bool | None:
         namespace = self._namespaces.get(name)
-        return self._install.in_scope(namespace) if namespace and "uid" in namespace["metadata"] else None
+        return self._install.known_scope(namespace) if namespace else None
 
     def _routing_of(self, name: str) -> Routing:
         if name not in self._routing:
@@ -159,12 +159,14 @@ class ClusterAudit:
 
     def _guarded_in(self, name: str) -> GuardedNamespace:
         if name not in self._guarded:
-            self._guarded[name] = GuardedNamespace(self._view(name), self._opted_in(name))
+            self._guarded[name] = GuardedNamespace(
+                self._view(name), self._opted_in(name), routing_is_off=not self._install.may_route
+            )
         return self._guarded[name]
 
     def _audit_guarded_services(self) -> None:
         guarded, is_old = self._guarded, False
-        if self._install.config.zones.routing and any(each.services for each in guarded.values()):
+        if self._install.may_route and any(each.services for each in guarded.values()):
             is_old = self._cluster.minor_version() < FIRST_MINOR_WITH_HINTS
             for endpoint_slice in self._list("endpointslices"):
                 if namespace := guarded.get(endpoint_slice["metadata"]["namespace"]):

@@ -31,8 +31,9 @@ class GuardedService:
 @dataclass
 class GuardedNamespace:
     view: NamespaceView
-    in_scope: bool | None  # unknown for a namespace that the user may not read
+    in_scope: bool | None  # unknown if it depends on what the user may not read
     has_old_kube_proxy: bool = False
+    routing_is_off: bool = False  # in a config that the user may read
     labels: dict[Owner, str] = field(default_factory=dict)  # the value of each object that has the label
     services: dict[str, GuardedService] = field(default_factory=dict)  # that ask for zone routing
 

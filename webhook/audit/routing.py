@@ -16,6 +16,7 @@ from webhook.kube.placement import Placement
 from webhook.kube.types import Pod, Service, ServiceSpec
 from webhook.policy import names
 from webhook.policy.probes.verdict import NamespaceView
+from webhook.policy.routing.settings import asks_for_routing, why_left_alone
 from webhook.zones.endpoints import uses_auto
 
 
@@ -23,7 +24,7 @@ from webhook.zones.endpoints import uses_auto
 class Routing:
     view: NamespaceView
     label_needs: LabelNeeds
-    in_scope: bool | None = None  # unknown for files, and for a namespace that the user may not read
+    in_scope: bool | None = None  # unknown for files, and if it depends on what the user may not read
     live: bool = False
     zones: set[str] = field(default_factory=set)  # that have a node
     open_zones: Callable[[Placement], frozenset[str]] | None = None  # None if the nodes are not known
@@ -64,11 +65,19 @@ class Routing:
 
     def _routes_by_zone(self, service: Service) -> bool:
         return names.ZONE_OF not in labels_of(service) and (  # a per-zone Service is judged through its parent
-            service["spec"].get("trafficDistribution") not in (None, "PreferSameNode")
+            (
+                service["spec"].get("trafficDistribution") not in (None, "PreferSameNode")
+                and not self._is_guarded(service)
+            )
             or uses_auto(service)
             or names.PER_ZONE in annotations_of(service)
             or bool(self.children_of(service["metadata"]["name"]))
         )
+
+    def _is_guarded(self, service: Service) -> bool:
+        """Its pods should lie like its clients, not evenly. The rule zone-routing judges that."""
+        is_routed = self.in_scope and self.view.config.zones.routing and asks_for_routing(service, self.view.namespace)
+        return bool(is_routed) and not why_left_alone(service)
 
     @cached_property
     def _counted(self) -> ServiceIndex:

@@ -9,10 +9,10 @@ from webhook.cluster.client import Cluster
 from webhook.cluster.errors import Forbidden, NotFound
 from webhook.cluster.paths import path
 from webhook.installation.config_file import parse_config
-from webhook.kube.objects import Object, dig
+from webhook.kube.objects import Object, dig, labels_of
 from webhook.kube.types import Namespace
 from webhook.policy.config import Config
-from webhook.policy.names import EVIDENCE, INSTALL_NAME, INSTALL_NAMESPACE
+from webhook.policy.names import ENABLED, EVIDENCE, INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.policy.probes.evidence import NO_EVIDENCE, Evidence
 from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.scope import namespace_in_scope
@@ -27,11 +27,21 @@ class Install:
     evidence: Evidence = NO_EVIDENCE
     evidence_problem: str = ""
     evidence_readable: bool = True
+    config_readable: bool = True  # if not, `config` is only the default
     notes: list[str] = field(default_factory=list)  # what could not be found or read
     ipv6_primary: bool = False
 
     def in_scope(self, namespace: Namespace) -> bool:
         return namespace_in_scope(namespace, self.config, self.namespace)
+
+    def known_scope(self, namespace: Namespace) -> bool | None:
+        """None if it depends on what the user may not read: the namespace, or whether the config takes in all."""
+        is_known = "uid" in namespace["metadata"] and (self.config_readable or ENABLED in labels_of(namespace))
+        return self.in_scope(namespace) if is_known else None
+
+    @property
+    def may_route(self) -> bool:
+        return self.config.zones.routing or not self.config_readable
 
     def of_namespace(self, namespace: Namespace) -> NamespaceView:
         return NamespaceView(self.config, namespace, self.evidence, ipv6_primary=self.ipv6_primary)
@@ -66,6 +76,7 @@ def find_install(cluster: Cluster, config: Config | None = None) -> Install:
             install.config = parse_config(name, text)
     except Forbidden:
         if config is None:
+            install.config_readable = False
             install.notes.append(
                 f"you may not read the config in {install.namespace}; using the default (see --config)"
             )

@@ -28,7 +28,7 @@ def _check(namespace: GuardedNamespace) -> Iterator[Assessment]:
 
 
 def _obstacle(namespace: GuardedNamespace) -> Assessment | None:
-    if not namespace.view.config.zones.routing:
+    if namespace.routing_is_off:
         message = "it asks for zone routing, which is off in podwright's config"
         return Assessment(RULE, Result.WARN, "routing-off", message, "set the chart value config.zones.routing=true")
     if namespace.in_scope is False:

@@ -22,6 +22,9 @@ _HARMS = (refused_pods.RULE, stalled_probe.RULE, blocked_labels.RULE, withheld_l
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
+    if not exam.examined_namespaces and exam.asked and exam.install.known_scope(exam.asked) is None:
+        yield Diagnosis(Grade.SKIP, "not checked: you may not read whether the namespace is in scope")
+        return
     if not exam.examined_namespaces:
         yield Diagnosis(Grade.SKIP, "not in scope, so podwright has changed nothing")
         return

@@ -46,9 +46,9 @@ def _labelled_namespaces(exam: Examination) -> Iterator[GuardedNamespace]:
     for namespace in [exam.asked] if exam.asked else exam.active_namespaces:
         name = namespace["metadata"]["name"]
         if name in with_services or names.ZONE_ROUTING in labels_of(namespace):
-            in_scope = install.in_scope(namespace) if "uid" in namespace["metadata"] else None
+            in_scope = install.known_scope(namespace)
             is_old = cluster.minor_version() < FIRST_MINOR_WITH_HINTS
-            found = GuardedNamespace(install.of_namespace(namespace), in_scope, is_old)
+            found = GuardedNamespace(install.of_namespace(namespace), in_scope, is_old, not install.may_route)
             for service in cluster.list(path("services", name)):
                 found.add_service(service)
             for endpoint_slice in cluster.list(path("endpointslices", name)):

@@ -56,7 +56,7 @@ def _services_by_namespace(exam: Examination) -> dict[str, list[Service]]:
 
 def _faults(exam: Examination, name: str, services: list[Service], node_zones: dict[str, str]) -> list[Diagnosis]:
     namespace = exam.asked or exam.cluster.get(path("namespaces", name=name))
-    in_scope = exam.install.in_scope(namespace) if "uid" in namespace["metadata"] else None
+    in_scope = exam.install.known_scope(namespace)
     routing = Routing(exam.install.of_namespace(namespace), LabelNeeds(set()), in_scope, live=True)
     routing.zones = set(node_zones.values()) - {""}
     for service in services:
