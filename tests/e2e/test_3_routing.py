@@ -97,17 +97,18 @@ class Traffic:
 
 
 @pytest.fixture
-def far_node(release):
-    """Its taint leaves all the clients in the lab's zone."""
+def space(release, new_space):
+    """The far node's taint leaves all the clients in the lab's zone."""
     release.plane.add_node(FAR_NODE, {names.ZONE: "eu-west-1b"}, [{"key": "paper", "effect": "NoSchedule"}])
-    yield
+    space = new_space({names.ENABLED: "true"} | GUARDED)
+    yield space
+    space.label({names.ZONE_ROUTING: None})  # doctor warns of it while routing is off
     release.cluster.send("DELETE", path("nodes", name=FAR_NODE))
     release.install()
 
 
-def test_a_guarded_service_loses_no_call(release, far_node, new_space, capsys):
+def test_a_guarded_service_loses_no_call(release, space, capsys):
     """Only podwright's hints give `far=1`: PreferClose would use no far server, and no routing uses both."""
-    space = new_space({names.ENABLED: "true"} | GUARDED)
     traffic = Traffic(space)
     release.install("--set=config.zones.routing=true")
     traffic.reaches(near=1, far=1)
