@@ -34,7 +34,7 @@ from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import wait_for
 
 SMALL, LARGE = (1, 4, 4), (16, 42, 42)
-REVIEWS, CHANGES, BURST, REST_SECONDS = 200, 40, 50, 30
+REVIEWS, SHARING, BURST, REST_SECONDS = 200, 20, 50, 30
 NODES, SERVICES, MEMORY_LIMIT = 5000, 1000, 150
 
 
@@ -55,8 +55,9 @@ def _in_small_cluster() -> Iterator[str]:
     with _cluster() as plane:
         install = install_routing(plane)
         yield _review_cpu(install)
+        wait_for("its Service to be counted", lambda: _hinted_services(install))
         for servers in SMALL, LARGE:
-            yield _api_server_cpu(plane, servers)
+            yield _api_server_cpu(install, servers)
         yield _hung_webhook(install)
 
 
@@ -134,17 +135,19 @@ def _flip(space: Space, pod: str = "app-c0") -> float:
         return time.monotonic() - began
 
 
-def _api_server_cpu(plane: ControlPlane, servers: tuple[int, ...]) -> str:
-    guarded, plain = _deploy(guarded_space(plane), servers), _deploy(Space(plane), servers)
-    _wait_for_right_hints(guarded, servers)
+def _api_server_cpu(install: LocalInstall, servers: tuple[int, ...]) -> str:
+    """Many Services share the pods, so that one pod's change is enough work to measure."""
+    plane, hinted = install.plane, _hinted_services(install)
+    guarded, plain = (_add_services(space, SHARING, servers) for space in (guarded_space(plane), Space(plane)))
+    wait_for("their hints", lambda: _hinted_services(install) == hinted + SHARING)
     pid = plane.processes["kube-apiserver"].child.pid
 
     def measure(space: Space) -> float:
-        pod, before = space.pod("app-c0"), cpu_seconds(pid)
-        for change in range(CHANGES):
-            plane.mark_running(pod, pod["status"]["podIP"], ready=bool(change % 2))
-            time.sleep(0.08)  # or Kubernetes would fold several changes into one write
-        return 1000 * (cpu_seconds(pid) - before) / CHANGES
+        before = cpu_seconds(pid)
+        for ready in False, True:
+            set_ready(space, "app-c0", ready)
+            time.sleep(2)  # Kubernetes may write a guarded slice once more, a second later
+        return 1000 * (cpu_seconds(pid) - before) / (2 * SHARING)
 
     wait_until_idle(plane.processes["kube-apiserver"], 0.1)
     ours, theirs = interleave({"guarded": partial(measure, guarded), "plain": partial(measure, plain)}).values()
@@ -156,17 +159,16 @@ def _hinted_services(install: LocalInstall) -> float:
     return metric(install, "podwright_routed_services", state="hinted")
 
 
-def _add_guarded_services(plane: ControlPlane, count: int) -> Space:
-    space = guarded_space(plane)
-    add_pods(space, SMALL)
+def _add_services(space: Space, count: int, servers: tuple[int, ...] = SMALL) -> Space:
+    add_pods(space, servers)
     services = (make_service(f"app-{at}", selector={"app": "app"}) for at in range(count))
-    fixtures.create_all(plane, space.url("services"), services)
+    fixtures.create_all(space.plane, space.url("services"), services)
     return space
 
 
 def _hung_webhook(install: LocalInstall) -> str:
     hinted = _hinted_services(install)
-    busy, bystander = _add_guarded_services(install.plane, BURST), _deploy(Space(install.plane), SMALL)
+    busy, bystander = _add_services(guarded_space(install.plane), BURST), _deploy(Space(install.plane), SMALL)
     wait_for("their hints", lambda: _hinted_services(install) == hinted + BURST)
 
     def delay() -> float:
@@ -184,7 +186,7 @@ def _hung_webhook(install: LocalInstall) -> str:
 
 
 def _grow(plane: ControlPlane) -> None:
-    url = _add_guarded_services(plane, SERVICES).url("endpointslices")
+    url = _add_services(guarded_space(plane), SERVICES).url("endpointslices")
     wait_for(
         "their slices", lambda: time.sleep(1) or len(list(plane.cluster.list(url, metadata=True))) >= SERVICES, 300
     )
