@@ -59,7 +59,7 @@ test-image-python: $(READY)
 	python=$$($(TOOL) python) && set -- PYTHON="$$python" VENV=".cache/$$(basename "$$python")" && \
 	  $(MAKE) "$$@" test ARGS=tests/cluster/connection && $(MAKE) "$$@" demo ARGS=
 
-# Its variables (docs/release.md) reach the script through the environment.
+# Its variables (docs/contributing/release.md) reach the script through the environment.
 release: $(READY)
 	@$(BIN)/python -m scripts.release
 

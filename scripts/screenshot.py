@@ -1,4 +1,4 @@
-"""Retake docs/audit.png and docs/zones.png, or those named, from small sandbox clusters. Needs chromium."""
+"""Retake the pictures in docs/images, or those named, from small sandbox clusters. Needs chromium."""
 
 import shutil
 import sys
@@ -60,4 +60,4 @@ for picture in sys.argv[1:] or PAGES:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": width, "height": 720})
         page.set_content(html)
-        page.screenshot(path=ROOT / f"docs/{picture}.png", full_page=True)
+        page.screenshot(path=ROOT / f"docs/images/{picture}.png", full_page=True)

@@ -1,4 +1,4 @@
-# docs/release.md lists the variables and secrets to fill in.
+# docs/contributing/release.md lists the variables and secrets to fill in.
 name: Release
 
 on:

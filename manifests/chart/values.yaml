@@ -9,19 +9,19 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# podwright's config file (docs/configuration.md). A change rolls the replicas.
+# podwright's config file (docs/reference/configuration.md). A change rolls the replicas.
 config:
   # opt-in: namespaces labelled podwright.dev/enabled=true. all: all but system ones and those labelled false.
   namespaces: opt-in
   # excludeNamespaces: [vault, openshift-*] # never in scope, whatever their labels
   # skipOwners: [StrimziPodSet, Cluster.postgresql.cnpg.io] # controller kinds whose pods are left alone
   facts: {}
-  # topology: {labels: false} # env and annotations only, which spares a write per pod (docs/topology.md)
+  # topology: {labels: false} # env and annotations only, which spares a write per pod (docs/reference/topology.md)
   probes:
     mode: declared
-    # replaceStalled: true # lets podwright delete pods that are stuck on a rewritten probe (docs/verified.md)
+    # replaceStalled: true # lets podwright delete pods that are stuck on a rewritten probe (docs/reference/verified.md)
   # zones:
-  #   routing: true # keeps traffic in its zone where you label podwright.dev/zone-routing=guarded (docs/zones.md)
+  #   routing: true # keeps traffic in its zone where you label podwright.dev/zone-routing=guarded (docs/guides/zone-traffic.md)
   #   maxLoad: 1.5 # the most that a server may get, as a multiple of an even share
   #   services: true # per-zone Services, and the rights to write them
   reports:

@@ -1,1 +1,1 @@
-"""`make release`: see docs/release.md."""
+"""`make release`: see docs/contributing/release.md."""

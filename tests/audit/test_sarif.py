@@ -103,7 +103,7 @@ def test_the_same_object_in_two_clusters_is_two_alerts():
 
 
 def test_every_rule_has_the_required_texts_and_the_section_that_they_name():
-    manual = (Path(__file__).parents[2] / "docs/audit.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/audit.md").read_text()
     for rule in run_of(sarif.render(Report([])))["tool"]["driver"]["rules"]:
         assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help"))
         assert f"### {rule['id']}\n" in manual

@@ -49,7 +49,7 @@ def test_no_cluster_is_exit_2_with_one_line(tmp_path, command, kubeconfig):
 
 def test_the_docs_cover_every_flag_rule_reason_and_metric():
     def page(name):
-        return (ROOT / "docs" / name).read_text()
+        return (ROOT / "docs/reference" / name).read_text()
 
     for name, command in typer.main.get_command(app).commands.items():
         flags = {option for parameter in command.params for option in parameter.opts if option.startswith("--")}
@@ -62,4 +62,4 @@ def test_the_docs_cover_every_flag_rule_reason_and_metric():
     assert all(f"### {rule.id}\n" in page("audit.md") for rule in RULES)
     assert all(f"| `{reason}` |" in page("probes.md") for reason in Reason)
     metrics = re.findall(r'"(podwright_\w+)"', (ROOT / "webhook/runtime/metrics.py").read_text())
-    assert metrics and all(metric in page("operations.md") for metric in metrics)
+    assert metrics and all(metric in page("../guides/operate.md") for metric in metrics)

@@ -93,7 +93,9 @@ def test_a_guarded_grpc_client_outlives_the_only_pod_of_its_zone(space, dns):
         service["metadata"]["annotations"] = {names.PER_ZONE: mode}
         space.create(service)
     wait_for("the Services", lambda: len(found := served(space)) == 2 and all(found.values()))
-    [service_config] = re.findall(r'^{"loadBalancingConfig.*', (ROOT / "docs/recipes.md").read_text(), re.MULTILINE)
+    [service_config] = re.findall(
+        r'^{"loadBalancingConfig.*', (ROOT / "docs/reference/recipes.md").read_text(), re.MULTILINE
+    )
     command = ["/opt/server/bin/python", "-c", CALL, service_config]
     command += ["guarded-$(K8S_NODE_ZONE)", "fallback-$(K8S_NODE_ZONE)"]
     resolver = {"nameservers": [dns], "searches": [f"{space.name}.svc.cluster.local"]}

@@ -124,7 +124,7 @@ def test_the_scripts_hold_no_expression_and_pass_shellcheck(step):
 
 
 def test_actionlint_accepts_the_documented_use(tmp_path):
-    [example] = re.findall(r"(?s)```yaml\n(name: podwright\n.*?)```", (ROOT / "docs/files.md").read_text())
+    [example] = re.findall(r"(?s)```yaml\n(name: podwright\n.*?)```", (ROOT / "docs/reference/files.md").read_text())
     (tmp_path / ".github/workflows").mkdir(parents=True)
     (tmp_path / ".github/workflows/use.yml").write_text(example.replace("OWNER/REPOSITORY@COMMIT", "./"))
     shutil.copy(ROOT / "action.yml", tmp_path)

@@ -1,4 +1,4 @@
-# Probe commands and the right verdict (docs/probes.md).
+# Probe commands and the right verdict (docs/reference/probes.md).
 # Each case is the readinessProbe of one container that declares containerPort 50051.
 # The keys of `container` and `spec` replace those of that container and its pod spec; `annotations` go on the pod.
 # `want` is the native handler, the reason to keep the probe, or null where the probe is none of our business.

@@ -1,4 +1,4 @@
-"""Checks against other projects' files, which are not part of this repository. See docs/development.md."""
+"""Checks against other projects' files, which are not part of this repository. See docs/contributing/development.md."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""How much traffic crosses zones under kube-proxy's rules. docs/zones-reference.md has the formula."""
+"""How much traffic crosses zones under kube-proxy's rules. docs/reference/zones.md has the formula."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

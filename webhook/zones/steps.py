@@ -63,7 +63,11 @@ def _install(cluster_zones: ClusterZones) -> Iterator[Step]:
     verb, flag = ("install", "--create-namespace") if setup.is_installed is False else ("upgrade", "--reuse-values")
     words = ["helm", verb, names.INSTALL_NAME, "manifests/chart", "-n", setup.namespace, flag]
     words += [word for value in values for word in ("--set-json" if "maxLoad" in value else "--set", value)]
-    remarks = {False: "   # and your image, as in docs/install.md", None: "   # unless it is set already", True: ""}
+    remarks = {
+        False: "   # and your image, as in docs/guides/install.md",
+        None: "   # unless it is set already",
+        True: "",
+    }
     yield Step(Stage.INSTALL, shlex.join(words) + remarks[setup.is_installed])
 
 

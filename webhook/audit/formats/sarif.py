@@ -55,7 +55,7 @@ def _shown(report: Report) -> list[Finding]:
 
 
 def _rule(rule: Rule) -> Object:
-    manual = f'The section "{rule.id}" of podwright\'s docs/audit.md explains its reasons.'
+    manual = f'The section "{rule.id}" of podwright\'s docs/reference/audit.md explains its reasons.'
     return {
         "id": rule.id,
         "shortDescription": {"text": rule.summary},

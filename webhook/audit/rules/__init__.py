@@ -1,4 +1,4 @@
-"""The registry. A new rule is a file here, an entry in RULES and a section in docs/audit.md."""
+"""The registry. A new rule is a file here, an entry in RULES and a section in docs/reference/audit.md."""
 
 from collections.abc import Iterator
 

@@ -29,7 +29,7 @@ def drain(*_):
     os._exit(0)
 
 
-if os.environ.get("RECIPE"):  # as docs/recipes.md asks of a server
+if os.environ.get("RECIPE"):  # as docs/reference/recipes.md asks of a server
     signal.signal(signal.SIGTERM, drain)
 while True:
     service.set("", status.NOT_SERVING if os.environ.get("SICK") or Path("/tmp/sick").exists() else status.SERVING)
