@@ -8,7 +8,7 @@ metadata:
   namespace: "podwright-system"
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: podwright/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,7 +17,7 @@ metadata:
   name: podwright
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces]
@@ -63,7 +63,7 @@ metadata:
   name: podwright
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -81,7 +81,7 @@ metadata:
   namespace: "podwright-system"
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -108,7 +108,7 @@ metadata:
   namespace: "podwright-system"
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -126,7 +126,7 @@ metadata:
   name: podwright-routing
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -176,7 +176,7 @@ metadata:
   name: podwright-routing
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: podwright-routing
   validationActions: [Deny]
@@ -188,7 +188,7 @@ metadata:
   name: podwright
   labels:
     app.kubernetes.io/name: podwright
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     admissions.enforcer/disabled: "true" # or AKS edits the selectors
 webhooks:
