@@ -14,7 +14,8 @@ from webhook.cli.idle_flags import IDLE
 from webhook.cli.main import app
 from webhook.documents.dump import to_yaml
 
-CONNECTION = "--kubeconfig --context"
+OVERRIDES = "--as --as-group --request-timeout"
+CONNECTION = f"--kubeconfig --context {OVERRIDES}"
 # A mode, and every flag that does nothing in it. All the command's other flags must be quiet there.
 MODES = {
     "audit": "--values --set",
@@ -24,9 +25,10 @@ MODES = {
     "migrate -f .": f"{CONNECTION} --skip-unrelated",
     "migrate -f -": f"{CONNECTION} --skip-unrelated",
     "migrate -f pod.yaml --verified": "",
-    "remove-binary .": "",
+    "remove-binary .": OVERRIDES,
+    "remove-binary . --context a": "",
     "remove-binary . -A": "--namespace",
-    "remove-binary . --write": "--output",
+    "remove-binary . --write": f"--output {OVERRIDES}",
     "zones": "--clients-namespace",
     "zones -A --clients a=b": "--namespace",
     "zones --emit-services": "--clients --clients-namespace --max-load --output",
@@ -34,12 +36,14 @@ MODES = {
         f"{CONNECTION} --all-namespaces --clients --clients-namespace --max-load --output"
     ),
     "preview deploy/a": "",
-    "preview -f pod.yaml": "",
+    "preview -f pod.yaml": OVERRIDES,
+    "preview -f pod.yaml --node a": "",
     "serve": "",
     "serve --self-managed-tls": "",
     "certs": "",
     "demo": "",
     "doctor": "",
+    "doctor -A": "--namespace",
 }
 
 

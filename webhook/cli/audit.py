@@ -3,9 +3,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
+from webhook.cli.connection import Connection
 from webhook.cli.console import emit, progress, say
 from webhook.cli.options import (
     AllNamespaces,
+    AsGroups,
+    AsUser,
     ConfigFile,
     Context,
     Files,
@@ -14,6 +17,7 @@ from webhook.cli.options import (
     Ignore,
     Kubeconfig,
     Namespace,
+    RequestTimeout,
     Selector,
 )
 from webhook.errors import UserError
@@ -41,6 +45,9 @@ def audit(
     config: ConfigFile = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
+    request_timeout: RequestTimeout = None,
 ) -> None:
     """Report on probes and topology, in files or in a cluster."""
     from webhook.audit.finding import Result
@@ -68,11 +75,10 @@ def audit(
         failed = not inputs.found_manifests
     else:
         from webhook.audit.from_cluster import ClusterAudit
-        from webhook.cluster.client import Cluster
         from webhook.cluster.provenance import Provenance
         from webhook.installation.find import find_install
 
-        cluster = Cluster(kubeconfig, context)
+        cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
         scope = None if all_namespaces else namespace or cluster.namespace
         install = find_install(cluster, load_config(config) if config else None)
         with progress() as show:

@@ -2,20 +2,26 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
+from webhook.cli.connection import Connection
 from webhook.cli.console import emit
-from webhook.cli.options import Context, Kubeconfig
+from webhook.cli.options import AsGroups, AsUser, Context, Kubeconfig, RequestTimeout
 
 
 def doctor(
     namespace: Annotated[
         str | None, Option("--namespace", "-n", help="Rehearse this namespace's workloads, even before it opts in.")
     ] = None,
+    all_namespaces: Annotated[
+        bool, Option("--all-namespaces", "-A", help="Rehearse every namespace that has opted in, or could.")
+    ] = False,
     output: Annotated[Literal["table", "json"], Option("--output", "-o", help="The format.")] = "table",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
+    request_timeout: RequestTimeout = None,
 ) -> None:
     """Check that the install works and harms no workload. Changes nothing."""
-    from webhook.cluster.client import Cluster
     from webhook.cluster.provenance import Provenance
     from webhook.doctor.diagnosis import Grade
     from webhook.doctor.formats import as_data, as_row, first_row
@@ -23,11 +29,13 @@ def doctor(
     from webhook.documents.dump import to_json
     from webhook.permissions import PERMISSIONS
 
-    cluster = Cluster(kubeconfig, context)
+    cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
     provenance, diagnoses = Provenance.of(cluster), []
     if output == "table":
         emit(first_row(provenance))
-    for check, diagnosis in diagnose(cluster, namespace, PERMISSIONS):
+    for check, diagnosis in diagnose(
+        cluster, None if all_namespaces else namespace, PERMISSIONS, rehearse_all=all_namespaces
+    ):
         diagnoses.append((check, diagnosis))
         if output == "table":  # row by row, since a rehearsal takes a while
             emit(as_row(check, diagnosis))

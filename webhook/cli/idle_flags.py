@@ -22,7 +22,14 @@ def _names_no_file(given: Given) -> bool:
     return all(path == "-" or os.path.isdir(path) for path in paths)  # noqa: PTH112 - Path raises on a long name
 
 
-_CONNECTION = "--kubeconfig --context"
+def _no_cluster_without(triggers: str, why: str) -> Idle:
+    return Idle(
+        _OVERRIDES, lambda given: given.keys().isdisjoint(triggers.split()), f"{why}, since no cluster is asked"
+    )
+
+
+_OVERRIDES = "--as --as-group --request-timeout"
+_CONNECTION = f"--kubeconfig --context {_OVERRIDES}"
 _NO_CLUSTER_WITH_FILES = Idle(
     f"{_CONNECTION} --all-namespaces", lambda given: "--filename" in given, "with -f, which asks no cluster"
 )
@@ -38,11 +45,14 @@ IDLE = {
         _EVERY_LIVE_NAMESPACE,
         Idle("--values --set", lambda given: "--filename" not in given, "without -f"),
     ],
+    "doctor": [_EVERY_NAMESPACE],
     "migrate": [
         Idle(_CONNECTION, lambda given: "--verified" not in given, "without --verified, since no cluster is asked"),
         Idle("--skip-unrelated", _names_no_file, "on folders or stdin"),
     ],
+    "preview": [_no_cluster_without("workload --node --kubeconfig --context", "on files alone")],
     "remove-binary": [
+        _no_cluster_without("--namespace --all-namespaces --kubeconfig --context", "without -n or -A"),
         _EVERY_NAMESPACE,
         Idle(
             "--output",

@@ -5,7 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from webhook.cli import console
-from webhook.cli.options import ConfigFile, Context, Files, HelmSettings, HelmValues, Ignore, Kubeconfig, Namespace
+from webhook.cli.connection import Connection
+from webhook.cli.options import (
+    AsGroups,
+    AsUser,
+    ConfigFile,
+    Context,
+    Files,
+    HelmSettings,
+    HelmValues,
+    Ignore,
+    Kubeconfig,
+    Namespace,
+    RequestTimeout,
+)
 from webhook.errors import UserError
 
 if TYPE_CHECKING:
@@ -35,6 +48,9 @@ def migrate(
     config: ConfigFile = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
+    request_timeout: RequestTimeout = None,
 ) -> None:
     """Rewrite probes in manifest files. Prints a diff; with -f - it prints the whole stream."""
     from webhook.documents.text import FileError
@@ -74,8 +90,9 @@ def migrate(
     if verified:
         from webhook.installation.live_views import LiveNamespaceViews
 
+        cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
         views: NamespaceViews = LiveNamespaceViews(
-            inputs.namespaces(), namespace, config, kubeconfig, context, console.say, proof_needed=True
+            inputs.namespaces(), namespace, config, cluster, console.say, proof_needed=True
         )
     else:
         views = NamespaceViews(inputs.namespaces(), namespace, config)

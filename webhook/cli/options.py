@@ -14,6 +14,14 @@ AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Every nam
 Selector = Annotated[str | None, Option("--selector", "-l", help="A label selector.")]
 Kubeconfig = Annotated[Path | None, Option("--kubeconfig", help="The kubeconfig file. Default: as kubectl.")]
 Context = Annotated[str | None, Option("--context", help="The kubeconfig context.")]
+AsUser = Annotated[str | None, Option("--as", metavar="USER", help="Act as this user or ServiceAccount.")]
+AsGroups = Annotated[
+    list[str] | None, Option("--as-group", metavar="GROUP", help="With --as, act as this group's member. Repeatable.")
+]
+RequestTimeout = Annotated[
+    str | None,
+    Option("--request-timeout", metavar="DURATION", help="How long to wait for an answer, such as 5s. 0: no limit."),
+]
 ConfigFile = Annotated[Path | None, Option("--config", help="podwright's config file.")]
 HelmValues = Annotated[
     list[str] | None, Option("--values", metavar="FILE", help="A values file for Helm charts. Repeatable.")

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from webhook.cli import console
-from webhook.cli.options import ConfigFile, Context, Files, Kubeconfig, Namespace
+from webhook.cli.connection import Connection
+from webhook.cli.options import AsGroups, AsUser, ConfigFile, Context, Files, Kubeconfig, Namespace, RequestTimeout
 from webhook.errors import UserError
 
 
@@ -20,6 +21,9 @@ def preview(
     config: ConfigFile = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
+    request_timeout: RequestTimeout = None,
 ) -> None:
     """Show a pod as it would be after admission and binding. Writes nothing."""
     from webhook.installation.views import NamespaceViews
@@ -35,10 +39,11 @@ def preview(
     imagined_node = None if node_labels is None else described_node(node_labels)
     gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     inputs = read_inputs(files or [])
-    if workload or node or kubeconfig or context:
+    connection = Connection(kubeconfig, context, as_user, as_groups, request_timeout)
+    if workload or node or connection.names_a_cluster:
         from webhook.installation.live_views import LiveNamespaceViews
 
-        live = LiveNamespaceViews(inputs.namespaces(), namespace, config, kubeconfig, context, console.say)
+        live = LiveNamespaceViews(inputs.namespaces(), namespace, config, connection.open(), console.say)
         previews = preview_all(inputs, workload or [], live, live.cluster, node, imagined_node, console.say)
     else:
         views = NamespaceViews(inputs.namespaces(), namespace, config)

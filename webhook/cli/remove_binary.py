@@ -6,7 +6,19 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from webhook.cli import console
-from webhook.cli.options import AllNamespaces, Context, Files, HelmSettings, HelmValues, Ignore, Kubeconfig
+from webhook.cli.connection import Connection
+from webhook.cli.options import (
+    AllNamespaces,
+    AsGroups,
+    AsUser,
+    Context,
+    Files,
+    HelmSettings,
+    HelmValues,
+    Ignore,
+    Kubeconfig,
+    RequestTimeout,
+)
 from webhook.errors import UserError
 
 
@@ -32,6 +44,9 @@ def remove_binary(
     all_namespaces: AllNamespaces = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
+    request_timeout: RequestTimeout = None,
 ) -> None:
     """Take grpc_health_probe out of Dockerfiles, once nothing uses it. Prints a diff."""
     from webhook.kube.images import short_name
@@ -54,16 +69,15 @@ def remove_binary(
         if not short_name(name):
             raise UserError(f"--image {name} is not the name of an image, such as orders or example.com/orders:1")
     live = None
-    if namespace or all_namespaces or context or kubeconfig:
-        from webhook.cluster.client import Cluster
-
-        cluster = Cluster(kubeconfig, context)
+    connection = Connection(kubeconfig, context, as_user, as_groups, request_timeout)
+    if namespace or all_namespaces or connection.names_a_cluster:
+        cluster = connection.open()
         live = cluster, None if all_namespaces else namespace or cluster.namespace
     gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     options = SourceOptions(tuple(values or ()), tuple(settings or ()), ignore=tuple(ignore or ()))
     reading = [f"./{name}" if name.startswith("-") else name for name in given]
     reading += _flags({"--values": values, "--set": settings, "--ignore": ignore})
-    own = _flags({"--namespace": [namespace], "--kubeconfig": [kubeconfig], "--context": [context]})
+    own = _flags({"--namespace": [namespace], **connection.by_flag()})
     switches = {"-A": all_namespaces, "--assume-unused": assume_unused, "--write": write, "--check": check}
     own += [*pair_flags(pairs), *(flag for flag, on in switches.items() if on)]
     request = Request(names, options, pairs, assume_unused, Steps(reading, own))

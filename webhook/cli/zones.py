@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from webhook.cli.connection import Connection
 from webhook.cli.console import emit, say
-from webhook.cli.options import AllNamespaces, Context, Files, Kubeconfig, Namespace
+from webhook.cli.options import AllNamespaces, AsGroups, AsUser, Context, Files, Kubeconfig, Namespace, RequestTimeout
 from webhook.errors import UserError
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
@@ -31,6 +32,9 @@ def zones(
     zone_names: Annotated[str | None, Option("--zones", metavar="A,B,...", help="The zones, for -f.")] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    as_user: AsUser = None,
+    as_groups: AsGroups = None,
+    request_timeout: RequestTimeout = None,
 ) -> None:
     """Show how much traffic crosses zones, today and when guarded."""
     service = service and service.rpartition("/")[2]
@@ -40,7 +44,6 @@ def zones(
         _emit_from_files(files, namespace, service, zone_names, output)
         return
 
-    from webhook.cluster.client import Cluster
     from webhook.cluster.provenance import Provenance
     from webhook.zones.formats import render
     from webhook.zones.model import Question
@@ -52,7 +55,7 @@ def zones(
         raise UserError("--watch and -o html exclude each other")
     if max_load is not None and not 1 <= max_load <= 100:
         raise UserError(f"--max-load must be from 1 to 100, not {max_load:g}")
-    cluster = Cluster(kubeconfig, context)
+    cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
     logging.disable()  # the reader reports a broken watch in its own words
     scope = None if all_namespaces else namespace or cluster.namespace
     question = Question(scope, service, None if emit_services else clients, clients_namespace, max_load)

@@ -12,6 +12,7 @@ import urllib3
 from webhook.cluster.connect import connect
 from webhook.cluster.errors import ApiError, ClusterError, NotFound, error_for
 from webhook.cluster.kubeconfig import without_credentials
+from webhook.cluster.overrides import NO_OVERRIDES, Overrides
 from webhook.cluster.paths import api_version, path
 from webhook.kube.objects import Object, dig
 
@@ -32,10 +33,15 @@ def metadata_only(kind: str = "PartialObjectMetadata") -> str:
 
 class Cluster:
     def __init__(
-        self, kubeconfig: Path | str | None = None, context: str | None = None, *, serving: bool = False
+        self,
+        kubeconfig: Path | str | None = None,
+        context: str | None = None,
+        *,
+        overrides: Overrides = NO_OVERRIDES,
+        serving: bool = False,
     ) -> None:
-        self._route, chosen = connect(kubeconfig, context, unattended=serving)
-        self._serving = serving
+        self._route, chosen = connect(kubeconfig, context, overrides, unattended=serving)
+        self._serving, self._timeout = serving, overrides.timeout
         self.server = without_credentials(self._route.server)
         self.in_cluster = chosen is None
         self.context = chosen.name if chosen else None
@@ -57,6 +63,8 @@ class Cluster:
         target = f"{url}?{urlencode(pairs, quote_via=quote)}" if pairs else url
         headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": "podwright"}
         payload = None if body is None else orjson.dumps(body)
+        if self._timeout and "watch" not in (query or {}):  # a healthy watch may be silent for a long time
+            timeout = self._timeout
         deadline, retries = monotonic() + timeout, 0
         while True:
             try:

@@ -8,6 +8,7 @@ from urllib.request import getproxies_environment
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.kubeconfig import Context, is_loopback, read_context
+from webhook.cluster.overrides import Overrides
 from webhook.cluster.route import Route
 from webhook.cluster.via_kubectl import ViaKubectl
 
@@ -15,25 +16,30 @@ log = logging.getLogger(__name__)
 
 
 def connect(
-    kubeconfig: Path | str | None, context_name: str | None, *, unattended: bool
+    kubeconfig: Path | str | None, context_name: str | None, overrides: Overrides, *, unattended: bool
 ) -> tuple[Route, Context | None]:
     """There is no context in a pod that has no kubeconfig."""
     given = str(kubeconfig or os.environ.get("KUBECONFIG") or "")
     listed = given or str(Path.home() / ".kube" / "config")
-    files = [file for part in listed.split(os.pathsep) if (file := Path(part).expanduser()).exists() and part]
+    # KUBECONFIG is a list. So is --kubeconfig, unless a file has that very name, colons and all.
+    is_one_file = (kubeconfig or not given) and os.path.exists(Path(listed).expanduser())  # noqa: PTH110
+    parts = [listed] if is_one_file else listed.split(os.pathsep)
+    files = [file for part in parts if (file := Path(part).expanduser()).exists() and part]
     if not files and (given or context_name or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise ClusterError(f"no kubeconfig at {listed}: pass --kubeconfig or set KUBECONFIG")
     try:
         context = read_context(files, context_name) if files else None
+        if overrides.groups and "as" not in overrides.applied_to(context.user.fields if context else {}):
+            raise ClusterError("--as-group needs a user too, so pass --as")
         if context and _needs_kubectl(context):
             if os.name == "posix" and context.user.file.is_file() and (kubectl := shutil.which("kubectl")):  # no pipe
-                route = ViaKubectl(kubectl, os.pathsep.join(map(str, files)), context, unattended=unattended)
+                route = ViaKubectl(kubectl, files, context, overrides, unattended=unattended)
                 route.start()
                 return route, context
             log.warning("warning: connecting without kubectl, so no login prompt is shown and OIDC is not refreshed")
         from webhook.cluster.direct import Direct  # the official client is slow to import
 
-        return Direct(context), context
+        return Direct(context, overrides), context
     except ClusterError:
         raise
     except Exception as error:  # YAML, key and OS errors, from a file that may hold anything

@@ -13,6 +13,7 @@ from urllib3.connection import HTTPSConnection
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.kubeconfig import Context, Entry, is_loopback
+from webhook.cluster.overrides import Overrides
 from webhook.cluster.route import POOL_SIZE
 from webhook.kube.objects import Object, dig
 
@@ -37,7 +38,7 @@ class _Pool(urllib3.HTTPSConnectionPool):
 
 
 class Direct:
-    def __init__(self, context: Context | None) -> None:
+    def __init__(self, context: Context | None, overrides: Overrides) -> None:
         """With no context, as the pod's ServiceAccount."""
         settings = kubernetes.client.Configuration()
         if context:
@@ -49,7 +50,7 @@ class Direct:
         settings.retries = False
         settings.connection_pool_maxsize = POOL_SIZE
         self._settings = settings
-        self._impersonation = _impersonation_headers(context.user.fields) if context else []
+        self._impersonation = _impersonation_headers(overrides.applied_to(context.user.fields if context else {}))
         self._pools: urllib3.PoolManager = kubernetes.client.rest.RESTClientObject(settings).pool_manager
         self._pools.pool_classes_by_scheme = {"http": urllib3.HTTPConnectionPool, "https": _Pool}
 
@@ -117,4 +118,5 @@ def _impersonation_headers(user: Object) -> list[tuple[str, str]]:
         *(("Impersonate-Group", group) for group in user.get("as-groups") or ()),
         *((f"Impersonate-Extra-{quote(key, safe='')}", value) for key in extra for value in extra[key]),
     ]
-    return [(name, str(value)) for name, value in headers if value]
+    # Python sends a header as Latin-1, and the API server reads it as UTF-8.
+    return [(name, str(value).encode().decode("latin-1")) for name, value in headers if value]

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import weakref
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 import urllib3
@@ -15,6 +16,7 @@ from urllib3.connection import HTTPConnection
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.kubeconfig import Context
+from webhook.cluster.overrides import Overrides
 from webhook.cluster.route import POOL_SIZE
 from webhook.reaper import start_reaper
 
@@ -26,7 +28,9 @@ _KUBECTL_LOG_LINE = re.compile(rb"^[IWE]\d{4} [\d:.]+ +\d+ \w+\.go:\d+\].*\n", r
 
 
 class ViaKubectl:
-    def __init__(self, kubectl: str, kubeconfig: str, context: Context, *, unattended: bool) -> None:
+    def __init__(
+        self, kubectl: str, files: list[Path], context: Context, overrides: Overrides, *, unattended: bool
+    ) -> None:
         self.server: str = context.cluster.fields["server"]
         # Whoever can open the socket has the credentials, so it lies in a folder that only we can enter.
         parent = None if len(tempfile.gettempdir()) <= _LONGEST_PARENT else "/tmp"
@@ -36,10 +40,13 @@ class ViaKubectl:
             *(kubectl, "proxy", f"--context={context.name}", f"--unix-socket={address}"),
             "--append-server-path",
             "--disable-filter",  # it guards against browsers, and would refuse a pod named exec
+            *overrides.as_flags(),
         ]
-        self._kubeconfig, self._context = kubeconfig, context.name
+        if len(files) == 1:  # kubectl would split KUBECONFIG at a colon in the name
+            self._command.append(f"--kubeconfig={files[0]}")
+        self._kubeconfig, self._context = os.pathsep.join(map(str, files)), context.name
         self._unattended, self._may_log_in = unattended, "exec" in context.user.fields and not unattended
-        self._login_seconds = LOGIN_SECONDS if self._may_log_in else 0
+        self._login_seconds = LOGIN_SECONDS if self._may_log_in and overrides.timeout is None else 0
         self._pool = _pool_at(address)
         self._starting = threading.Lock()
 

@@ -19,5 +19,9 @@ class Diagnosis(NamedTuple):
     fix: str = ""
 
 
+def not_checked(refusal: Exception) -> Diagnosis:
+    return Diagnosis(Grade.WARN, f"not checked: {refusal}", "run doctor as a cluster admin")
+
+
 def first_few(items: list[str]) -> str:
     return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")

@@ -22,7 +22,7 @@ from webhook.doctor.checks import (
     zone_routing,
     zone_services,
 )
-from webhook.doctor.diagnosis import Diagnosis, Grade
+from webhook.doctor.diagnosis import Diagnosis, Grade, not_checked
 from webhook.doctor.examination import Examination
 from webhook.kube.rbac import Permission
 
@@ -46,16 +46,19 @@ CHECKS: dict[str, Callable[[Examination], Diagnosis | Iterator[Diagnosis]]] = {
 }
 
 
-def diagnose(cluster: Cluster, namespace: str | None, needed: Sequence[Permission]) -> Iterator[tuple[str, Diagnosis]]:
+def diagnose(
+    cluster: Cluster, namespace: str | None, needed: Sequence[Permission], *, rehearse_all: bool = False
+) -> Iterator[tuple[str, Diagnosis]]:
     exam = Examination(cluster, namespace, needed)
-    checks = CHECKS
+    rehearse = rehearsal.check_everywhere if rehearse_all else rehearsal.check
+    checks = CHECKS | {"rehearsal": rehearse}
     if not exam.installed:
         absent = "there is no MutatingWebhookConfiguration podwright"
-        if not namespace:
+        if not (namespace or rehearse_all):
             yield "webhook", Diagnosis(Grade.FAIL, absent, "install podwright")
             return
         yield "webhook", Diagnosis(Grade.WARN, f"{absent}, so this is only a rehearsal", "install podwright")
-        checks = {"rehearsal": rehearsal.check}
+        checks = {"rehearsal": rehearse}
     if namespace and exam.asked is None:
         yield "namespaces", Diagnosis(Grade.FAIL, f"{namespace} does not exist", "see kubectl get namespaces")
         return
@@ -65,4 +68,4 @@ def diagnose(cluster: Cluster, namespace: str | None, needed: Sequence[Permissio
             for diagnosis in [found] if isinstance(found, Diagnosis) else found:
                 yield name, diagnosis
         except Forbidden as error:
-            yield name, Diagnosis(Grade.WARN, f"not checked: {error}", "run doctor as a cluster admin")
+            yield name, not_checked(error)

@@ -19,14 +19,13 @@ class LiveNamespaceViews(NamespaceViews):
         in_files: dict[str, Namespace],
         default_namespace: str | None,
         config_file: Path | None,
-        kubeconfig: Path | None,
-        context: str | None,
+        cluster: Cluster,
         say: Callable[[str], None],
         *,
         proof_needed: bool = False,
     ) -> None:
         super().__init__(in_files, default_namespace, config_file)
-        self.cluster = Cluster(kubeconfig, context)
+        self.cluster = cluster
         self.default_namespace = default_namespace or self.cluster.namespace
         self._say, self._proof_needed = say, proof_needed
         self._install = find_install(self.cluster, self._config if config_file else None)

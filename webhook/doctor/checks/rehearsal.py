@@ -1,17 +1,18 @@
-"""Would anything refuse podwright's changes? With -n for every workload, else for those that failed to start a pod."""
+"""Would anything refuse podwright's changes? With -n or -A for every workload, else for those that lack a pod."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from webhook.audit.events import FAILED_CREATE
+from webhook.cluster.errors import Forbidden
 from webhook.cluster.paths import path
-from webhook.doctor.diagnosis import Diagnosis, Grade
+from webhook.doctor.diagnosis import Diagnosis, Grade, not_checked
 from webhook.doctor.examination import Examination
 from webhook.doctor.rehearsal.run import Rehearsal
 from webhook.doctor.specimens import binding_refusal, specimens_in
 from webhook.kube.objects import controller_of, dig
 from webhook.kube.types import Namespace
-from webhook.policy.scope import skips_owner
+from webhook.policy.scope import namespace_in_scope, skips_owner
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
@@ -27,6 +28,23 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     for name, namespace in exam.examined_namespaces.items():
         if name in failing:
             yield from _rehearse(exam, namespace, failing[name])
+
+
+def check_everywhere(exam: Examination) -> Iterator[Diagnosis]:
+    """In the namespaces that are in scope, and those that the config `namespaces: all` would add."""
+    widest = exam.install.config.model_copy(update={"namespaces": "all"})
+    said_nothing = True
+    for namespace in exam.active_namespaces:
+        if not (exam.install.in_scope(namespace) or namespace_in_scope(namespace, widest, exam.own_namespace)):
+            continue
+        try:
+            found = [each for each in _rehearse(exam, namespace) if each.grade != Grade.SKIP]
+        except Forbidden as error:
+            found = [not_checked(error)]
+        said_nothing = said_nothing and not found
+        yield from found
+    if said_nothing:
+        yield Diagnosis(Grade.SKIP, "no namespace has a workload to rehearse")
 
 
 def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = None) -> Iterator[Diagnosis]:

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from webhook.kube.duration import parse_duration
 from webhook.policy.probes.variables import UNKNOWN
 
 _SWITCHES = {"tls", "tls-no-verify", "alts", "spiffe", "gzip", "v", "version"}
@@ -13,9 +14,6 @@ _VALUES = {"addr", "service", "user-agent", "rpc-header"} | _TLS_VALUES | _DURAT
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "TRUE", "True"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "FALSE", "False"), False
 )
-_UNITS = {"ns": "1e-9", "us": "1e-6", "\u00b5s": "1e-6", "\u03bcs": "1e-6", "ms": "1e-3", "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = rf"([0-9]{{1,18}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
-_LONGEST_DURATION = 2**63 // 10**9
 
 
 class InvalidArguments(ValueError):
@@ -52,12 +50,9 @@ def parse_flags(arguments: list[str], flags: dict[str, Any]) -> None:
 def _seconds(name: str, text: str) -> Decimal:
     if UNKNOWN in text:
         return Decimal(1)  # the tool's default, so that the only objection is the unknown value
-    if text == "0":
-        return Decimal(0)
-    total = sum((Decimal(number) * Decimal(str(_UNITS[unit])) for number, unit in re.findall(_DURATION_PART, text)))
-    if not re.fullmatch(rf"[-+]?(?:{_DURATION_PART})+", text) or total > _LONGEST_DURATION:
+    if (seconds := parse_duration(text)) is None:
         raise InvalidArguments(f"-{name} needs a duration such as 5s, not {text!r}")
-    return Decimal(-total if text[0] == "-" else total)
+    return seconds
 
 
 def _check_combination(flags: dict[str, Any]) -> None:
