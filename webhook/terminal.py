@@ -1,6 +1,21 @@
-"""Where a command's output goes, for the features that print as they work."""
+"""Where a command's output goes, and how wide that is."""
 
-from typing import Protocol
+import os
+import sys
+from typing import Protocol, TextIO
+
+_DEFAULT_WIDTH = 80
+
+
+def width_of(stream: TextIO) -> int | None:
+    """None for a pipe or a file."""
+    if not stream.isatty():
+        return None
+    return os.get_terminal_size(stream.fileno()).columns or _DEFAULT_WIDTH
+
+
+def stdout_width() -> int | None:
+    return width_of(sys.stdout)
 
 
 class Terminal(Protocol):

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from webhook.cluster.provenance import Provenance
 from webhook.inventory.owner import Owner
 from webhook.kube.objects import FieldPath
+
+if TYPE_CHECKING:  # an audit of files need not load the client
+    from webhook.audit.readiness import Readiness
 
 
 class _Ranked(StrEnum):
@@ -101,10 +104,22 @@ class Finding:
 
 
 @dataclass
+class Scope:
+    """What was audited, so that the next steps aim at the same."""
+
+    connection: list[str] = field(default_factory=list)  # the flags that chose the cluster
+    files: list[str] = field(default_factory=list)  # the flags that chose the files, if they can be read again
+    may_opt_in: set[str] = field(default_factory=set)  # namespaces that only lack the label
+    needs_install: bool = False
+
+
+@dataclass
 class Report:
     findings: list[Finding]
     pods_by_zone: Counter[str] = field(default_factory=Counter)
     provenance: Provenance | None = None  # a report on files has none, and so is reproducible
+    readiness: "list[Readiness]" = field(default_factory=list)  # of the namespaces in the mode `keep`
+    scope: Scope = field(default_factory=Scope)
 
     def __post_init__(self) -> None:
         self.findings.sort(key=lambda finding: (finding.identity, finding.line))

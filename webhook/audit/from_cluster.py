@@ -7,12 +7,13 @@ from typing import cast
 
 from webhook.audit import rules
 from webhook.audit.events import REASONS, Events
-from webhook.audit.finding import Assessment, Finding, Report, Result
+from webhook.audit.finding import Assessment, Finding, Report, Result, Scope
 from webhook.audit.guarded import GuardedNamespace
 from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.listing import Listing
 from webhook.audit.open_zones import OpenZones
 from webhook.audit.overrule import overrule
+from webhook.audit.readiness import Readiness, evidence_obstacle
 from webhook.audit.routing import Routing
 from webhook.audit.subjects import AuditedNode, AuditedObject, AuditedPod, DeniedController
 from webhook.audit.templates import TemplateFindings
@@ -33,7 +34,7 @@ from webhook.policy import names
 from webhook.policy.ownership import OwnerSpec, owner_spec
 from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.routing.settings import FIRST_MINOR_WITH_HINTS
-from webhook.policy.scope import is_mirror, skips_owner, skips_topology
+from webhook.policy.scope import is_excluded, is_mirror, is_reserved, probe_mode, skips_owner, skips_topology
 
 ALL_NODES = Owner("", "Node", "*", "v1")
 _POLICIES = {"NetworkPolicy": "networkpolicies", "PodDisruptionBudget": "poddisruptionbudgets"}
@@ -60,6 +61,7 @@ class ClusterAudit:
         self._withheld: set[str] = set()
         self._routing: dict[str, Routing] = {}  # by namespace
         self._guarded: dict[str, GuardedNamespace] = {}  # by namespace
+        self._readiness: dict[str, Readiness] = {}  # by namespace
         self._templates = TemplateFindings()
         self._findings: dict[tuple[str, ...], Finding] = {}
         self._pods_on_node: Counter[str] = Counter()
@@ -68,6 +70,7 @@ class ClusterAudit:
 
     def run(self) -> Report:
         self._read_namespaces()
+        self._find_namespaces_in_keep()
         self._read_nodes()
         self._read_events()
         if self._install.config.withheld_labels and not self._selector:
@@ -90,12 +93,27 @@ class ClusterAudit:
         self._audit_nodes()
         for name, resources in self._list.take_forbidden().items():
             self._unreadable(_namespace(name), Result.ERROR, "forbidden", f"you may not list {', '.join(resources)}")
+            if name in self._readiness and "pods" in resources:
+                self._readiness[name].obstacle = "you may not list its pods"
         if problem := self._install.evidence_problem:
             assessment = Assessment(
                 rules.unreadable.RULE, Result.WARN, "damaged-evidence", problem, "see podwright doctor"
             )
             self._add(Owner("", "ConfigMap", names.EVIDENCE, "v1"), [assessment])
-        return Report(list(overrule(self._findings.values())), self._pods_by_zone())
+        readiness = [each for _, each in sorted(self._readiness.items()) if each.servers or self._only]
+        scope = Scope(may_opt_in=set(filter(self._may_opt_in, self._namespaces)), needs_install=self._install.is_absent)
+        return Report(list(overrule(self._findings.values())), self._pods_by_zone(), readiness=readiness, scope=scope)
+
+    def _find_namespaces_in_keep(self) -> None:
+        partial = "-l hides some of its pods" if self._selector else ""
+        for name, namespace in self._namespaces.items():
+            if self._opted_in(name) and probe_mode(namespace, self._install.config) == "keep":
+                self._readiness[name] = Readiness(name, evidence_obstacle(self._install) or partial)
+
+    def _may_opt_in(self, name: str) -> bool:
+        namespace, install = self._namespaces[name], self._install
+        is_barred = is_excluded(namespace, install.config) or is_reserved(namespace, install.config, install.namespace)
+        return self._opted_in(name) is False and names.ENABLED not in labels_of(namespace) and not is_barred
 
     def _read_namespaces(self) -> None:
         if self._only:
@@ -224,6 +242,8 @@ class ClusterAudit:
         self._templates.add_pod(workload, assessments)
         self._add(workload.top, assessments)
         self._on_pod(workload.top, audited, assessments)
+        if namespace in self._readiness and not (is_mirror(pod) or skips_owner(pod, view.config)):
+            self._readiness[namespace].add_pod(pod, view)
         if denied := self._denied_controller(controller_of(pod).get("uid", ""), workload):
             denied.add_pod(pod)
 

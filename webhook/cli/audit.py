@@ -1,4 +1,5 @@
 import gc
+import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
@@ -20,7 +21,9 @@ from webhook.cli.options import (
     RequestTimeout,
     Selector,
 )
+from webhook.cli.words import flags
 from webhook.errors import UserError
+from webhook.terminal import width_of
 
 if TYPE_CHECKING:
     from webhook.audit.finding import Report
@@ -51,6 +54,7 @@ def audit(
 ) -> None:
     """Report on probes and topology, in files or in a cluster."""
     from webhook.audit.finding import Result
+    from webhook.audit.formats import ending
     from webhook.audit.formats.registry import FORMATS
     from webhook.audit.formats.sarif import overflow
     from webhook.installation.config_file import load_config
@@ -71,6 +75,9 @@ def audit(
         )
         inputs = read_inputs(files, options)
         report = audit_files(inputs, NamespaceViews(inputs.namespaces(), namespace, config).of, selector)
+        if "-" not in files:
+            reading = {"-f": files, "--values": values, "--set": settings, "--ignore": ignore}
+            report.scope.files = flags(reading | {"-n": [namespace], "--config": [config]})
         say(*inputs.notes(), *inputs.set_aside.summary())
         failed = not inputs.found_manifests
     else:
@@ -78,12 +85,14 @@ def audit(
         from webhook.cluster.provenance import Provenance
         from webhook.installation.find import find_install
 
-        cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
+        connection = Connection(kubeconfig, context, as_user, as_groups, request_timeout)
+        cluster = connection.open()
         scope = None if all_namespaces else namespace or cluster.namespace
         install = find_install(cluster, load_config(config) if config else None)
         with progress() as show:
             report = ClusterAudit(cluster, install, scope, selector, show).run()
         report.provenance = Provenance.of(cluster)
+        report.scope.connection = flags(connection.by_flag())
         say(*(f"note: {note}" for note in install.notes))
         failed = publish and not _publish(cluster, report, scope)
     if selector and not report.findings:
@@ -91,6 +100,11 @@ def audit(
     if output == "sarif" and (warning := overflow(report)):
         say(f"warning: {warning}")
     emit(FORMATS[output](report))
+    if output == "table":
+        if width := width_of(sys.stdout):
+            emit(ending.render(report, width))
+        else:  # scripts read the table
+            sys.stderr.write(ending.render(report, width_of(sys.stderr)))
     if failed or report.has(Result.ERROR):
         raise Exit(2)
     failing = {"fail": [Result.FAIL], "warn": [Result.FAIL, Result.WARN], "never": []}[fail_on]

@@ -1,6 +1,5 @@
 import gc
 import os
-from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
@@ -19,6 +18,7 @@ from webhook.cli.options import (
     Kubeconfig,
     RequestTimeout,
 )
+from webhook.cli.words import flags
 from webhook.errors import UserError
 
 
@@ -76,8 +76,8 @@ def remove_binary(
     gc.disable()  # every parsed file lives until the end, so collections would only rescan them
     options = SourceOptions(tuple(values or ()), tuple(settings or ()), ignore=tuple(ignore or ()))
     reading = [f"./{name}" if name.startswith("-") else name for name in given]
-    reading += _flags({"--values": values, "--set": settings, "--ignore": ignore})
-    own = _flags({"--namespace": [namespace], **connection.by_flag()})
+    reading += flags({"--values": values, "--set": settings, "--ignore": ignore})
+    own = flags({"--namespace": [namespace], **connection.by_flag()})
     switches = {"-A": all_namespaces, "--assume-unused": assume_unused, "--write": write, "--check": check}
     own += [*pair_flags(pairs), *(flag for flag, on in switches.items() if on)]
     request = Request(names, options, pairs, assume_unused, Steps(reading, own))
@@ -85,7 +85,3 @@ def remove_binary(
     if result.failed:
         raise Exit(2)
     raise Exit(1 if result.in_the_way or (check and result.removable) else 0)
-
-
-def _flags(values: dict[str, Sequence[object] | None]) -> list[str]:
-    return [word for flag, given in values.items() for value in given or () if value for word in (flag, str(value))]

@@ -30,6 +30,7 @@ class Install:
     config_readable: bool = True  # if not, `config` is only the default
     notes: list[str] = field(default_factory=list)  # what could not be found or read
     ipv6_primary: bool = False
+    is_absent: bool = False  # known not to be installed
 
     def in_scope(self, namespace: Namespace) -> bool:
         return namespace_in_scope(namespace, self.config, self.namespace)
@@ -70,6 +71,7 @@ def find_install(cluster: Cluster, config: Config | None = None) -> Install:
     try:
         text = stored_config(cluster, install.namespace)
         if text is None:
+            install.is_absent = True
             install.notes.append("podwright is not installed" + ("" if config else "; using the default config"))
         elif config is None:
             name = f"configmap/{INSTALL_NAME} in {install.namespace}"

@@ -9,6 +9,7 @@ import jinja2
 
 from webhook.audit.finding import Report, tally
 from webhook.audit.images import images_of
+from webhook.audit.next_steps import next_steps
 from webhook.audit.rules import grpc_probe, stalled_probe
 
 _STAGES = {
@@ -34,6 +35,7 @@ def render(report: Report) -> str:
         report=report,
         findings=sorted(report.findings, key=lambda finding: finding.urgency),
         counts=tally(report.findings),
+        steps=next_steps(report),
         progress=progress,
         images=images_of(report),
         stages=_STAGES | _HARM if any("never-passed" in each for each in progress.values()) else _STAGES,

@@ -1,16 +1,21 @@
 """`audit -o table`."""
 
 from webhook.audit.finding import Finding, Report, Result, tally
+from webhook.audit.formats import folded
 from webhook.audit.images import images_of
 from webhook.columns import columns
-from webhook.errors import printable
+from webhook.terminal import stdout_width
+from webhook.wrapping import wrap
 
 
 def render(report: Report) -> str:
     findings = [finding for finding in report.findings if finding.assessment.result != Result.PASS]
     findings.sort(key=lambda finding: finding.urgency)
-    parts = [f"{report.provenance.heading}\n"] if report.provenance else []
-    if findings:
+    width = stdout_width()
+    parts = [wrap(report.provenance.heading, width)] if report.provenance else []
+    if width:
+        parts += folded.entries(findings, width)
+    elif findings:
         last = "FILE" if any(finding.file for finding in findings) else "OPTED IN"
         header = ("RESULT", "RULE", "REASON", "NAMESPACE", "OBJECT", "WHERE", "COUNT", last, "MESSAGE")
         parts.append(columns(header, map(_row, findings)))
@@ -21,7 +26,7 @@ def render(report: Report) -> str:
         parts.append(columns(("IMAGE", "BINARY", "BLOCKED BY"), rows))
     summary = ", ".join(f"{count} {result}" for result, count in tally(report.findings).items())
     saving = f"Migrating would save {report.execs_per_minute:,.0f} exec processes per minute."
-    return "\n".join([*parts, printable(f"{summary}. {saving}") + "\n"])
+    return "\n".join([*parts, wrap(f"{summary}. {saving}", width)])
 
 
 def _row(finding: Finding) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ from webhook.policy.probes.timing import is_stalled
 from webhook.policy.probes.verdict import Verdict, judge_probes
 
 _NO_OPT_OUT = (None, "migrate")
+_WAIT_FOR_PROOF = f"once a Ready pod has proved the server, label the namespace {names.PROBES}=verified"
 
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
@@ -47,7 +48,9 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
     if held_by_mode and proof and not others:
         namespace = audited.view.namespace["metadata"]["name"]
         result, message, execs = Result.SKIP, f"{command} is kept: {verdict.explanation}", _execs_per_minute(verdict)
-        fix = f"kubectl label namespace {namespace} {names.PROBES}=verified --overwrite, then restart the workload"
+        fix = (
+            f"restart the workload after this: kubectl label namespace {namespace} {names.PROBES}=verified --overwrite"
+        )
     elif verdict.objections:
         result = (
             Result.WARN
@@ -55,6 +58,8 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
             else Result.SKIP
         )
         message, fix, execs = f"{command} is kept: {verdict.explanation}", verdict.fix, 0.0
+        if held_by_mode and not verdict.evidence:  # without keep, it could be rewritten with no proof
+            fix = (others[0].fix or others[0].reason.fix) if others else _WAIT_FOR_PROOF
     else:
         result, message = Result.FAIL, f"{command} can be a native probe on port {verdict.call.port}"
         fix = audited.migrate_advice

@@ -1,0 +1,164 @@
+"""What to do after an audit: the few most useful steps, with their commands."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from webhook.audit.finding import Finding, Report, Result
+from webhook.audit.images import images_of
+from webhook.audit.rules import blocked_labels, grpc_probe, late_topology, pod_topology, refused_pods, stalled_probe
+from webhook.policy import names
+from webhook.policy.probes.evidence import Reachability
+from webhook.policy.probes.reasons import Reason
+
+MOST_STEPS = 4
+_FOR_DOCTOR = (refused_pods.RULE, blocked_labels.RULE, pod_topology.RULE)
+_OPT_IN = (f"{names.PROBES}=keep", f"{names.ENABLED}=true")
+_RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
+
+
+class Step(NamedTuple):
+    text: str
+    commands: tuple[str, ...] = ()
+
+
+def next_steps(report: Report) -> list[Step]:
+    """Harm comes first, and then the way from exec probes to an image without the binary."""
+    if report.provenance:
+        kinds = [_unread, _stuck_pods, _harm, _other_failures, _verify, _restart, _migrate_live, _opt_in, _remove]
+    else:
+        kinds = [_unread, _other_failures, _migrate_files, _remove]
+    return list(islice(chain.from_iterable(kind(report) for kind in kinds), MOST_STEPS))
+
+
+def _unread(report: Report) -> Iterator[Step]:
+    if report.has(Result.ERROR):
+        yield Step("Part of the input was not audited. Fix each finding marked error, then audit again.")
+
+
+def _stuck_pods(report: Report) -> Iterator[Step]:
+    for finding in report.findings:
+        if finding.assessment.rule == stalled_probe.RULE:
+            advice, _, command = finding.assessment.fix.rpartition(": ")
+            text = f"A rewritten probe of {finding.owner.title} never passed. {advice[0].upper()}{advice[1:]}:"
+            yield Step(text, (shlex.join([*shlex.split(command), *report.scope.connection]),))
+
+
+def _harm(report: Report) -> Iterator[Step]:
+    for namespace in _by_namespace(each for each in _failures(report) if each.assessment.rule in _FOR_DOCTOR):
+        text = f"Find out why pods in {namespace} are refused, or lack their topology:"
+        yield Step(text, (_command(report, "podwright", "doctor", "-n", namespace),))
+
+
+def _other_failures(report: Report) -> Iterator[Step]:
+    with_own_step = (grpc_probe.RULE, stalled_probe.RULE, *_FOR_DOCTOR)
+    if rules := {each.assessment.rule.id for each in _failures(report) if each.assessment.rule not in with_own_step}:
+        yield Step(f"Fix the failures of {', '.join(sorted(rules))}. Each finding says how.")
+
+
+def _verify(report: Report) -> Iterator[Step]:
+    findings = _by_namespace(report.findings)
+    for namespace in (each.namespace for each in report.readiness if each.can_move):
+        waiting = [each for each in findings[namespace] if _waits_for_mode(each) or _lacks_env(each)]
+        text = f"Move {namespace} to verified. Only new pods change"
+        restart = _restart_command(report, namespace, waiting)
+        yield Step(
+            text + (", so restart its workloads too:" if restart else ":"),
+            (_verified_command(report, namespace), *restart),
+        )
+
+
+def _restart(report: Report) -> Iterator[Step]:
+    moving = {each.namespace for each in report.readiness if each.can_move}
+    unproved = _by_namespace(each for each in report.findings if _is_migratable(each) and not _is_proved(each))
+    for namespace, findings in _by_namespace(filter(_lacks_env, report.findings)).items():
+        if namespace in moving or not (commands := _restart_command(report, namespace, findings)):
+            continue
+        text = f"Restart the workloads in {namespace} that started without their topology variables"
+        if namespace in unproved:
+            text += ". Set the mode verified first, or the restart rewrites probes without proof"
+            commands = (_verified_command(report, namespace), *commands)
+        yield Step(f"{text}:", commands)
+
+
+def _migrate_live(report: Report) -> Iterator[Step]:
+    ready = (
+        each
+        for each in report.findings
+        if each.assessment.reason == "rewritten" or (_is_migratable(each) and _is_proved(each))
+    )
+    for namespace in _by_namespace(ready):
+        text = f"Put the proved probes of {namespace} into your manifests. In their folder, see the diff with:"
+        yield Step(text, (_command(report, "podwright", "migrate", "--verified", "-n", namespace, "-f", "."),))
+
+
+def _opt_in(report: Report) -> Iterator[Step]:
+    candidates = _by_namespace(
+        each for each in report.findings if _is_migratable(each) and each.owner.namespace in report.scope.may_opt_in
+    )
+    if not candidates:
+        return
+    namespace = max(candidates, key=lambda name: len(candidates[name]))
+    rehearse = _command(report, "podwright", "doctor", "-n", namespace)
+    yield Step(f"Check that podwright would harm no workload in {namespace}:", (rehearse,))
+    start = "Install podwright. Then opt" if report.scope.needs_install else "Opt"
+    label = _command(report, "kubectl", "label", "namespace", namespace, *_OPT_IN, "--overwrite")
+    yield Step(f"{start} in the namespace {namespace}. The mode keep gathers proof, and changes no probe:", (label,))
+
+
+def _migrate_files(report: Report) -> Iterator[Step]:
+    if report.scope.files and any(map(_is_migratable, report.findings)):
+        text = "See the change to native probes as a diff. Add --write to make it:"
+        yield Step(text, (shlex.join(["podwright", "migrate", *report.scope.files]),))
+
+
+def _remove(report: Report) -> Iterator[Step]:
+    images = images_of(report)
+    if images and not any(image.blockers for image in images):
+        text = "Nothing in this audit needs grpc_health_probe. If an image still has it, run this in its repository:"
+        cluster = ["-A"] if report.provenance else []
+        yield Step(text, (_command(report, "podwright", "remove-binary", ".", *cluster),))
+
+
+def _command(report: Report, *words: str) -> str:
+    return shlex.join([*words, *report.scope.connection])
+
+
+def _verified_command(report: Report, namespace: str) -> str:
+    return _command(report, "kubectl", "label", "namespace", namespace, f"{names.PROBES}=verified", "--overwrite")
+
+
+def _restart_command(report: Report, namespace: str, findings: list[Finding]) -> tuple[str, ...]:
+    """Empty if kubectl can restart none of them."""
+    owners = {each.owner for each in findings if each.owner.api_version == "apps/v1"}
+    workloads = sorted(f"{each.kind.lower()}/{each.name}" for each in owners if each.kind in _RESTARTABLE)
+    return (_command(report, "kubectl", "rollout", "restart", "-n", namespace, *workloads),) if workloads else ()
+
+
+def _by_namespace(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    grouped = defaultdict(list)
+    for finding in findings:
+        grouped[finding.owner.namespace].append(finding)
+    return grouped
+
+
+def _failures(report: Report) -> Iterator[Finding]:
+    return (each for each in report.findings if each.assessment.result == Result.FAIL)
+
+
+def _is_migratable(finding: Finding) -> bool:
+    return finding.assessment.reason == "migratable"
+
+
+def _is_proved(finding: Finding) -> bool:
+    return finding.assessment.evidence == Reachability.PROVED
+
+
+def _waits_for_mode(finding: Finding) -> bool:
+    return _is_proved(finding) and finding.assessment.reason == Reason.OPTED_OUT
+
+
+def _lacks_env(finding: Finding) -> bool:
+    return finding.assessment.rule == late_topology.RULE
