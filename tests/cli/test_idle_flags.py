@@ -42,6 +42,7 @@ MODES = {
     "serve --self-managed-tls": "",
     "certs": "",
     "demo": "",
+    "completion bash": "",
     "doctor": "",
     "doctor -A": "--namespace",
 }

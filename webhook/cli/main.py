@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from webhook.cli import audit, certs, demo, doctor, migrate, preview, remove_binary, serve, zones
+from webhook.cli import audit, certs, completion, demo, doctor, migrate, preview, remove_binary, serve, zones
+from webhook.cli.examples import epilog
 from webhook.cli.failure import guarded, run_and_exit
 from webhook.cli.idle_flags import WarningCommand
 
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
+    epilog=epilog("podwright"),
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -27,12 +29,14 @@ for command in (
     audit.audit,
     zones.zones,
     doctor.doctor,
+    completion.completion,
 ):
-    app.command(cls=WarningCommand)(guarded(command))
+    name = command.__name__.replace("_", "-")
+    app.command(name, cls=WarningCommand, epilog=epilog(name))(guarded(command))
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(context: typer.Context, asked: bool) -> None:
+    if asked and not context.resilient_parsing:  # not while Tab completes the line
         from importlib.metadata import version
 
         print(f"podwright {version('podwright')}")
@@ -50,6 +54,8 @@ def podwright(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if completion.prepare_to_complete():
+        app([], prog_name="podwright")  # not guarded, since fish takes exit 1 to mean "offer files"
     given = sys.argv[1:] if arguments is None else arguments
     words: list[str] = []
     for word in given:
