@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -78,6 +79,30 @@ def test_real_helm_runs_the_filter(tmp_path, major):
     )
     assert "shop/templates/app.yaml: Pod/app" in advice.stderr and "on the chart's folder" in advice.stderr
     assert "50051" not in advice.stderr
+
+
+def test_helm_4_can_run_the_filter_and_leave_helm_3_its_plugins(tmp_path):
+    files = {
+        "chart/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}",
+        "chart/templates/app.yaml": BEFORE,
+        "other/plugin.yaml": "{name: other, version: 1.0.0, command: echo works}",
+    }
+    write(tmp_path, files)
+    run(helm(3), "plugin", "install", tmp_path / "other", home=tmp_path)
+
+    # Helm 3 reads the same folder, so installing says what that costs, and how to undo it.
+    installed = run(helm(4), "plugin", "install", ROOT / "integrations/helm", home=tmp_path)
+    assert "failed to load plugins" in run(helm(3), "other", home=tmp_path, check=False).stderr
+    assert "Helm 3" in installed.stdout and "`helm plugin uninstall podwright`" in installed.stdout
+    run(helm(4), "plugin", "uninstall", "podwright", home=tmp_path)
+
+    [setting] = re.findall(
+        r"(?m)^HELM_PLUGINS=\S*\(helm env HELM_PLUGINS\)", (ROOT / "docs/reference/helm.md").read_text()
+    )
+    script = f"PATH=$1:$PATH; {setting} helm template $2 --post-renderer podwright && {setting} helm other"
+    output = run("sh", "-c", script, "sh", helm(4).parent, tmp_path / "chart", home=tmp_path, cwd=ROOT).stdout
+    assert "grpc:" in output and output.endswith("works\n")
+    assert run(helm(3), "other", home=tmp_path).stdout == "works\n"
 
 
 def test_real_kubectl_finds_the_plugin(tmp_path):
