@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len
-
 from webhook.errors import printable
 from webhook.terminal import stdout_width
-from webhook.wrapping import lines_of, narrowest, wrap
+from webhook.wrapping import cell_len, lines_of, narrowest, wrap
 
 _GAP = "   "
 _READABLE = 24  # prose in a narrower column is harder to read than a list

@@ -1,17 +1,24 @@
-"""Breaking text into lines for a terminal. A word or a command is never broken, so that it can be copied."""
+"""Breaking text into lines for a terminal. A word, command or snippet is never broken, so it can be copied."""
 
 import re
-import shlex
-
-from rich.cells import cell_len
 
 from webhook.errors import printable
 
 _PROGRAM = r"(?:kubectl|helm|podwright(?= (?:audit|certs|demo|doctor|migrate|preview|remove-binary|serve|zones)\b))"
 # A command ends with its clause: at the first argument that punctuation follows.
-_ARGUMENT = r"""(?:'[^']*'|"[^"]*"|\S)+"""
+_ARGUMENT = r"""(?:'[^']*'|"[^"]*"|\S)++"""
 _COMMAND = rf"[`(]?{_PROGRAM}(?:(?<![,;:`])(?<!\w\.) {_ARGUMENT})+"
-_UNBREAKABLE = re.compile(rf"( *)({_COMMAND}|[^ ]+)")
+_SNIPPET = rf"`[^`]{{1,60}}`[^ ]*|grpc: \{{.*\}}[^ ]*|--ignore {_ARGUMENT}(?: --ignore {_ARGUMENT})*"
+_UNBREAKABLE = re.compile(rf"( *)({_COMMAND}|{_SNIPPET}|[^ ]+)")
+
+
+def cell_len(text: str) -> int:
+    """The columns that it takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich import cells  # only now, to keep start-up quick
+
+    return cells.cell_len(text)
 
 
 def narrowest(text: str) -> int:
@@ -19,11 +26,12 @@ def narrowest(text: str) -> int:
     return max((cell_len(piece) for _, piece in _UNBREAKABLE.findall(text)), default=0)
 
 
-def lines_of(text: str, width: int) -> list[str]:
+def lines_of(text: str, width: int, head_start: int = 0) -> list[str]:
     """A piece that is too wide gets a line of its own, which the terminal folds without adding a line break."""
     lines = [""]
     for gap, piece in _UNBREAKABLE.findall(text):
-        if lines[-1] and cell_len(lines[-1] + gap + piece) > width:
+        room = width + head_start if len(lines) == 1 else width
+        if lines[-1] and cell_len(lines[-1] + gap + piece) > room:
             lines.append(piece)
         else:
             lines[-1] += gap + piece
@@ -38,7 +46,7 @@ def wrap(text: str, width: int | None, label: str = "", hang: int = 0) -> str:
     body = text.lstrip(" ")
     label += " " * (len(text) - len(body))
     margin = cell_len(label) + hang
-    first, *others = lines_of(body, width - margin)
+    first, *others = lines_of(body, width - margin, hang)
     if cell_len(label + first) > width:
         label, first, others = label.rstrip(), "", [first, *others]
     # A wide piece gives up as much of the margin as it needs.
@@ -47,8 +55,8 @@ def wrap(text: str, width: int | None, label: str = "", hang: int = 0) -> str:
 
 
 def wrap_command(command: str, width: int | None, margin: str) -> str:
-    """Continued with backslashes, so that a shell reads the same words. Only for what `shlex.join` made."""
-    program, *arguments = (printable(shlex.quote(word)) for word in shlex.split(command))
+    """Continued with backslashes, so that a shell reads the same words."""
+    program, *arguments = re.findall(_ARGUMENT, printable(command))
     lines = [margin + program]
     for argument in arguments:
         if width and cell_len(f"{lines[-1]} {argument} \\") > width:

@@ -47,11 +47,10 @@ class ClusterAudit:
         install: Install,
         namespace: str | None = None,
         selector: str | None = None,
-        progress: Callable[[str], None] = lambda _: None,
         on_pod: Callable[[Owner, AuditedPod, list[Assessment]], None] = lambda *_: None,
     ) -> None:
         self._cluster, self._install, self._only, self._selector = cluster, install, namespace, selector
-        self._matches, self._progress = parse_selector(selector), progress
+        self._matches = parse_selector(selector)
         self._on_pod, self._events = on_pod, Events()
         self._denied: dict[str, tuple[Owner, DeniedController]] = {}  # with the top owner, by the controller's UID
         self._namespaces: dict[str, Namespace] = {}
@@ -65,7 +64,7 @@ class ClusterAudit:
         self._templates = TemplateFindings()
         self._findings: dict[tuple[str, ...], Finding] = {}
         self._pods_on_node: Counter[str] = Counter()
-        self._list = Listing(cluster, namespace, self._namespaces, progress)
+        self._list = Listing(cluster, namespace, self._namespaces)
         self._open_zones = OpenZones(lambda: cluster.list(path("nodes")), install.config)
 
     def run(self) -> Report:

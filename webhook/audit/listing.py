@@ -1,7 +1,7 @@
 """Listing with whatever rights the user has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from webhook.cluster.client import Cluster, Query
@@ -12,10 +12,8 @@ from webhook.cluster.paths import path
 class Listing:
     """Lists across the cluster if it may, and else namespace by namespace."""
 
-    def __init__(
-        self, cluster: Cluster, only: str | None, namespaces: Collection[str], progress: Callable[[str], None]
-    ) -> None:
-        self._cluster, self._only, self._namespaces, self._progress = cluster, only, namespaces, progress
+    def __init__(self, cluster: Cluster, only: str | None, namespaces: Collection[str]) -> None:
+        self._cluster, self._only, self._namespaces = cluster, only, namespaces
         self._forbidden: dict[str, list[str]] = defaultdict(list)
 
     def __call__(self, resource: str, query: Query | None = None) -> Iterator[Any]:
@@ -23,8 +21,6 @@ class Listing:
         for scope in scopes:
             try:
                 for obj in self._cluster.list(path(resource, scope), query):
-                    if count % 250 == 0:
-                        self._progress(f"Reading {resource}: {count:,}")
                     count += 1
                     yield obj
             except Forbidden:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
+from webhook import progress
 from webhook.cli.connection import Connection
-from webhook.cli.console import emit, progress, say
+from webhook.cli.console import emit, say
 from webhook.cli.options import (
     AllNamespaces,
     AsGroups,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 Format = Literal["table", "json", "sarif", "policyreport", "openreports", "html"]
 
 
+@progress.shown()
 def audit(
     files: Files = None,
     namespace: Namespace = None,
@@ -89,8 +91,7 @@ def audit(
         cluster = connection.open()
         scope = None if all_namespaces else namespace or cluster.namespace
         install = find_install(cluster, load_config(config) if config else None)
-        with progress() as show:
-            report = ClusterAudit(cluster, install, scope, selector, show).run()
+        report = ClusterAudit(cluster, install, scope, selector).run()
         report.provenance = Provenance.of(cluster)
         report.scope.connection = flags(connection.by_flag())
         say(*(f"note: {note}" for note in install.notes))

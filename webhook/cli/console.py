@@ -1,22 +1,26 @@
-"""Data goes to stdout and all else to stderr. Colour and progress are for terminals only."""
+"""Data goes to stdout and all else to stderr. Colour and wrapping are for terminals only."""
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
+from webhook import progress
 from webhook.errors import UserError, printable
+from webhook.terminal import width_of
+from webhook.wrapping import wrap
 
 _DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
 
 
 def say(*lines: str) -> None:
+    progress.erase()
+    width = width_of(sys.stderr)
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        sys.stderr.write(wrap(line, width, hang=4))
 
 
 def emit(data: str | bytes) -> None:
     """Always UTF-8, whatever the locale."""
+    progress.erase()
     unwritten = memoryview(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
     try:
         while unwritten:  # under PYTHONUNBUFFERED, a disk that fills up takes a part and reports no error
@@ -37,15 +41,3 @@ def emit_diff(lines: list[str]) -> None:
         colour = None if os.environ.get("NO_COLOR") else _DIFF_COLOURS.get(line[0])
         text = printable(line.rstrip("\r\n").expandtabs())
         emit(f"\x1b[{colour}m{text}\x1b[0m\n" if colour else f"{text}\n")
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status("") as status:
-        yield lambda text: status.update(Text(printable(text)))

@@ -2,11 +2,13 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
+from webhook import progress
 from webhook.cli.connection import Connection
 from webhook.cli.console import emit
 from webhook.cli.options import AsGroups, AsUser, Context, Kubeconfig, RequestTimeout
 
 
+@progress.shown()
 def doctor(
     namespace: Annotated[
         str | None, Option("--namespace", "-n", help="Rehearse this namespace's workloads, even before it opts in.")

@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 import typer
 
 from webhook.errors import UserError, printable
+from webhook.terminal import width_of
+from webhook.wrapping import wrap
 
 TRACEBACK_VARIABLE = "PODWRIGHT_TRACEBACK"
 _RESERVE_BYTES = 4 * 2**20  # never touched, and given up to report a MemoryError with
@@ -67,7 +69,7 @@ def _report(error: Exception) -> None:
         for line in "".join(traceback.format_exception(error)).splitlines():
             print(printable(line), file=sys.stderr)
     if not isinstance(error, BrokenPipeError):  # `| head` has seen enough
-        print(printable(f"error: {_cause_of(error)}"), file=sys.stderr)
+        sys.stderr.write(wrap(_cause_of(error), width_of(sys.stderr), "error: "))
 
 
 def _cause_of(error: Exception) -> str:

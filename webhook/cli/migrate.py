@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from webhook import progress
 from webhook.cli import console
 from webhook.cli.connection import Connection
 from webhook.cli.options import (
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from webhook.policy.probes.reasons import Reason
 
 
+@progress.shown()
 def migrate(
     paths: Annotated[list[str] | None, Argument(help="More files or folders, as with -f.", show_default=False)] = None,
     files: Files = None,

@@ -3,12 +3,14 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from webhook import progress
 from webhook.cli import console
 from webhook.cli.connection import Connection
 from webhook.cli.options import AsGroups, AsUser, ConfigFile, Context, Files, Kubeconfig, Namespace, RequestTimeout
 from webhook.errors import UserError
 
 
+@progress.shown()
 def preview(
     workload: Annotated[
         list[str] | None, Argument(metavar="[KIND/NAME]", help="A live workload: deploy/orders.")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from webhook import progress
 from webhook.cli import console
 from webhook.cli.connection import Connection
 from webhook.cli.options import (
@@ -22,6 +23,7 @@ from webhook.cli.words import flags
 from webhook.errors import UserError
 
 
+@progress.shown()
 def remove_binary(
     paths: Annotated[list[str] | None, Argument(help="Dockerfiles, manifests and folders.", show_default=False)] = None,
     files: Files = None,

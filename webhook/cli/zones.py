@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from webhook import progress
 from webhook.cli.connection import Connection
 from webhook.cli.console import emit, say
 from webhook.cli.options import AllNamespaces, AsGroups, AsUser, Context, Files, Kubeconfig, Namespace, RequestTimeout
@@ -60,7 +61,8 @@ def zones(
     scope = None if all_namespaces else namespace or cluster.namespace
     question = Question(scope, service, None if emit_services else clients, clients_namespace, max_load)
     reader = TrafficReader(cluster, question, say)
-    first = reader.once()
+    with progress.shown():
+        first = reader.once()
     if not first.services:
         say(f"There are no Services in {scope or 'the cluster'}.")
     if emit_services:

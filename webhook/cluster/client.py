@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 import orjson
 import urllib3
 
+from webhook import progress
 from webhook.cluster.connect import connect
 from webhook.cluster.errors import ApiError, ClusterError, NotFound, error_for
 from webhook.cluster.kubeconfig import without_credentials
@@ -159,8 +160,8 @@ class Cluster:
             response.release_conn()
 
     def list(self, url: str, query: Query | None = None, *, metadata: bool = False) -> Iterator[Any]:
-        for page in self.pages(url, query, metadata=metadata):
-            yield from page.pop("items", None) or ()
+        items = (item for page in self.pages(url, query, metadata=metadata) for item in page.pop("items", None) or ())
+        return progress.counted(f"Reading {url.rpartition('/')[2]}", items)
 
     def minor_version(self) -> int:
         return int(self.get("/version")["gitVersion"].split(".")[1])

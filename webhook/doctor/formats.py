@@ -4,13 +4,15 @@ from collections import Counter
 
 from webhook.cluster.provenance import Provenance
 from webhook.doctor.diagnosis import Diagnosis, Grade
-from webhook.errors import printable
 from webhook.kube.objects import Object
+from webhook.terminal import stdout_width
+from webhook.wrapping import wrap
 
 
 def as_row(check: str, diagnosis: Diagnosis) -> str:
-    fix = f"{'':<19}fix: {printable(diagnosis.fix)}\n" if diagnosis.fix else ""
-    return f"{diagnosis.grade:<6}{check:<13}{printable(diagnosis.message)}\n{fix}"
+    width = stdout_width()
+    fix = wrap(diagnosis.fix, width, f"{'':<19}fix: ") if diagnosis.fix else ""
+    return wrap(diagnosis.message, width, f"{diagnosis.grade:<6}{check:<13}") + fix
 
 
 def first_row(provenance: Provenance) -> str:

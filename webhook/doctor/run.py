@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from webhook import progress
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import Forbidden
 from webhook.doctor.checks import (
@@ -63,6 +64,7 @@ def diagnose(
         yield "namespaces", Diagnosis(Grade.FAIL, f"{namespace} does not exist", "see kubectl get namespaces")
         return
     for name, check in checks.items():
+        progress.report(f"Checking: {name}")
         try:
             found = check(exam)
             for diagnosis in [found] if isinstance(found, Diagnosis) else found:

@@ -5,6 +5,7 @@ import os
 from contextlib import ExitStack
 from enum import Enum, auto
 
+from webhook import progress
 from webhook.documents.diff import unified_diff
 from webhook.documents.splice import Splice
 from webhook.documents.text import FileError, replacing
@@ -27,7 +28,7 @@ def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) ->
     migrations: list[Migration] = []
     unreadable = [error.file for error in inputs.errors if os.path.isfile(error.file)]  # noqa: PTH113 - it never raises
     # Nothing is printed until all is written, since a closed pipe ends the program.
-    for contents in inputs.contents:
+    for contents in progress.counted("Checking the edits of files", inputs.contents):
         try:
             migration = migrator.migrate(contents)
             if delivery is Delivery.IN_PLACE:

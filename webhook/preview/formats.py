@@ -5,7 +5,8 @@ from webhook.documents.dump import to_json, to_yaml
 from webhook.errors import printable
 from webhook.preview.simulate import Preview
 from webhook.preview.summary import preview_lines
-from webhook.terminal import Terminal
+from webhook.terminal import Terminal, stdout_width
+from webhook.wrapping import wrap
 
 
 def print_previews(previews: list[Preview], output: str, terminal: Terminal) -> None:
@@ -20,7 +21,7 @@ def print_previews(previews: list[Preview], output: str, terminal: Terminal) -> 
             terminal.emit_diff(
                 unified_diff(to_yaml([each.before]), to_yaml([each.after]), title, f"{title} (admitted and bound)")
             )
-            terminal.emit("".join(f"{printable(line)}\n" for line in preview_lines(each)))
+            terminal.emit("".join(wrap(line, stdout_width(), hang=2) for line in preview_lines(each)))
             continue
         if output == "patch":
             terminal.emit(to_json(each.operations, one_line=len(previews) > 1))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from webhook import progress
 from webhook.cluster.paths import path
 from webhook.documents.dump import to_json
 from webhook.documents.text import FileError, replace_file
@@ -80,7 +81,7 @@ def run_removal(
 def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
     options = request.options
     clues = Clues({short_name(image) for _, image in request.pairs})
-    for file in every_file(request.paths, options.listings):
+    for file in progress.counted("Searching files", every_file(request.paths, options.listings)):
         clues.add(file)
 
     # Manifests and charts that never mention the tool are slow, and matter only once nothing else is in the way.

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
+from webhook import progress
 from webhook.documents.text import FileError
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.types import Namespace
@@ -46,7 +47,7 @@ class Inputs:
 
     def collect(self, files: Iterable[InputFile]) -> None:
         """A file that cannot be read is noted, and does not stop the others."""
-        for file in files:
+        for file in progress.counted("Reading files", files):
             try:
                 self._collect_file(file)
             except FileError as error:

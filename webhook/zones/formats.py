@@ -1,13 +1,15 @@
 """`zones` as a table or as JSON."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import groupby
 
 from webhook.cluster.provenance import Provenance
 from webhook.columns import columns
 from webhook.documents.dump import to_json
-from webhook.errors import printable
 from webhook.kube.objects import Object
+from webhook.terminal import stdout_width
+from webhook.wrapping import wrap, wrap_command
 from webhook.zones.endpoints import Endpoint
 from webhook.zones.estimate import Estimate
 from webhook.zones.model import Reading, ServiceTraffic
@@ -25,7 +27,7 @@ def render(reading: Reading, provenance: Provenance, output: str, *, one_line: b
         services = [_service_data(traffic) for traffic in reading.services]
         data = {"version": 1, **provenance.as_data(), "maxLoad": reading.max_load, "services": services}
         return to_json(data, one_line=one_line)
-    return f"{provenance.heading}\n\n{_as_text(reading, wide=output == 'wide')}"
+    return f"{_prose([provenance.heading])}\n{_as_text(reading, wide=output == 'wide')}"
 
 
 def _service_data(traffic: ServiceTraffic) -> Object:
@@ -80,10 +82,14 @@ def _as_text(reading: Reading, *, wide: bool) -> str:
         f"BUSIEST: the busiest server's load over an even share. Guarding keeps it within {reading.max_load:g}x.",
         "",
         verdict(reading),
-        *(f"  {command}" for command in next_steps(reading)),
     ]
+    commands = "".join(wrap_command(command, stdout_width(), "  ") for command in next_steps(reading))
     details = (_service_table(traffic, wide) for traffic in reading.parents)
-    return "\n".join([columns(header, rows), "".join(f"{printable(line)}\n" for line in lines), *details])
+    return "\n".join([columns(header, rows), _prose(lines) + commands, *details])
+
+
+def _prose(lines: Iterable[str]) -> str:
+    return "".join(wrap(line, stdout_width(), hang=2) for line in lines)
 
 
 def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
@@ -95,7 +101,7 @@ def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
         table = columns(
             ("ZONE", "READY", "HINTS", "ADDRESSES"), (_zone_row(zone, list(group)) for zone, group in zones)
         )
-    return f"Service {traffic.title}\n{table}" + "".join(f"{printable(line)}\n" for line in traffic.advice)
+    return _prose([f"Service {traffic.title}"]) + table + _prose(traffic.advice)
 
 
 def _endpoint_row(each: Endpoint) -> tuple[str, ...]:

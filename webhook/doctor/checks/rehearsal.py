@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from webhook import progress
 from webhook.audit.events import FAILED_CREATE
 from webhook.cluster.errors import Forbidden
 from webhook.cluster.paths import path
@@ -57,7 +58,7 @@ def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = N
     in_scope = exam.installed and exam.install.in_scope(namespace)
     rehearsal = Rehearsal(exam.cluster, exam.install.of_namespace(namespace), in_scope=in_scope)
     clean = True
-    for specimen in specimens:
+    for specimen in progress.counted(f"Rehearsing workloads in {name}", specimens):
         for diagnosis in rehearsal.run(specimen):
             clean = False
             yield diagnosis._replace(message=f"{specimen.title} in {name}: {diagnosis.message}")

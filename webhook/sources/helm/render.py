@@ -1,6 +1,7 @@
 """Running real Helm on a temporary copy of a chart, with no cluster, no plugins and no downloads."""
 
 import base64
+import itertools
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from webhook import progress
 from webhook.documents.elements import Document, parse
 from webhook.documents.splice import Span, Splice, apply_splices
 from webhook.documents.text import FileError
@@ -21,6 +23,8 @@ from webhook.kube.objects import FieldPath
 from webhook.sources.helm.chart import Chart, ChartFile
 from webhook.sources.helm.sites import MARK, Site
 from webhook.sources.helm.template import ACTION, STRING, actions
+
+_runs = itertools.count(1)
 
 TIMEOUT_SECONDS = 60
 KUBERNETES_VERSION = (1, 33, 0)  # Helm's own default depends on its build, and may predate native probes
@@ -130,6 +134,7 @@ class Renderer:
     def _run(
         self, scenario: Scenario, files: Iterable[tuple[PurePosixPath, bytes]]
     ) -> subprocess.CompletedProcess[str]:
+        progress.report(f"Running Helm ({next(_runs)}) on {self._chart.folder}")
         command = [str(self._helm), "template", "release", "chart", *self._version]
         command += [f"--values={each.place}" for each in (scenario.values_file, *self._chart.given_values) if each]
         command += [f"--set={setting}" for setting in self._settings]
