@@ -6,7 +6,7 @@ READY := $(VENV)/ready
 TOOL := $(BIN)/python -m scripts.tool
 
 .PHONY: mutate release release-tools github-release
-.PHONY: demo test unit lint e2e soak bench test-public test-images test-packaging test-release test-image-python manifests lock
+.PHONY: demo test unit lint e2e soak bench test-public test-images test-packaging test-release test-image-python test-lowest manifests lock
 
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
@@ -58,6 +58,21 @@ test-release: $(READY)
 test-image-python: $(READY)
 	python=$$($(TOOL) python) && set -- PYTHON="$$python" VENV=".cache/$$(basename "$$python")" && \
 	  $(MAKE) "$$@" test ARGS=tests/cluster/connection && $(MAKE) "$$@" demo ARGS=
+
+# The oldest version of each dependency that pyproject.toml allows, on tests that between them use every one.
+LOWEST := .cache/lowest
+LOWEST_TESTS := tests/cli/test_examples.py tests/cli/test_completion.py tests/cli/test_demo.py \
+  tests/admission/test_http.py tests/admission/test_connections.py tests/admission/test_shortcut.py \
+  tests/tls/test_context.py tests/rehearsal tests/sources/test_dockerfile.py tests/sources/test_mentions.py \
+  tests/preview/test_preview.py::test_the_patch_applies_to_the_pod tests/audit/test_ending.py tests/zones/test_gain.py
+test-lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/python -m scripts.lower_bounds >$(LOWEST)/bounds.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+	  --constraints $(LOWEST)/bounds.txt --build-constraints $(LOWEST)/bounds.txt -e '.[demo]'
+	grep -E '^(hypothesis|pytest|pytest-timeout)==' requirements-dev.lock | \
+	  $(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/bounds.txt -r -
+	$(LOWEST)/bin/pytest -k 'not SIGKILL and not fish and not zsh' $(LOWEST_TESTS) $(ARGS)
 
 # Its variables (docs/contributing/release.md) reach the script through the environment.
 release: $(READY)

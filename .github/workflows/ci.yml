@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-image-python, test-packaging]
+        target: [lint, test, test-image-python, test-lowest, test-packaging]
     steps:
       - uses: actions/checkout@v5
         with:

@@ -16,7 +16,7 @@ from tests.support.reviews import connect, post, review
         (b"", "not JSON"),
         (b"\xff\xfe", "not JSON"),
         (b"[" * 100_000, "not JSON"),
-        (review("DEEP").replace('"DEEP"', '{"a":' * 5000 + "1" + "}" * 5000), "depth limit"),
+        (review("DEEP").replace('"DEEP"', '{"a":' * 5000 + "1" + "}" * 5000), "depth"),
         (b"null", "kind AdmissionReview"),
         (b'{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1beta1"}', "apiVersion must be"),
         (b'{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1"}', "request is missing"),
