@@ -80,6 +80,28 @@ def test_a_parents_globals_reach_the_pod(parent):
     assert spec["containers"][0]["image"] == "mirror.example/app:1"
 
 
+@pytest.mark.parametrize(
+    ("shared", "secrets"),
+    [
+        ({"imagePullSecrets": "a"}, ["a"]),
+        ({"imagePullSecrets": {"name": "a", "create": True}}, ["a"]),
+        ({"imagePullSecrets": ["", None, 1, {}, {"name": "a", "registry": "b"}]}, ["a"]),
+        ({"imagePullSecrets": "", "imageRegistry": {"host": "mirror.example"}}, []),
+        ({"imagePullSecrets": False, "imageRegistry": True}, []),
+    ],
+    ids=str,
+)
+def test_globals_may_have_the_shape_that_another_chart_wants(parent, shared, secrets):
+    spec = pod_spec(parent({"global": shared}))
+    assert spec.get("imagePullSecrets", []) == [{"name": name} for name in secrets]
+    assert spec["containers"][0]["image"].startswith("registry.example/podwright:")
+
+
+def test_the_probes_section_may_be_null():
+    config_map = one("ConfigMap", objects_of(template("--set=config.probes=null")))
+    assert "probes" not in yaml.safe_load(config_map["data"]["config.yaml"])
+
+
 def test_disabled_renders_nothing_whatever_else_is_on():
     assert objects_of(template(*ALL_OBJECTS, "--set=enabled=false")) == []
 

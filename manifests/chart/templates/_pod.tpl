@@ -2,17 +2,23 @@
 {{- define "podwright.image" -}}
 {{- $image := .Values.image -}}
 {{- $repository := $image.repository -}}
-{{- with (.Values.global).imageRegistry -}}
-  {{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll "^([^/]*[.:][^/]*|localhost)/" $repository "") -}}
+{{- $registry := (.Values.global).imageRegistry -}}
+{{- /* Globals are shared with other charts, which may give this one another shape. */ -}}
+{{- if and $registry (kindIs "string" $registry) -}}
+  {{- $repository = printf "%s/%s" (trimSuffix "/" $registry) (regexReplaceAll "^([^/]*[.:][^/]*|localhost)/" $repository "") -}}
 {{- end -}}
 {{ $repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end }}
 {{- end }}
 
-{{/* Parent charts give these as names or as references. */}}
+{{/* Parent charts give a name, a reference, or a list of either. What names no Secret is meant for another chart. */}}
 {{- define "podwright.imagePullSecrets" -}}
 {{- $references := list -}}
-{{- range concat ((.Values.global).imagePullSecrets | default list) (.Values.imagePullSecrets | default list) -}}
-  {{- $references = append $references (kindIs "string" . | ternary (dict "name" .) .) -}}
+{{- range list (.Values.global).imagePullSecrets .Values.imagePullSecrets -}}
+  {{- range kindIs "slice" . | ternary . (list .) -}}
+    {{- $name := . -}}
+    {{- if kindIs "map" . }}{{ $name = .name }}{{ end -}}
+    {{- if and $name (kindIs "string" $name) }}{{ $references = append $references (dict "name" $name) }}{{ end -}}
+  {{- end -}}
 {{- end -}}
 {{ uniq $references | toJson }}
 {{- end }}

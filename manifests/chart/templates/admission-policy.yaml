@@ -8,7 +8,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE{{ if .Values.config.probes.replaceStalled }}, DELETE{{ end }}], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE{{ if (.Values.config.probes).replaceStalled }}, DELETE{{ end }}], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], resourceNames: [podwright-rehearsal]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
       - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
@@ -59,7 +59,7 @@ spec:
         [[variables.labels, variables.oldLabels], [variables.annotations, variables.oldAnnotations]].all(pair,
         pair[0].all(key, key in variables.ours || (key in pair[1] && pair[0][key] == pair[1][key])) &&
         pair[1].all(key, key in variables.ours || key in pair[0])))
-    {{- if .Values.config.probes.replaceStalled }}
+    {{- if (.Values.config.probes).replaceStalled }}
     - message: podwright may delete only a controller's pod that has a rewritten probe and is not Ready
       expression: >-
         request.operation != 'DELETE' || ('podwright.dev/original-probes' in variables.oldAnnotations &&

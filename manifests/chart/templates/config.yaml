@@ -9,7 +9,7 @@
 {{- end -}}
 {{- $used := values $variables | compact -}}
 {{- if ne (len $used) (len (uniq $used)) }}{{ fail "config.facts: two facts use the same env variable" }}{{ end -}}
-{{- if and .Values.config.probes.replaceStalled (not (dig "verify" true .Values.config.probes)) }}{{ fail "config.probes: replaceStalled needs verify" }}{{ end -}}
+{{- if and (.Values.config.probes).replaceStalled (not (dig "verify" true .Values.config.probes)) }}{{ fail "config.probes: replaceStalled needs verify" }}{{ end -}}
 {{- $labels := dig "labels" true (.Values.config.topology | default dict) -}}
 {{- if and (.Values.config.zones).services (not $labels) }}{{ fail "config.zones.services needs config.topology.labels: a per-zone Service selects on the zone label" }}{{ end -}}
 {{- $config := merge (deepCopy .Values.config) (dict "version" 1) -}}
