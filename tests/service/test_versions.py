@@ -10,12 +10,10 @@ from tests.objects import PLAIN, exec_probe, first_container, make_binding, make
 from tests.support import Space, is_labelled, relabel_node, unique
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import ApiError
-from webhook.cluster.paths import path
 from webhook.kube.objects import ANNOTATION_LIMIT, annotations_fit, annotations_of, controller_of, labels_of
 from webhook.policy import names
 from webhook.policy.names import ROLE, ZONE
 from webhook.policy.pod import visible_env
-from webhook.policy.reapply import CONTROLLER_LABELS
 from webhook.sandbox.binaries import control_plane_binaries
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.demo import add_nodes
@@ -279,19 +277,3 @@ def test_the_service_account_may_change_only_its_own_keys(install, space):
         assert not allowed(name, {"labels": zone}, spec={"activeDeadlineSeconds": 1})
     for gone_or_changed in {"labels": {"app": "b"}}, {"labels": {"app": None}}, {"labels": None}, {"annotations": None}:
         assert not allowed("app", gone_or_changed), gone_or_changed
-
-
-@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "Job"])
-def test_updates_of_a_controllers_pods_pass_the_reapply_webhooks_by(install, space, kind):
-    workload = make_workload(kind=kind)
-    if kind == "Job":
-        workload["apiVersion"], workload["spec"]["template"]["spec"]["restartPolicy"] = "batch/v1", "Never"
-        del workload["spec"]["selector"]
-    space.create(workload)
-    (pod,) = space.wait_for_pods(1)
-    assert names.REWRITTEN in labels_of(pod)
-    webhooks = space.cluster.get(path("mutatingwebhookconfigurations", name="podwright"))["webhooks"]
-    selectors = [each["objectSelector"]["matchExpressions"] for each in webhooks if each["name"].startswith("reapply")]
-    assert {each["key"] for each in selectors[0] if each["operator"] == "DoesNotExist"} == CONTROLLER_LABELS
-    for tests in selectors:
-        assert not space.pods(",".join(("" if each["operator"] == "Exists" else "!") + each["key"] for each in tests))

@@ -16,7 +16,7 @@ from webhook.policy.probes.reasons import Objection, Reason
 from webhook.policy.probes.rewrite import ProbeChanges, rewrite_probes
 from webhook.policy.probes.variables import expand
 from webhook.policy.probes.verdict import NamespaceView
-from webhook.policy.reapply import affinity_record, apply_would_drop_env, is_bare_copy
+from webhook.policy.reapply import affinity_record, apply_would_drop_env
 from webhook.policy.scope import requires_topology, skips_topology
 from webhook.policy.steering import NODE_AFFINITY, steer
 from webhook.policy.topology import Plan, plan_topology
@@ -53,8 +53,6 @@ def admit_pod(
             if Part.STEERING not in without and requires_topology(view.namespace):
                 _add_affinity(patch, pod, view.config)
     probes = rewrite_probes(patch, view, owner, _REFUSED if Part.PROBES in without else None)
-    if is_bare_copy(pod) and names.PROBE_RECORD in annotations_of(patch.result):
-        patch.update_metadata("labels", {names.MEND_ENV: "true"})
     return Admission(patch, plan, probes)
 
 

@@ -5,7 +5,7 @@ import re
 
 import orjson
 
-from webhook.kube.objects import annotations_of, containers_of, controller_of, dig, labels_of
+from webhook.kube.objects import annotations_of, containers_of, controller_of, dig
 from webhook.kube.patch import Patch
 from webhook.kube.types import NodeAffinity, Pod
 from webhook.kube.workloads import WORKLOAD_KINDS
@@ -14,8 +14,6 @@ from webhook.policy.probes.record import read_probe_record, recorded_probes
 from webhook.policy.steering import NODE_AFFINITY, PREFERRED, REQUIRED
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# The re-apply webhook's selector passes over pods with one of these.
-CONTROLLER_LABELS = frozenset({"pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid"})
 _EMPTY_ENV = re.compile(r'"env":(?:null|\[\])')
 _NEVER_APPLY = frozenset(each.kind for each in WORKLOAD_KINDS if each.owns_pods)
 
@@ -23,11 +21,6 @@ _NEVER_APPLY = frozenset(each.kind for each in WORKLOAD_KINDS if each.owns_pods)
 def apply_would_drop_env(pod: Pod) -> bool:
     """An empty `env:` means "delete" to every later apply. Only kubectl's annotation still shows that it was there."""
     return bool(_EMPTY_ENV.search(annotations_of(pod).get(_LAST_APPLIED, ""))) and not controller_of(pod)
-
-
-def is_bare_copy(pod: Pod) -> bool:
-    """Whether it has a controller's labels but no controller, as a pod that was saved and edited does."""
-    return not CONTROLLER_LABELS.isdisjoint(labels_of(pod)) and not controller_of(pod)
 
 
 def affinity_record(pod: Pod, changes: NodeAffinity) -> str:

@@ -46,7 +46,7 @@
   {{- end }}
   {{- if (.Values.config.reports).publishEveryMinutes }}
   - apiGroups: [""]
-    resources: [services, events, replicationcontrollers]
+    resources: [services, replicationcontrollers, events]
     verbs: [list]
   {{- end }}
   {{- if (.Values.config.reports).publishEveryMinutes }}

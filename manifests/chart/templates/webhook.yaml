@@ -66,11 +66,8 @@ webhooks:
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     objectSelector:
       matchExpressions:
+        # This takes in controllers' pods too: a bare copy of one has the same labels.
         - {key: podwright.dev/probes-rewritten, operator: Exists}
-        # Nobody applies a controller's pod, so its updates are spared the match condition.
-        - {key: pod-template-hash, operator: DoesNotExist}
-        - {key: controller-revision-hash, operator: DoesNotExist}
-        - {key: batch.kubernetes.io/controller-uid, operator: DoesNotExist}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], scope: Namespaced}
     {{- include "podwright.webhook" (merge (dict "ownConditions" true) $chart) | nindent 4 }}
