@@ -4,13 +4,14 @@ from webhook.admission import rehearser
 from webhook.cluster import address_family, events, evidence, lease, owners, routing_cache, view
 from webhook.controllers.leader import CONTROLLERS
 from webhook.kube.rbac import Permission
+from webhook.releases import Release
 from webhook.tls import secret
 
 PERMISSIONS = (
     *view.PERMISSIONS,
     *routing_cache.PERMISSIONS,
     events.PERMISSION,
-    Permission("events", "list"),  # replicas of 0.1.0 need it during an upgrade
+    Permission("events", "list", since=Release.SECOND_0_1),  # replicas of 0.1.0 need it during an upgrade
     *secret.PERMISSIONS,
     *address_family.PERMISSIONS,
     *lease.PERMISSIONS,

@@ -24,6 +24,7 @@ from webhook.policy.probes.record import is_rewritten
 from webhook.rehearsal.field_manager import dry_run_query
 from webhook.rehearsal.proof import rehearse
 from webhook.rehearsal.stand_in import drop_what_was_added_twice, stand_in_for
+from webhook.releases import Release
 from webhook.runtime.metrics import REHEARSALS
 from webhook.runtime.pace import Pace
 from webhook.runtime.queue import Done, JobResult, Key, WorkQueue
@@ -31,7 +32,7 @@ from webhook.runtime.supervisor import Task
 
 log = logging.getLogger(__name__)
 
-PERMISSIONS = (Permission("pods", "create patch", REHEARSAL),)
+PERMISSIONS = (Permission("pods", "create patch", REHEARSAL, since=Release.V0_2),)
 WORKERS = 8
 REQUESTS_PER_SECOND, BURST = 50, 100
 MOST_WAITING, MOST_WAITING_PER_NAMESPACE = 2000, 64

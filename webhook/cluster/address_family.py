@@ -8,10 +8,11 @@ from webhook.cluster.errors import ClusterError, Forbidden, NotFound
 from webhook.cluster.paths import path
 from webhook.kube.objects import dig
 from webhook.kube.rbac import Permission
+from webhook.releases import Release
 
 log = logging.getLogger(__name__)
 
-PERMISSIONS = (Permission("services", "get", "kubernetes"),)
+PERMISSIONS = (Permission("services", "get", "kubernetes", since=Release.SECOND_0_1),)
 
 
 def is_ipv6_primary(cluster: Cluster) -> bool:

@@ -15,10 +15,11 @@ from webhook.policy.config import Config
 from webhook.policy.names import INSTALL_NAME
 from webhook.policy.probes.verdict import NamespaceView
 from webhook.policy.scope import namespace_in_scope
+from webhook.releases import Release
 
 PERMISSIONS = (
     *(Permission(resource, "get list watch") for resource in ("nodes", "namespaces", "pods")),
-    Permission("configmaps", "get", INSTALL_NAME, own_namespace=True),
+    Permission("configmaps", "get", INSTALL_NAME, own_namespace=True, since=Release.V0_2),
 )
 MOST_UNSCHEDULED = 10_000  # binding any other costs a look-up
 

@@ -13,6 +13,7 @@ from webhook.installation.find import Install
 from webhook.kube.rbac import Permission
 from webhook.kube.workloads import WORKLOAD_KINDS
 from webhook.policy.config import Config
+from webhook.releases import Release
 from webhook.runtime.supervisor import FunctionTask, Task
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,8 @@ _REPORTS = (
 
 class ReportPublisher(Controller):
     permissions = (
-        *(Permission(resource, "list", when=_ENABLED) for resource in ("services", "events", *_WORKLOADS)),
+        *(Permission(resource, "list", when=_ENABLED) for resource in ("services", *_WORKLOADS)),
+        Permission("events", "list", when=_ENABLED, since=Release.SECOND_0_1),
         *(Permission(resource, "list", when=_ENABLED, unless="config.topology.labels") for resource in _POLICIES),
         *(Permission(resource, "list create update delete", when=_ENABLED) for resource in _REPORTS),
     )

@@ -1,17 +1,21 @@
 """What several checks need to know about the install. Each part is read once, when it is first asked for."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from webhook.cluster.client import Cluster
 from webhook.cluster.errors import Forbidden
 from webhook.cluster.paths import path
+from webhook.doctor.installed_release import installed_release
 from webhook.documents.text import FileError
 from webhook.installation.find import Install, find_install, install_namespace, read_namespace, webhook_configuration
 from webhook.kube.objects import Object, dig
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace
 from webhook.policy import names
+from webhook.policy.scope import requires_topology
+from webhook.releases import Release
 from webhook.tls.secret import SECRET
 
 
@@ -49,9 +53,23 @@ class Examination:
         return found if isinstance(found, Install) else Install(namespace=self.own_namespace)
 
     @cached_property
+    def _deployment(self) -> Object | None:
+        return self.cluster.find(path("deployments", self.own_namespace, names.INSTALL_NAME))
+
+    @cached_property
+    def release(self) -> Release:
+        deployment = None
+        with suppress(Forbidden):
+            deployment = self._deployment
+        return installed_release(self._configuration or {}, deployment)
+
+    def requires_topology(self, namespace: Namespace) -> bool:
+        """The first release ignores the label."""
+        return requires_topology(namespace) and self.release > Release.FIRST_0_1
+
+    @cached_property
     def tls_secret(self) -> str:
-        deployment = self.cluster.find(path("deployments", self.own_namespace, names.INSTALL_NAME))
-        volumes = dig(deployment, "spec", "template", "spec", "volumes") or ()
+        volumes = dig(self._deployment, "spec", "template", "spec", "volumes") or ()
         return next((dig(volume, "secret", "secretName") for volume in volumes if volume["name"] == "tls"), SECRET)
 
     @cached_property

@@ -19,7 +19,7 @@ def missing_permissions(
     needs = {
         (verb, each.plural, each.group, namespace if each.own_namespace else "", each.name): None
         for each in permissions
-        if _is_needed(each, chart_values)
+        if is_needed(each, chart_values)
         for verb in each.verbs.split()
     }
     for verb, resource, group, scope, name in needs:
@@ -29,7 +29,7 @@ def missing_permissions(
             yield f"{verb} {resource}"
 
 
-def _is_needed(permission: Permission, chart_values: Object) -> bool:
+def is_needed(permission: Permission, chart_values: Object) -> bool:
     if permission.unless and dig(chart_values, *permission.unless.split(".")) is not False:
         return False
     if not permission.when:

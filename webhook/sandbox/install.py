@@ -18,7 +18,7 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import free_port, podwright_command, wait_for
 from webhook.tls.issue import issue
 
-_CANARY_NAMESPACE = "podwright-canary"
+CANARY_NAMESPACE = "podwright-canary"
 
 
 def shipped(name: str) -> Path:
@@ -50,8 +50,8 @@ class LocalInstall:
         objects = [document.data for document in parse("manifests", rendered) if document.data]
         self._apply([self._localised(obj, issued.ca) for obj in objects if obj["kind"] != "Deployment"])
         self.kubeconfig = plane.kubeconfig_for(INSTALL_NAMESPACE, INSTALL_NAME)
-        if not plane.cluster.find(path("namespaces", name=_CANARY_NAMESPACE)):
-            plane.add_namespace(_CANARY_NAMESPACE, {ENABLED: "true"})
+        if not plane.cluster.find(path("namespaces", name=CANARY_NAMESPACE)):
+            plane.add_namespace(CANARY_NAMESPACE, {ENABLED: "true"})
         self.process = plane.run(self.directory.name, self.serve_command(self.port, self.metrics_port))
         self.wait_until_working()
         return self
@@ -86,7 +86,7 @@ class LocalInstall:
             return status == 200
 
         wait_for("podwright serve", ready)
-        wait_for("the API server to call the webhook", lambda: webhook_answers(self.plane.cluster, _CANARY_NAMESPACE))
+        wait_for("the API server to call the webhook", lambda: webhook_answers(self.plane.cluster, CANARY_NAMESPACE))
 
     def stop(self) -> None:
         self.plane.processes.pop(self.directory.name).kill()

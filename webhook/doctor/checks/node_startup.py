@@ -9,14 +9,15 @@ from webhook.doctor.examination import Examination
 from webhook.kube.objects import Object, dig
 from webhook.kube.types import Pod
 from webhook.policy import names
-from webhook.policy.scope import requires_topology
 
 _UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
     everywhere = any(map(_fails_closed_without_require, exam.webhooks))
-    covered = {name: each for name, each in exam.examined_namespaces.items() if everywhere or requires_topology(each)}
+    covered = {
+        name: each for name, each in exam.examined_namespaces.items() if everywhere or exam.requires_topology(each)
+    }
     needed: dict[str, list[str]] = {}
     if covered:
         for daemon_set in exam.cluster.list(path("daemonsets", exam.asked_namespace)):
@@ -25,7 +26,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
                 needed.setdefault(metadata["namespace"], []).append(f"DaemonSet/{metadata['name']}")
     for namespace, daemon_sets in needed.items():
         causes, labels = [], []
-        if requires_topology(covered[namespace]):
+        if exam.requires_topology(covered[namespace]):
             causes.append(f"{names.TOPOLOGY}=require")
             labels.append(f"{names.TOPOLOGY}-")
         if everywhere:

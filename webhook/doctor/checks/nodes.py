@@ -5,7 +5,6 @@ from webhook.doctor.diagnosis import Diagnosis, Grade, first_few
 from webhook.doctor.examination import Examination
 from webhook.kube.objects import labels_of
 from webhook.policy import names
-from webhook.policy.scope import requires_topology
 
 
 def check(exam: Examination) -> Diagnosis:
@@ -18,7 +17,7 @@ def check(exam: Examination) -> Diagnosis:
         f"{name} ({', '.join(lacking)})" for name, facts in nodes.items() if (lacking := config.lacking(facts))
     ]:
         in_scope = filter(exam.install.in_scope, exam.active_namespaces)
-        if requiring := [each["metadata"]["name"] for each in in_scope if requires_topology(each)]:
+        if requiring := [each["metadata"]["name"] for each in in_scope if exam.requires_topology(each)]:
             message = f"pods of {first_few(requiring)} cannot start on {first_few(blocked)}"
             return Diagnosis(Grade.FAIL, message, "label those nodes")
     if names.ZONE not in config.facts:

@@ -14,6 +14,7 @@ from webhook.doctor.specimens import binding_refusal, specimens_in
 from webhook.kube.objects import controller_of, dig
 from webhook.kube.types import Namespace
 from webhook.policy.scope import namespace_in_scope, skips_owner
+from webhook.releases import Release
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
@@ -56,7 +57,9 @@ def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = N
         if (only is None or each.uids & only) and not skips_owner(each.pod, exam.install.config)
     ]
     in_scope = exam.installed and exam.install.in_scope(namespace)
-    rehearsal = Rehearsal(exam.cluster, exam.install.of_namespace(namespace), in_scope=in_scope)
+    rehearsal = Rehearsal(
+        exam.cluster, exam.install.of_namespace(namespace), in_scope=in_scope, steers=exam.release >= Release.V0_2
+    )
     clean = True
     for specimen in progress.counted(f"Rehearsing workloads in {name}", specimens):
         for diagnosis in rehearsal.run(specimen):

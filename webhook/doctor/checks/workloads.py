@@ -14,7 +14,6 @@ from webhook.doctor.examination import Examination
 from webhook.inventory.owner import Owner
 from webhook.kube.objects import dig, seconds
 from webhook.policy import names
-from webhook.policy.scope import requires_topology
 from webhook.rehearsal.causes import own_refusal
 
 LABELS_DUE_AFTER = 60
@@ -57,7 +56,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
 def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
     """Events come late or not at all, so ask whether a pod could be created now."""
     fails_closed = _fails_closed_everywhere(exam)
-    closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or requires_topology(each)]
+    closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or exam.requires_topology(each)]
     for namespace in closed[:5]:
         try:
             webhook_answers(exam.cluster, namespace)

@@ -32,8 +32,9 @@ _MARKS_CURE = (
 
 
 class Creation:
-    def __init__(self, cluster: Cluster, view: NamespaceView, *, in_scope: bool) -> None:
+    def __init__(self, cluster: Cluster, view: NamespaceView, *, in_scope: bool, steers: bool) -> None:
         self._cluster, self._view, self._in_scope = cluster, view, in_scope
+        self._steers = steers  # 0.1.0 adds no node affinity
         metadata = view.namespace["metadata"]
         labels = {**labels_of(view.namespace), names.PROBES: "declared"}
         self._declared = replace(view, namespace={"metadata": {**metadata, "labels": labels}})
@@ -68,6 +69,10 @@ class Creation:
     def _diagnose(self, pod: Pod, part: Part, without: Part, refusal: ApiError) -> Diagnosis:
         """`refusal` is of the pod with this one of the parts that must be left out."""
         fix = cure(part, pod, self._view)
+        if part is Part.STEERING and not self._steers:
+            return Diagnosis(
+                Grade.WARN, f"after an upgrade, podwright's node affinity would be refused: {refusal}", fix
+            )
         if part is Part.STEERING:
             return Diagnosis(Grade.FAIL, f"podwright's node affinity is refused: {refusal}", fix)
         if part is Part.TOPOLOGY:

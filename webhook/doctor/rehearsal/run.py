@@ -13,8 +13,8 @@ from webhook.policy.scope import skips_topology
 
 
 class Rehearsal:
-    def __init__(self, cluster: Cluster, view: NamespaceView, *, in_scope: bool) -> None:
-        self.creation = Creation(cluster, view, in_scope=in_scope)
+    def __init__(self, cluster: Cluster, view: NamespaceView, *, in_scope: bool, steers: bool) -> None:
+        self.creation = Creation(cluster, view, in_scope=in_scope, steers=steers)
         self.bindings = Bindings(cluster, view, in_scope=in_scope)
         self.updates = Updates(cluster, view)
 
