@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # tests/released upgrades from earlier commits
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

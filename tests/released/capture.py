@@ -13,17 +13,22 @@ from webhook.policy.config import Config
 from webhook.sandbox.binaries import control_plane_binaries
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import LocalInstall
 from webhook.sandbox.process import free_port, wait_for
 from webhook.tls.secret import ManagedSecret
 
 from . import live, surface
 
 
-def stored_pod(install, name):
-    pod = install.plane.cluster.get(f"{live.PODS}/{name}")
+def stored_pod(pod):
     metadata = {key: pod["metadata"][key] for key in ("name", "namespace", "labels", "annotations")}
     return {"metadata": metadata, "spec": {key: pod["spec"][key] for key in ("nodeName", "containers")}}
+
+
+def stored_for_zones(cluster):
+    parent, child = cluster.get(path("services", live.ZONED, "orders")), live.managed_service(cluster)
+    for service in parent, child:
+        del service["metadata"]["managedFields"]
+    return {"balanced pod": stored_pod(live.costly_pod(cluster)), "parent Service": parent, "managed Service": child}
 
 
 def stored_evidence(install):
@@ -64,15 +69,15 @@ def main(folder):
     lines = {kind.__name__: kind() for kind in surface.KINDS}
     with ControlPlane(control_plane_binaries()) as plane:
         add_nodes(plane)
-        install = LocalInstall(plane).start()
-        live.populate(install)
+        install = live.start(plane)
         lines |= {kind.__name__: kind(install) for kind in live.KINDS}
         stored = {
-            "late pod": stored_pod(install, "old"),
-            "rewritten pod": stored_pod(install, "new"),
+            "late pod": stored_pod(plane.cluster.get(f"{live.PODS}/old")),
+            "rewritten pod": stored_pod(plane.cluster.get(f"{live.PODS}/new")),
             "evidence": stored_evidence(install),
             "secret": stored_secret(install),
             "config": stored_config(),
+            **(stored_for_zones(plane.cluster) if live.HAS_ZONES else {}),
         }
     folder.mkdir(exist_ok=True)
     for name, found in lines.items():

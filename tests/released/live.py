@@ -11,14 +11,30 @@ import yaml
 from grpc_health.v1 import health, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from scripts.render_manifests import template
 from webhook.cluster.paths import path
-from webhook.sandbox.install import status_page
+from webhook.policy.config import Config
+from webhook.sandbox.install import LocalInstall, status_page
 from webhook.sandbox.process import wait_for
 
 from .surface import fields, reports, run
 
 NAMESPACE = "released"
 PODS = path("pods", NAMESPACE)
+ZONED = "released-zones"  # a namespace apart, so that the reports on the first stay the same
+HAS_ZONES = "zones" in Config.model_fields  # per-zone Services and deletion costs came with the second release
+COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+def start(plane):
+    config = json.dumps({"zones": {"services": True}} if HAS_ZONES else {})
+    install = LocalInstall(plane, config, template("--set-json", f"config={config}").stdout)
+    if hasattr(install, "start"):  # in 0.1.0 it starts by itself
+        install.start()
+    populate(install)
+    if HAS_ZONES:
+        populate_zones(plane)
+    return install
 
 
 def probed_pod(name, port, *flags, node="worker-a"):
@@ -58,6 +74,32 @@ def populate(install):
     wait_for("the endpoint", lambda: any(each["endpoints"] for each in cluster.list(path("endpointslices", NAMESPACE))))
 
 
+def populate_zones(plane):
+    """Two pods in one zone that ask for a balanced scale-down, and a Service over them that asks to be split."""
+    cluster, labels = plane.cluster, {"app": "orders"}
+    plane.add_namespace(ZONED, {"podwright.dev/enabled": "true"})
+    pod = {
+        "metadata": {"labels": labels, "annotations": {"podwright.dev/scale-down": "balanced"}},
+        "spec": {"containers": [{"name": "app", "image": "orders:1"}], "nodeName": "worker-a"},
+    }
+    spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": pod}
+    cluster.send("POST", path("replicasets", ZONED), body={"metadata": {"name": "orders"}, "spec": spec})
+    wait_for("a deletion cost", lambda: costly_pod(cluster))
+    plane.mark_running(costly_pod(cluster), "192.0.2.2")
+    metadata = {"name": "orders", "annotations": {"podwright.dev/per-zone": "strict"}}
+    spec = {"selector": labels, "ports": [{"port": 80}]}
+    cluster.send("POST", path("services", ZONED), body={"metadata": metadata, "spec": spec})
+    wait_for("a per-zone Service", lambda: managed_service(cluster))
+
+
+def costly_pod(cluster):
+    return next((pod for pod in cluster.list(path("pods", ZONED)) if COST in pod["metadata"]["annotations"]), None)
+
+
+def managed_service(cluster):
+    return cluster.find(path("services", ZONED, "orders-eu-west-1a"))
+
+
 def evidence(install):
     return install.plane.cluster.find(path("configmaps", "podwright-system", "podwright-evidence"))
 
@@ -87,7 +129,11 @@ def written_names(install):
     pod = install.plane.cluster.get(f"{PODS}/new")
     emitted = run(f"zones new -n {NAMESPACE} --emit-services", install.plane.kubeconfig).stdout
     lines = {f"env {json.dumps(entry, sort_keys=True)}" for entry in pod["spec"]["containers"][0]["env"]}
-    for kind, obj in ("pod", pod), ("per-zone Service", next(yaml.safe_load_all(emitted))):
+    objects = {"pod": pod, "per-zone Service": next(yaml.safe_load_all(emitted))}
+    if HAS_ZONES:
+        cluster = install.plane.cluster
+        objects |= {"managed Service": managed_service(cluster), "balanced pod": costly_pod(cluster)}
+    for kind, obj in objects.items():
         lines |= {f"{kind} label {key}={value}" for key, value in obj["metadata"].get("labels", {}).items()}
         lines |= {f"{kind} annotation {key}" for key in obj["metadata"].get("annotations", {})}
     return lines

@@ -1,21 +1,34 @@
-"""What b479d8d stored opens whole."""
+"""What each release stored opens whole."""
 
 import json
 import re
 from datetime import datetime, timedelta
-from pathlib import Path
 
+import pytest
+
+from tests.released.history import RECORDS
 from webhook.cluster.evidence import stored_text
 from webhook.installation.config_file import load_config
 from webhook.policy import names
 from webhook.policy.config import Config
+from webhook.policy.managed_services import fingerprint, is_managed, wanted_service, was_redirected
 from webhook.policy.probes.evidence import load_evidence, subject_of
 from webhook.policy.probes.record import read_probe_record, rewritten_probes
 from webhook.policy.record import read_record
+from webhook.policy.scale_down import replica_of
 from webhook.tls import rotation
 from webhook.tls.issue import issue
 
-STORED = json.loads((Path(__file__).parent / "b479d8d/stored.json").read_text())
+STORED = {name: json.loads((folder / "stored.json").read_text()) for name, folder in RECORDS.items()}
+
+
+def releases_with(sample):
+    return pytest.mark.parametrize("stored", [name for name in STORED if sample in STORED[name]], indirect=True)
+
+
+@pytest.fixture(params=STORED)
+def stored(request):
+    return STORED[request.param]
 
 
 def annotation(pod, key):
@@ -33,21 +46,21 @@ def without_version(stored):
     return {key: value for key, value in stored.items() if key != "version"}
 
 
-def test_the_topology_record():
-    for pod in STORED["late pod"], STORED["rewritten pod"]:
+def test_the_topology_record(stored):
+    for pod in stored["late pod"], stored["rewritten pod"]:
         released = annotation(pod, "podwright.dev/topology-record")
         assert holds(json.loads(read_record(pod).dump()), without_version(released))
 
 
-def test_the_probe_record():
-    pod = STORED["rewritten pod"]
+def test_the_probe_record(stored):
+    pod = stored["rewritten pod"]
     released = annotation(pod, "podwright.dev/original-probes")
     assert holds(json.loads(read_probe_record(pod).dump()), without_version(released))
     assert [found.original for found in rewritten_probes(pod)] == [released["probes"]["app"]["readinessProbe"]]
 
 
-def test_the_evidence_opens_and_still_speaks_of_the_same_pod():
-    config_map, pod = STORED["evidence"], STORED["late pod"]
+def test_the_evidence_opens_and_still_speaks_of_the_same_pod(stored):
+    config_map, pod = stored["evidence"], stored["late pod"]
     rows = json.loads(config_map["data"]["evidence.json"])["observations"]
     evidence, damage = load_evidence(stored_text(config_map), now=max(seen for *_, seen in rows))
     assert (config_map["metadata"]["name"], damage) == (names.EVIDENCE, "")
@@ -57,16 +70,16 @@ def test_the_evidence_opens_and_still_speaks_of_the_same_pod():
     assert evidence.about(subject).result == "proved"
 
 
-def test_the_config_file(tmp_path):
-    (tmp_path / "config.yaml").write_text(STORED["config"]["text"])
+def test_the_config_file(stored, tmp_path):
+    (tmp_path / "config.yaml").write_text(stored["config"]["text"])
     config = load_config(tmp_path / "config.yaml").model_dump(by_alias=True)
-    assert holds(config, STORED["config"]["meaning"])
-    assert config["facts"].keys() == STORED["config"]["meaning"]["facts"].keys()
+    assert holds(config, stored["config"]["meaning"])
+    assert config["facts"].keys() == stored["config"]["meaning"]["facts"].keys()
 
 
-def test_a_renewal_goes_on_from_the_certificate_secret():
+def test_a_renewal_goes_on_from_the_certificate_secret(stored):
     """The sample has only the PEM labels of keys and certificates, so those are made here."""
-    layout, host = STORED["secret"], "podwright.podwright-system.svc"
+    layout, host = stored["secret"], "podwright.podwright-system.svc"
     since = datetime.fromisoformat(layout["since"])
     old, new = issue([host], since), issue([host], since)
     made = {"ca.crt": old.ca + new.ca, "tls.crt": old.certificate, "tls.key": old.key}
@@ -80,3 +93,20 @@ def test_a_renewal_goes_on_from_the_certificate_secret():
     assert step_after(timedelta(seconds=1)) is None
     switched = {"version": data["version"], "ca.crt": data["ca.crt"], "tls.crt": new.certificate, "tls.key": new.key}
     assert holds(step_after(timedelta(minutes=5)).data, switched)
+
+
+@releases_with("managed Service")
+def test_a_per_zone_service_is_still_ours_and_up_to_date(stored):
+    parent, child, zones = stored["parent Service"], stored["managed Service"], Config().zones
+    assert is_managed(child) and not was_redirected(child)
+    assert fingerprint(child, zones) == fingerprint(parent, zones)
+    wanted = wanted_service(parent, child["metadata"]["labels"][names.ZONE], True, zones)
+    for field in "name", "labels", "ownerReferences":
+        assert wanted["metadata"][field] == child["metadata"][field]
+    assert wanted["spec"]["selector"] == child["spec"]["selector"]
+
+
+@releases_with("balanced pod")
+def test_a_deletion_cost_is_still_ours(stored):
+    replica = replica_of(stored["balanced pod"], "eu-west-1a")
+    assert (replica.cost, replica.ours, replica.balanced) == (-1, True, True)

@@ -1,27 +1,20 @@
-"""A later release may add to what b479d8d offered, and never drop from it."""
-
-from pathlib import Path
+"""A later release may add to what an earlier one offered, and never drop from it."""
 
 import pytest
 
 from tests.released import live, surface
-from webhook.cluster.paths import path
-
-RELEASE = Path(__file__).parent / "b479d8d"
+from tests.released.history import RECORDS
 
 
 def dropped(kind, today):
-    released = (RELEASE / f"{kind.__name__}.txt").read_text().splitlines()
-    assert released
-    return [line for line in released if line not in today]
+    released = {name: (folder / f"{kind.__name__}.txt").read_text().splitlines() for name, folder in RECORDS.items()}
+    assert all(released.values())
+    return [f"{name}: {line}" for name, lines in released.items() for line in lines if line not in today]
 
 
 @pytest.fixture(scope="module")
-def populated(install):
-    live.populate(install)
-    yield install
-    install.plane.cluster.send("DELETE", live.PODS, {"gracePeriodSeconds": 0})
-    install.plane.cluster.send("DELETE", path("namespaces", name=live.NAMESPACE))
+def populated(plane):
+    return live.start(plane)
 
 
 @pytest.mark.parametrize("kind", surface.KINDS)

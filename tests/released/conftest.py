@@ -1,0 +1,11 @@
+from functools import cache
+
+import pytest
+
+from tests.released.history import check_out
+
+
+@pytest.fixture(scope="session")
+def checkout(tmp_path_factory):
+    """Gives the folder with a release's code and chart."""
+    return cache(lambda commit: check_out(commit, tmp_path_factory.mktemp(commit)))

@@ -1,0 +1,159 @@
+"""From each release's own chart and code to today's, with real Helm and no other step."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from scripts.version import read_version
+from tests.objects import PLAIN, exec_probe, first_container, make_pod, make_service, make_workload, zone_of
+from tests.released.helm_install import HelmInstall
+from tests.released.history import COMMITS
+from tests.support import ROOT, Space, relabel_node
+from tests.support.diagnosing import enforce
+from webhook.cluster.paths import path
+from webhook.kube.objects import annotations_of, labels_of
+from webhook.policy import names
+from webhook.releases import Release
+from webhook.sandbox.binaries import control_plane_binaries
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.demo import add_nodes
+from webhook.sandbox.install import status_page
+from webhook.sandbox.process import wait_for
+
+RACK = "example.com/rack"
+FACTS = {"facts": {RACK: {"env": "RACK", "default": "none"}}}
+# The major version of Helm, and the values of the first install.
+INSTALLS = {
+    "b479d8d": (3, {"config": FACTS, "global": {"imagePullSecrets": "mirror"}}),
+    "3e74e15": (4, {"config": FACTS | {"zones": {"services": True}}, "global": {"imagePullSecrets": ["mirror"]}}),
+}
+ON_A, ON_B = {"nodeName": "worker-a"}, {"nodeSelector": {"kubernetes.io/hostname": "worker-b"}}
+CONTROLLER_LABELS = "pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid"
+
+
+@pytest.fixture
+def plane():
+    with ControlPlane(control_plane_binaries()) as plane:
+        add_nodes(plane)
+        yield plane
+
+
+def apply_bare_pods(space, round_):
+    """Each has a label that a controller would give, and a probe whose handler and timeout get rewritten."""
+    container = {"readinessProbe": exec_probe([*PLAIN, "-rpc-timeout=5s"], timeoutSeconds=1)}
+    for index, label in enumerate(CONTROLLER_LABELS):
+        pod = make_pod(f"bare-{index}", container=container, labels={label: "copied", "round": round_}, spec=ON_A)
+        space.apply(pod, *(["--server-side"] if index else []))
+    pods = space.pods(f"round={round_}")
+    assert ["grpc" in first_container(pod)["readinessProbe"] for pod in pods] == [True] * len(CONTROLLER_LABELS)
+
+
+def snapshot(space):
+    """All that podwright may have written, which an upgrade must leave as it is."""
+    return {
+        each["metadata"]["uid"]: (
+            each["spec"],
+            {key: value for key, value in labels_of(each).items() if key != "round"},
+            {key: value for key, value in annotations_of(each).items() if not key.startswith("kubectl.")},
+        )
+        for each in (*space.pods(), *space.cluster.list(space.url("services")))
+    }
+
+
+def wait_for_leader(plane):
+    lease = path("leases", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
+    wait_for("a leader", lambda: (found := plane.cluster.find(lease)) and found["spec"].get("holderIdentity"))
+
+
+def doctor_passes(space):
+    result = space.podwright("doctor")
+    grades = {line.split()[1]: line.split()[0] for line in result.stdout.splitlines()}
+    assert result.returncode == 0 and set(grades.values()) <= {"ok", "skip"}, result.stdout + result.stderr
+    assert grades["permissions"] == grades["dry"] == grades["rehearsal"] == "ok"
+
+
+@contextmanager
+def edited(cluster, url, field, value):
+    """Afterwards the field has its value and its owner back, or Helm 4 would meet a conflict."""
+    original = cluster.get(url)
+    cluster.merge(url, {field: value})
+    yield
+    cluster.merge(url, {field: original[field]})
+    cluster.merge(url, {"metadata": {"managedFields": original["metadata"]["managedFields"]}})
+
+
+def doctor_judges_by_the_release(plane, release):
+    """Several things at once, since each run of doctor takes seconds. Only two of them harm this release."""
+    cluster, strict = plane.cluster, Space(plane)
+    strict.create(make_workload(replicas=0))
+    enforce(strict, "!has(object.spec.affinity)", "no affinity")
+    strict.label({names.TOPOLOGY: "require"})
+    role = path("clusterroles", name=names.INSTALL_NAME, version="rbac.authorization.k8s.io/v1")
+    lost = "replicasets" if release is Release.SECOND_0_1 else "nodes"  # the first release never had the former
+    rules = [each | {"resources": list({*each["resources"]} - {lost})} for each in cluster.get(role)["rules"]]
+    config = path("configmaps", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
+    with (
+        edited(cluster, role, "rules", rules),
+        edited(cluster, config, "data", {"config.yaml": "zones: {routing: true}"}),
+    ):
+        lines = [" ".join(line.split()) for line in strict.podwright("doctor").stdout.splitlines()]
+    strict.label({names.TOPOLOGY: None})
+    failed = {line.split()[1]: line for line in lines if line.startswith("fail")}
+    assert failed.keys() == {"config", "permissions"}, lines
+    assert "zones.routing" in failed["config"] and f"get {lost}" in failed["permissions"]
+    assert any("after an upgrade, podwright's node affinity would be refused" in line for line in lines), lines
+
+
+@pytest.mark.parametrize("commit", COMMITS)
+def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
+    (major, values), release = INSTALLS[commit], COMMITS[commit]
+    install, space = HelmInstall(plane, major), Space(plane)
+    install.helm(
+        "install",
+        checkout(commit),
+        "--create-namespace",
+        *(f"--set-json={key}={json.dumps(value)}" for key, value in values.items()),
+    )
+    install.serve(checkout(commit))
+    assert "podwright_config_hash" not in status_page(install.metrics_port, "/metrics")[1], "this is today's code"
+
+    apply_bare_pods(space, "before")
+    has_zones = release >= Release.SECOND_0_1
+    pod = make_pod(annotations={names.SCALE_DOWN: "balanced"} if has_zones else {}, spec=ON_B)
+    space.create(make_workload(pod=pod, replicas=2))
+    space.wait_for_pods(5, zone_of)
+    if has_zones:
+        service = make_service()
+        service["metadata"]["annotations"] = {names.PER_ZONE: "fallback"}
+        space.create(service)
+        wait_for("per-zone Services", lambda: len(list(space.cluster.list(space.url("services")))) == 4)
+        wait_for("a deletion cost", lambda: any(names.OUR_COST in annotations_of(pod) for pod in space.pods()))
+    wait_for_leader(plane)
+    doctor_passes(space)
+    doctor_judges_by_the_release(plane, release)
+    before = snapshot(space)
+
+    install.helm("upgrade", ROOT, "--reuse-values")
+    deployment = plane.cluster.get(path("deployments", names.INSTALL_NAMESPACE, names.INSTALL_NAME))
+    spec = deployment["spec"]["template"]["spec"]
+    assert spec["imagePullSecrets"] == [{"name": "mirror"}]
+    assert spec["containers"][0]["image"].endswith(f":{read_version(ROOT)}")
+    apply_bare_pods(space, "old-replica")
+    install.shut_down()
+    install.serve(ROOT)
+    assert "podwright_config_hash" in status_page(install.metrics_port, "/metrics")[1]
+    apply_bare_pods(space, "new-replica")
+    wait_for_leader(plane)
+    doctor_passes(space)
+    assert snapshot(space) == before
+
+    relabel_node(plane, "worker-b", {RACK: "7"})
+    space.kubectl("scale", "deployment/app", "--replicas=3")
+    space.wait_for_pods(3, lambda pod: labels_of(pod).get(RACK) == "7", "app=app")
+
+    if not has_zones:  # per-zone Services need the labels
+        install.helm("upgrade", ROOT, "--reuse-values", "--set=config.topology.labels=false")
+        install.shut_down()
+        install.serve(ROOT)
+        apply_bare_pods(space, "labels-off")
