@@ -86,8 +86,9 @@ def test_the_figures_today_and_when_guarded(servers, spread, close, guarded):
         (
             {},
             {"setup": Setup(), "namespace": {}},
-            ["helm install .*routing=true", ".*shop podwright.dev/enabled=true", LABEL],
+            ["helm install .*routing=true", ".*shop podwright.dev/enabled=true podwright.dev/probes=keep$", LABEL],
         ),
+        ({}, {"namespace": {names.PROBES: "verified"}}, [".*shop podwright.dev/enabled=true$", LABEL]),
         ({}, {"setup": Setup(True)}, ["helm upgrade .* --reuse-values --set config.zones.routing=true$", LABEL]),
         ({}, {"setup": Setup(None)}, ["helm upgrade .*# unless it is set already", LABEL]),
         ({}, {"max_load": 2.5}, ["helm upgrade .*values --set-json config.zones.maxLoad=2.5$", LABEL]),

@@ -69,6 +69,12 @@ def probe_mode(namespace: Namespace, config: Config) -> ProbeMode:
     return cast(ProbeMode, mode) if mode in _MODES else "keep"
 
 
+def opt_in_labels(namespace: Namespace, config: Config) -> list[str]:
+    """The labels to advise. `declared` can stall a rollout, so no advice leads there unless the namespace names it."""
+    falls_to_declared = names.PROBES not in labels_of(namespace) and config.probes.mode == "declared"
+    return [f"{names.ENABLED}=true", *([f"{names.PROBES}=keep"] if falls_to_declared else [])]
+
+
 def requiring_proof(namespace: Namespace, config: Config) -> Namespace:
     """The namespace as if `declared` were `verified`. One that keeps its probes still does."""
     if probe_mode(namespace, config) != "declared":

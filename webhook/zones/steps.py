@@ -15,7 +15,7 @@ from webhook.policy.routing.settings import (
     asks_for_routing,
     named_clients,
 )
-from webhook.policy.scope import is_excluded, is_reserved, namespace_in_scope
+from webhook.policy.scope import is_excluded, is_reserved, namespace_in_scope, opt_in_labels
 from webhook.zones.estimate import FOLLOWS_ALL_HINTS_FROM_MINOR
 from webhook.zones.model import ClusterZones, Stage, Step
 
@@ -93,7 +93,7 @@ def _labels(service: Service, cluster_zones: ClusterZones) -> Iterator[Step]:
     known = cluster_zones.namespaces.get(home)
     namespace = known or {"metadata": {"name": home}}
     if not namespace_in_scope(namespace, setup.config, setup.namespace):
-        words = ["label", "namespace", home, f"{names.ENABLED}=true"]
+        words = ["label", "namespace", home, *opt_in_labels(namespace, setup.config)]
         yield Step(Stage.SCOPE, _kubectl(words, names.ENABLED in labels_of(namespace)))
     if asks_for_routing(service, namespace):
         return

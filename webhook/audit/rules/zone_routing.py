@@ -8,6 +8,7 @@ from webhook.audit.guarded import GuardedNamespace, GuardedService
 from webhook.policy import names
 from webhook.policy.routing import settings
 from webhook.policy.routing.layout import NO_ZONE, ROUNDING, Counts
+from webhook.policy.scope import opt_in_labels
 
 SMALLEST_SHARE = 0.01  # a zone with fewer of the clients is not worth a replica
 MOST_ADDED = 1000
@@ -33,7 +34,8 @@ def _obstacle(namespace: GuardedNamespace) -> Assessment | None:
         return Assessment(RULE, Result.WARN, "routing-off", message, "set the chart value config.zones.routing=true")
     if namespace.in_scope is False:
         message = "it asks for zone routing, but the namespace is not in scope"
-        fix = f"label the namespace {names.ENABLED}=true, and keep it out of the config's excludeNamespaces"
+        labels = " ".join(opt_in_labels(namespace.view.namespace, namespace.view.config))
+        fix = f"label the namespace {labels}, and keep it out of the config's excludeNamespaces"
         return Assessment(RULE, Result.WARN, "out-of-scope", message, fix)
     return None
 

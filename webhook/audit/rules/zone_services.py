@@ -9,7 +9,7 @@ from webhook.kube.objects import Object, annotations_of, dig, labels_of
 from webhook.kube.types import Service
 from webhook.policy import names
 from webhook.policy.managed_services import is_guarded, is_managed, is_pinned, is_strict
-from webhook.policy.scope import is_excluded, namespace_skips_topology
+from webhook.policy.scope import is_excluded, namespace_skips_topology, opt_in_labels
 from webhook.policy.zone_services import shared_spec, why_not_splittable
 
 _EMIT = "run podwright zones --emit-services again"
@@ -76,7 +76,8 @@ def _how_to_get_served(parent_name: str, routing: Routing) -> str:
 def _how_to_opt_in(routing: Routing) -> str:
     if is_excluded(routing.view.namespace, routing.view.config):
         return "take the namespace out of the config's excludeNamespaces"
-    return f"bring the namespace into scope with the label {names.ENABLED}=true"
+    labels = " ".join(opt_in_labels(routing.view.namespace, routing.view.config))
+    return f"bring the namespace into scope: label it {labels}"
 
 
 def _drifted_fields(child: Service, parent: Service) -> set[str]:

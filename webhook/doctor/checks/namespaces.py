@@ -5,7 +5,7 @@ from webhook.doctor.examination import Examination
 from webhook.kube.objects import labels_of
 from webhook.kube.types import Namespace
 from webhook.policy import names
-from webhook.policy.scope import is_excluded, is_reserved, requires_topology, setting_warnings
+from webhook.policy.scope import is_excluded, is_reserved, opt_in_labels, requires_topology, setting_warnings
 
 _INCLUDE = "take it out of the config's excludeNamespaces, which wins over labels"
 
@@ -16,7 +16,8 @@ def _has_misspelt_label(namespace: Namespace) -> bool:
 
 
 def _opt_in(exam: Examination) -> str:
-    return f"kubectl label namespace {exam.asked_namespace or 'NAME'} {names.ENABLED}=true --overwrite"
+    labels = " ".join(opt_in_labels(exam.asked or {"metadata": {}}, exam.install.config))
+    return f"kubectl label namespace {exam.asked_namespace or 'NAME'} {labels} --overwrite"
 
 
 def _nothing_in_scope(exam: Examination) -> Diagnosis:
