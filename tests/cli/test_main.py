@@ -62,4 +62,4 @@ def test_the_docs_cover_every_flag_rule_reason_and_metric():
     assert all(f"### {rule.id}\n" in page("audit.md") for rule in RULES)
     assert all(f"| `{reason}` |" in page("probes.md") for reason in Reason)
     metrics = re.findall(r'"(podwright_\w+)"', (ROOT / "webhook/runtime/metrics.py").read_text())
-    assert metrics and all(metric in page("../guides/operate.md") for metric in metrics)
+    assert metrics and all(metric in page("monitoring.md") for metric in metrics)
