@@ -1,0 +1,102 @@
+"""Runs the commands that the manual shows, on the demo's cluster, and compares their output with the page."""
+
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from scripts.render_manifests import MANIFESTS, helm
+from tests.manual.pages import blocks, examples, shows
+from tests.support import ROOT, unique
+from webhook.sandbox.zone_traffic import CATALOG_SERVERS, add_service
+
+pytestmark = pytest.mark.cluster
+
+README, TUTORIAL, GUIDES = ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/guides"
+REPOSITORY = Path(__file__).with_name("repository")
+# These may run before the cluster has settled, so they are repeated, as a reader would repeat them.
+REPEATABLE = re.compile(r"kubectl get|podwright (audit|doctor|preview|remove-binary|zones)")
+PATIENCE = 60
+
+
+def follow(page, demo, folder=ROOT, namespace="shop"):
+    """`namespace` takes the place of shop, so that each guide starts afresh."""
+    assert examples(page)
+    for example in examples(page):
+        command, shown = (re.sub(r"\bshop\b", namespace, text) for text in example)
+        deadline = time.monotonic() + (PATIENCE if REPEATABLE.match(command) else 0)
+        while True:
+            result = run(command, demo, folder)
+            has_findings = result.returncode == 1 and command.startswith("podwright audit")
+            if (result.returncode == 0 or has_findings) and shows(shown, result.stdout):
+                break
+            if time.monotonic() > deadline:
+                pytest.fail(f"$ {command}\n{result.stdout}(exit {result.returncode})\nThe page shows:\n{shown}")
+            time.sleep(0.2)
+
+
+def run(command, demo, folder):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    script = f"{demo.export}\n{command}"
+    return subprocess.run(["sh", "-c", script], cwd=folder, env=demo.environment, text=True, timeout=120, **pipes)
+
+
+def new_namespace(demo):
+    name = unique("shop")
+    demo.add_namespace(name, {})
+    return name
+
+
+def test_only_the_set_up_is_not_run_from_the_readme_and_the_tutorial():
+    """The fixture `demo` stands for these: it runs the Makefile's command in the environment of the tests."""
+    lines = [line for page in (README, TUTORIAL) for block in blocks(page, "sh") for line in block.splitlines()]
+    set_up = ["make demo", "make test", "make demo ARGS=--keep", ". .venv/bin/activate"]
+    assert [line.partition("#")[0].strip() for line in lines] == set_up
+    assert "demo: $(READY)\n\t@$(BIN)/podwright demo $(ARGS)\n" in (ROOT / "Makefile").read_text()
+
+
+def test_the_tutorial(demo):
+    follow(TUTORIAL, demo)
+
+
+def test_the_readme(demo):
+    [shown], printed = blocks(README, "text"), "\n".join(demo.printed)
+    assert shows(shown, printed), printed
+    follow(README, demo, namespace=new_namespace(demo))
+
+
+@pytest.mark.parametrize(("scope", "mode"), [("opt-in", "declared"), ("all", "declared"), ("opt-in", "keep")])
+def test_the_charts_notes_lead_to_keep_and_then_verified(demo, scope, mode):
+    install = [helm(), "install", "podwright", MANIFESTS / "chart", "--dry-run=client", "--take-ownership"]
+    flags = [f"--kubeconfig={demo.kubeconfig}", f"--set=config.namespaces={scope},config.probes.mode={mode}"]
+    notes = subprocess.run([*install, *flags], capture_output=True, text=True, check=True).stdout.split("NOTES:")[1]
+    assert re.findall(r"kubectl label .*probes=(\w+)", notes) == ["keep", "verified"]
+    assert ("enabled=true" in notes, "can stall a rollout" in notes) == (scope == "opt-in", mode == "declared")
+
+
+def test_no_page_opts_a_namespace_in_without_the_mode_keep():
+    lines = [line for page in (README, TUTORIAL, *GUIDES.iterdir()) for line in page.read_text().splitlines()]
+    opt_ins = [line for line in lines if "podwright.dev/enabled=true" in line]
+    assert opt_ins and [line for line in opt_ins if "podwright.dev/probes=keep" not in line] == []
+
+
+def test_the_guide_to_zone_traffic(demo):
+    namespace = new_namespace(demo)
+    add_service(demo, namespace, "cart", (3, 3, 2))
+    add_service(demo, namespace, "catalog", CATALOG_SERVERS, trafficDistribution="PreferClose")
+    follow(GUIDES / "zone-traffic.md", demo, namespace=namespace)
+
+
+def test_the_guide_to_operating(demo):
+    follow(GUIDES / "operate.md", demo)
+
+
+@pytest.mark.parametrize("guide", ["install", "topology", "remove-binary", "audit"])
+def test_a_guide_that_starts_from_a_deployed_application(demo, kubelet, tmp_path, guide):
+    namespace, folder = new_namespace(demo), shutil.copytree(REPOSITORY, tmp_path / "repository")
+    demo.kubectl("apply", "-n", namespace, "-f", folder / "k8s")
+    demo.kubectl("rollout", "status", "-n", namespace, "deployment/cart")
+    follow(GUIDES / f"{guide}.md", demo, folder, namespace)
