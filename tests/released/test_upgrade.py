@@ -50,7 +50,7 @@ def apply_bare_pods(space, round_):
 
 
 def snapshot(space):
-    """All that podwright may have written, which an upgrade must leave as it is."""
+    """All that podwright may have written, which an upgrade must leave as it is. Only an empty fact may change."""
     return {
         each["metadata"]["uid"]: (
             each["spec"],
@@ -58,6 +58,7 @@ def snapshot(space):
             {key: value for key, value in annotations_of(each).items() if not key.startswith("kubectl.")},
         )
         for each in (*space.pods(), *space.cluster.list(space.url("services")))
+        if each["metadata"]["name"] != "no-rack"
     }
 
 
@@ -129,6 +130,10 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
         space.create(service)
         wait_for("per-zone Services", lambda: len(list(space.cluster.list(space.url("services")))) == 4)
         wait_for("a deletion cost", lambda: any(names.OUR_COST in annotations_of(pod) for pod in space.pods()))
+    relabel_node(plane, "worker-c", {RACK: ""})
+    space.create(make_pod("no-rack", spec={"nodeSelector": {"kubernetes.io/hostname": "worker-c"}}))
+    rack = labels_of(space.labelled("no-rack"))[RACK]
+    assert rack == ("" if release is Release.FIRST_0_1 else "none")
     wait_for_leader(plane)
     doctor_passes(space)
     doctor_judges_by_the_release(plane, release)
@@ -147,6 +152,7 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
     wait_for_leader(plane)
     doctor_passes(space)
     assert snapshot(space) == before
+    space.wait_for_pod(lambda pod: labels_of(pod)[RACK] == annotations_of(pod)[RACK] == "none", "no-rack")
 
     relabel_node(plane, "worker-b", {RACK: "7"})
     space.kubectl("scale", "deployment/app", "--replicas=3")
