@@ -34,6 +34,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # This Python looks for its library where a hosted runner keeps it. A container job has it elsewhere.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         # Away from the repository, whose own modules Python would otherwise import.
         cd "$GITHUB_ACTION_PATH" || exit
         "$PYTHON" -m venv "$RUNNER_TEMP/podwright"
@@ -44,11 +46,13 @@ runs:
       name: Audit, and check for probes to migrate
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_VALUES: ${{ inputs.values }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         flags=()
         add_each_line() {
           while read -r line; do

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from tests.support import ROOT
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 INSTALL, CHECK = (step for step in ACTION["runs"]["steps"] if "run" in step)
+PYTHON_PATH = "steps.python.outputs.python-path"
 NATIVE = json.dumps(make_pod(container={"readinessProbe": {"grpc": {"port": 50051}}}))
 EXEC = json.dumps(make_pod())
 UNPROVEN = json.dumps(make_pod("unproven", container={"ports": []}))  # the audit warns, and migrate leaves it
@@ -39,22 +41,42 @@ def run_step(step, context, workspace, temp):
 
 
 @pytest.fixture(scope="module")
-def runner_temp(tmp_path_factory):
+def python(tmp_path_factory):
+    """As setup-python's in a container job, a Python that cannot find its shared library by itself."""
+    if not sysconfig.get_config_var("Py_ENABLE_SHARED"):
+        return sys.executable
+    library, program = sysconfig.get_config_var("INSTSONAME"), Path(sys.executable).read_bytes()
+    if library.encode() not in program:  # Debian links its own statically
+        return sys.executable
+    folder, renamed = tmp_path_factory.mktemp("toolcache"), library.replace("python", "nohtyp")
+    for name in "bin", "lib":
+        (folder / name).mkdir()
+    (folder / "lib" / renamed).symlink_to(Path(sysconfig.get_config_var("LIBDIR"), library))
+    moved = folder / "bin/python"
+    moved.write_bytes(program.replace(library.encode(), renamed.encode()))
+    moved.chmod(0o755)
+    assert "cannot open shared object" in subprocess.run([moved, "-V"], capture_output=True, text=True).stderr
+    return str(moved)
+
+
+@pytest.fixture(scope="module")
+def runner_temp(tmp_path_factory, python):
     temp, workspace = tmp_path_factory.mktemp("runner"), tmp_path_factory.mktemp("workspace")
     (workspace / "venv.py").write_text("raise SystemExit('a module of the repository was run')")
-    result, _ = run_step(INSTALL, {"steps.python.outputs.python-path": sys.executable}, workspace, temp)
+    result, _ = run_step(INSTALL, {PYTHON_PATH: python}, workspace, temp)
     assert result.returncode == 0, result.stderr
     return temp
 
 
 @pytest.fixture
-def action(runner_temp, tmp_path):
+def action(runner_temp, python, tmp_path):
     def run_action(files, inputs=None):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         given = {name: each["default"] for name, each in ACTION["inputs"].items()} | (inputs or {})
-        result, outputs = run_step(CHECK, {f"inputs.{name}": given[name] for name in given}, tmp_path, runner_temp)
+        context = {f"inputs.{name}": given[name] for name in given} | {PYTHON_PATH: python}
+        result, outputs = run_step(CHECK, context, tmp_path, runner_temp)
         left = {str(file.relative_to(tmp_path)): file.read_text() for file in tmp_path.rglob("*") if file.is_file()}
         assert left == files
         return result, outputs
