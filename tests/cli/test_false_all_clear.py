@@ -105,7 +105,7 @@ def test_a_committed_binary_fails_the_gate(tmp_path, content):
     write(tmp_path, {"Dockerfile": "FROM debian\nCOPY bin/ /bin/\n", "bin/grpc_health_probe": content})
     result = podwright("remove-binary", "--check", "-o", "json", ".", cwd=tmp_path)
     assert (result.returncode, json.loads(result.stdout)["binaries"]) == (1, ["bin/grpc_health_probe"])
-    assert "a copy of the tool" in result.stderr and "No Dockerfile" not in result.stderr
+    assert "this file is the tool itself" in result.stderr and "No Dockerfile" not in result.stderr
 
 
 @pytest.mark.parametrize("command", [("audit", "-f"), ("migrate",)])

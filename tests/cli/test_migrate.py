@@ -27,7 +27,7 @@ def test_write_keeps_encoding_line_ends_mode_and_links(tmp_path, codec):
 def test_the_diff_applies_and_check_reports_it(tmp_path):
     write(tmp_path, {"app.yaml": BEFORE.rstrip()})
     result = podwright("migrate", "--check", "-f=app.yaml", cwd=tmp_path)
-    assert result.returncode == 1 and "app:1" in result.stderr and "mesh injected by namespace" in result.stderr
+    assert result.returncode == 1 and "app:1" in result.stderr and "behind a service mesh" in result.stderr
     run("git", "apply", home=tmp_path, cwd=tmp_path, input=result.stdout)
     assert (tmp_path / "app.yaml").read_text() == AFTER.rstrip()
     assert podwright("migrate", "--check", "-f", tmp_path).returncode == 0

@@ -54,7 +54,7 @@ def test_what_holds_a_dockerfile_back(tmp_path, files, in_general, for_one_image
 def test_it_does_not_guess(tmp_path):
     write(tmp_path, REPOSITORY)
     result = podwright("remove-binary", "--write", "app", cwd=tmp_path)
-    assert result.returncode == 1 and "cannot know" in result.stderr
+    assert result.returncode == 1 and "cannot tell" in result.stderr
     result = podwright("remove-binary", "--write", ".", "--dockerfile=app/Dockerfile", "--image=ap", cwd=tmp_path)
     assert result.returncode == 2 and "spell it as they do" in result.stderr
     assert (tmp_path / "app/Dockerfile").read_text() == DOCKERFILE
@@ -72,7 +72,7 @@ def test_the_cluster_knows_of_probes_that_are_native_only_through_admission(tmp_
     assert (code, statuses) == (1, {"app/Dockerfile": "in-use"})
     expected = "app:1", "app readinessProbe runs the tool", f"{space.name}/Deployment/app"
     assert expected in [(use["image"], use["what"], use["object"]) for use in uses]
-    assert sum("only through admission" in use["what"] for use in uses) == 2
+    assert sum("only because podwright rewrote it" in use["what"] for use in uses) == 2
 
     space.kubectl("delete", "pod", "bare", "--force")
     native = make_workload(pod=make_pod(container=NATIVE), replicas=2, strategy={"type": "Recreate"})

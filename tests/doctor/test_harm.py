@@ -170,4 +170,6 @@ def test_a_fact_that_was_added_later(space, tmp_path):
     space.wait_for_pod(is_labelled)
     (config := tmp_path / "config.yaml").write_text("facts: {example.com/rack: {env: RACK}}")
     report = space.podwright("audit", "--config", config).stdout
-    assert "RACK came into the config after the pod was admitted" in report and "without podwright" not in report
+    assert (
+        "RACK came into podwright's config after the pod was created" in report and "added no variables" not in report
+    )

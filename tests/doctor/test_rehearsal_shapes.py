@@ -59,7 +59,7 @@ def test_a_refused_binding_fails_doctor_before_and_after_opt_in(install):
     with binding_policy(space, "!has(object.metadata.annotations)"):
         code, [line] = doctor(space, "rehearsal")
         assert code == 1 and "Binding is refused" in line and "house rules" in line
-        assert "you may not rehearse Bindings" in doctor(space, "rehearsal", kubeconfig=tenant)[1][0]
+        assert "you may not create Bindings" in doctor(space, "rehearsal", kubeconfig=tenant)[1][0]
 
         space.label({names.ENABLED: "true"})
         wait_for("the opt-in", lambda: webhook_answers(space.cluster, space.name))

@@ -28,7 +28,7 @@ def test_services_come_from_files_and_the_audit_sees_them_drift():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--zones=a"], "go together"),
+        (["--zones=a"], "pass all of -f"),
         (["--zones=a b", "--emit-services"], "not a label value"),
         (["x", "--zones=a", "--emit-services"], "no Service x"),
     ],

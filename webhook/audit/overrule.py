@@ -27,7 +27,7 @@ def overrule(findings: Collection[Finding]) -> Iterator[Finding]:
                 result=Result.WARN,
                 reason=Reason.REFUSED.value,
                 message="it could be a native probe, but this workload's pods were refused",
-                fix="mend refused-pods first",
+                fix="first fix this workload's refused-pods finding",
                 execs_per_minute=0,
             )
         yield replace(finding, assessment=assessment)

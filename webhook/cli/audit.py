@@ -62,7 +62,7 @@ def audit(
     from webhook.installation.config_file import load_config
 
     if publish and (files or selector):
-        raise UserError("--publish replaces whole reports, so it goes with neither -f nor -l")
+        raise UserError("--publish replaces whole reports, so it cannot be used with -f or -l")
     if ignore and not files:
         raise UserError("--ignore sets files aside, so it needs -f")
     if files:

@@ -69,7 +69,7 @@ def migrate(
     if not names:
         raise UserError("name the manifests with -f PATH, or -f - for stdin")
     if filtering and (write or set(names) != {STDIN}):
-        raise UserError("-f - is a filter, so it goes with neither --write nor other files")
+        raise UserError("-f - prints the result to stdout, so it cannot be used with --write or other files")
     if write and check:
         raise UserError("--write and --check exclude each other")
 

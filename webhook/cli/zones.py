@@ -41,7 +41,7 @@ def zones(
     service = service and service.rpartition("/")[2]
     if files or zone_names is not None:
         if not (files and zone_names is not None and emit_services) or watch:
-            raise UserError("-f, --zones and --emit-services go together, without --watch")
+            raise UserError("to read files, pass all of -f, --zones and --emit-services, and not --watch")
         _emit_from_files(files, namespace, service, zone_names, output)
         return
 

@@ -91,7 +91,7 @@ def _load(context: Context, settings: Any) -> None:
     }
     kube_config.KubeConfigLoader(config, active_context="it", config_base_path=None).load_and_set(settings)
     if user and not (settings.api_key or settings.cert_file):
-        raise ValueError("its user yields no credentials")
+        raise ValueError("its user has no credentials")
 
 
 def _named(kind: str, entry: Entry) -> Any:

@@ -39,7 +39,9 @@ def parse_config(name: str, text: str) -> Config:
     if not documents:
         return Config()
     if len(documents) > 1:
-        raise FileError(name, documents[1].root.line, "a second document; the config is a single one")
+        raise FileError(
+            name, documents[1].root.line, "a second document starts here, but the config must be one document"
+        )
     root = documents[0].root
     if not isinstance(root.value, dict):
         raise FileError(name, root.line, "the config must be a mapping of keys to values")

@@ -14,8 +14,8 @@ from webhook.sources.interface import Contents, FileEdit
 from webhook.sources.resource import Change, Resource
 
 _FRAGMENT = (
-    "the container has no image, so this looks like a patch, whose base would add a second handler; "
-    "change it and its base together, by hand"
+    "the container has no image, so this looks like a patch; change it and its base together, by hand, "
+    "or the probe gets a second handler"
 )
 
 

@@ -61,7 +61,7 @@ def summary_lines(migrations: list[Migration], inputs: Inputs, *, done: bool, fr
         f"Uses that we cannot edit: {len(uses)}."
     )
     if inputs.passed_over:
-        yield f"Mentions passed over, since they run nothing: {len(inputs.passed_over)}."
+        yield f"Mentions of the tool that do not run it, and need no change: {len(inputs.passed_over)}."
     yield from inputs.set_aside.summary()
     if kept or uses:
         yield "Not finished: what is listed above still needs the binary."
@@ -71,4 +71,5 @@ def summary_lines(migrations: list[Migration], inputs: Inputs, *, done: bool, fr
         yield f"{'Now' if done else 'After that'}, nothing in these files needs the binary in:"
         yield from (f"  {image}" for image in images)
     if changed and not from_cluster:
-        yield "Files cannot show a mesh injected by namespace, or a hidden loopback bind. --verified asks the cluster."
+        yield "A native probe can fail behind a service mesh, or if the server listens only on loopback."
+        yield "Files do not always show that. Pass --verified to change only what the cluster has proved."

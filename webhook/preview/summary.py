@@ -57,6 +57,6 @@ def preview_lines(preview: Preview) -> Iterator[str]:
     if preview.node is None:
         yield "  pass --node or --node-labels to see the values" + (" and the labels" if config.topology.labels else "")
     elif missing := [key for key in config.facts if key not in config.facts_of(preview.node.labels)]:
-        yield f"  the node gives no {', '.join(missing)}"
+        yield f"  the node has no value for {', '.join(missing)}"
         if requires_topology(preview.view.namespace) and config.lacking(config.facts_of(preview.node.labels)):
             yield "  the namespace requires topology, so the pod would not start on this node"

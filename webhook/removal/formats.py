@@ -16,12 +16,12 @@ ROLLBACK = "Older manifests still run the tool, so a rollback to them needs the 
 ELSEWHERE = "Other repositories were not seen. A chart or manifest there may still run the tool in these images."
 _MOST_IMAGES = 3
 _SAYINGS = {
-    Status.REMOVABLE: "it can go",
+    Status.REMOVABLE: "it can be removed",
     Status.REMOVED: "removed",
     Status.IN_USE: "not edited",
-    Status.BY_HAND: "left, to be removed by hand",
-    Status.UNKNOWN: "left",
-    Status.NOT_CHOSEN: "left, since --dockerfile names another",
+    Status.BY_HAND: "not edited, so remove it by hand",
+    Status.UNKNOWN: "not edited",
+    Status.NOT_CHOSEN: "not edited, since --dockerfile names another file",
 }
 
 
@@ -38,7 +38,7 @@ def as_lines(plan: RemovalPlan, steps: Steps) -> Iterator[str]:
         yield f"    Next: {step}"
     yield from filter(None, [steps.for_monorepo(plan)])
     for binary in plan.binaries:
-        yield f"{binary}: a copy of the tool, which a COPY of its folder would install"
+        yield f"{binary}: this file is the tool itself, so a COPY of its folder would put it into an image"
         yield f"  Next: once no use remains, run `rm -- {shlex.quote(binary)}`"
     if not plan.removals and not plan.binaries:
         yield "No Dockerfile here installs the tool."

@@ -120,7 +120,7 @@ class Planner:
             return Removal(dockerfile, Status.UNKNOWN, self._blind_spot)
         evidence = evidence_for(name, self._builds, self.usage, self._unmatched)
         if not evidence and not self.assume_unused:
-            cause = "nothing shows that its image's manifests were seen, so podwright cannot know how it is probed"
+            cause = "podwright found no manifest for its image, so it cannot tell whether a probe needs the tool"
             return Removal(dockerfile, Status.UNKNOWN, cause, lacks_evidence=True)
         if dockerfile.obstacle:
             line, explanation = dockerfile.obstacle

@@ -53,12 +53,12 @@ class Steps(NamedTuple):
         """How to let some images go while others keep the tool."""
         if pairs := [(each.dockerfile.file.name, image) for each in plan.removals for image in each.free_as]:
             command = self.again(*pair_flags(pairs))
-            return f"Some Dockerfiles are named like an image that has no use. If they build those, run {command}."
+            return f"Some Dockerfiles seem to build images that no longer need the tool. If so, run {command}."
         held = [each for each in plan.removals if each.held_only_by_known_images]
         if not held or plan.has_pairs:
             return ""
         command = self.again(*pair_flags([(held[0].dockerfile.file.name, "NAME")]))
-        return f"If a Dockerfile builds none of these images, name the one that it builds: {command}."
+        return f"If a Dockerfile builds none of the images above, say which image it builds: {command}."
 
 
 def pair_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:

@@ -113,7 +113,7 @@ class Usage:
 
 def _uses_in(pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
     for found in rewritten_probes(pod):
-        what = f"{found.container['name']} {found.kind} is native only through admission"
+        what = f"{found.container['name']} {found.kind} is native only because podwright rewrote it"
         yield found.path, Use(found.container.get("image") or "", what)
     for at, container in containers_of(pod):
         image, name = container.get("image") or "", container.get("name") or ""

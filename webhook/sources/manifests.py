@@ -17,7 +17,7 @@ from webhook.sources.outside_meaning import code_in_handler, holds_code, sealed
 from webhook.sources.resource import Change
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_SHARED = "it is shared through an anchor, and the change is not right for every use; give it a copy of its own"
+_SHARED = "a YAML anchor shares it with a place that must not change; give this probe a copy of its own"
 
 
 @dataclass(eq=False)

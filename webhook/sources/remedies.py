@@ -16,7 +16,7 @@ _BY_KIND = {
     "Helm values": f"if the chart takes it, {_NATIVE_IN_YAML}",
     "values in": f"if the chart takes it, {_NATIVE_IN_YAML}",
     "a template": f"if it is a probe, {_NATIVE_IN_YAML}",
-    "the branch of a probe": "once no values need that branch, delete it",
+    "the branch of a probe": "delete that branch once none of your values use it",
     "a packed chart": "migrate that chart's source and pack it again, or move to a version with native probes",
 }
 _OTHER_CLIENT = "replace the tool there with another client, or keep the binary in the image"

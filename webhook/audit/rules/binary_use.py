@@ -23,15 +23,18 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
                 if each.name not in PROBE_KINDS:  # grpc-probe has those
                     reason = "command" if each.name == "command" else "hook"
                     yield Assessment(
-                        RULE, Result.WARN, reason, f"its {each.name} names the probe tool", _BY_HAND, *where
+                        RULE, Result.WARN, reason, f"its {each.name} names grpc_health_probe", _BY_HAND, *where
                     )
             elif has_grpc_probe and (script := runs_script(each)):
-                message, fix = f"it runs {script}, which might run the probe tool", "look before the binary goes"
+                message, fix = (
+                    f"it runs {script}, which might run grpc_health_probe",
+                    "read the script before you remove the binary",
+                )
                 yield Assessment(RULE, Result.SKIP, "script", message, fix, *where)
 
 
 def in_other_file(use: Mention) -> Assessment:
-    message = f"the probe tool is named in {use.what}: `{use.text}`"
+    message = f"grpc_health_probe is named in {use.what}: `{use.text}`"
     return Assessment(RULE, Result.WARN, "mention", message, use.next_step, image=use.image)
 
 

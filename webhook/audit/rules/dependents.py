@@ -32,7 +32,10 @@ def _of_pod(audited: AuditedPod) -> Iterator[Assessment]:
     for found in rewritten_probes(pod):
         if audited.now and is_stalled(pod, found, audited.now):
             continue  # it must not become permanent, and stalled-probe says what to do
-        message, fix = "the probe is native only through admission", audited.migrate_advice
+        message, fix = (
+            "podwright makes this probe native; its manifest still has the exec probe",
+            audited.migrate_advice,
+        )
         yield Assessment(
             RULE, Result.WARN, "admission-rewrite", message, fix, found.container["name"], found.kind, found.path
         )

@@ -22,18 +22,22 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
         defined = {entry["name"] for entry in container.get("env") or ()}
         if absent := [entry["name"] for entry in audited.view.config.env if entry["name"] not in defined]:
             if audited.view.config.facts.keys() & annotation_variables(container).values():
-                message = f"{', '.join(absent)} came into the config after the pod was admitted"
+                message = f"{', '.join(absent)} came into podwright's config after the pod was created"
             else:
-                message = f"the pod was created without podwright's env, so it has no {', '.join(absent)}"
-            yield Assessment(RULE, Result.WARN, "env-absent", message, "replace the pod", name)
+                message = f"podwright added no variables when the pod was created, so it has no {', '.join(absent)}"
+            yield Assessment(RULE, Result.WARN, "env-absent", message, "restart the workload, or replace the pod", name)
         late = [
             variable
             for variable, key in annotation_variables(container).items()
             if record.has_changed(key, seconds(started), annotations_of(pod).get(key, ""))
         ]
         if late:
-            message = f"it started before {', '.join(late)} arrived or changed, so it sees an empty or old value"
-            yield Assessment(RULE, Result.WARN, "started-early", message, "restart it, or replace the pod", name)
+            message = (
+                f"the container started before {', '.join(late)} arrived or changed, so it sees an empty or old value"
+            )
+            yield Assessment(
+                RULE, Result.WARN, "started-early", message, "restart the container, or replace the pod", name
+            )
 
 
 RULE = Rule(

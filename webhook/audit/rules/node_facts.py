@@ -8,8 +8,8 @@ from webhook.audit.subjects import AuditedNode
 
 def _check(node: AuditedNode) -> Iterator[Assessment]:
     if missing := [key for key in node.config.facts if key not in node.facts]:
-        fix = "label the node, or give the fact a default in the config"
-        yield Assessment(RULE, Result.WARN, "fact-missing", f"the node gives no {', '.join(missing)}", fix)
+        fix = "label the node, or set a default for this key in podwright's config"
+        yield Assessment(RULE, Result.WARN, "fact-missing", f"the node has no value for {', '.join(missing)}", fix)
 
 
 RULE = Rule(

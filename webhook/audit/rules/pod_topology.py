@@ -10,25 +10,25 @@ from webhook.policy.ownership import owned_labels
 from webhook.policy.record import read_record
 from webhook.policy.topology import plan_topology
 
-_DOCTOR = "run podwright doctor; the label controller mends this when it runs"
+_DOCTOR = "a healthy podwright corrects this by itself, so run podwright doctor"
 _REASONS: dict[str, tuple[Result, str, str]] = {
     "missing": (Result.FAIL, "lacks {}", _DOCTOR),
     "no-room": (Result.FAIL, "lacks {}, since its annotations are close to 256 KiB", "shrink the pod's annotations"),
-    "differs": (Result.FAIL, "has a {} that is not its node's", _DOCTOR),
+    "differs": (Result.FAIL, "has a different {} than its node", _DOCTOR),
     "author-conflict": (
         Result.WARN,
-        "has its own label {}, which is not its node's",
+        "sets the label {} itself, to a different value than its node",
         "remove the label from the template, or from the pod if someone set it there",
     ),
     "excluded": (
         Result.WARN,
         "has no label {}, since its controller's selector excludes that",
-        "re-create the controller without the test",
+        "re-create the controller without that selector term",
     ),
     "other-writer": (
         Result.WARN,
-        "got another {} than its node's from another webhook, and its env shows that value",
-        "read the label, or a fact with a key of your own",
+        "has a different {} than its node, also in its env, since another webhook set it",
+        "read the pod's label instead, or add a fact with a key of your own",
     ),
 }
 
@@ -59,7 +59,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     for reason, found in keys.items():
         result, message, fix = _REASONS[reason]
         if reason == "other-writer" and not config.topology.labels:
-            fix = "read a fact with a key of your own"
+            fix = "add a fact with a key of your own to the config, and read that"
         yield Assessment(RULE, result, reason, "the pod " + message.format(", ".join(found)), fix)
 
 

@@ -18,7 +18,7 @@ def _check(audited: AuditedObject) -> Iterator[Assessment]:
         message = f"its selector excludes {tests}, so pods with that label would be replaced without end"
     else:
         result, message = Result.WARN, f"its selector excludes {tests}, so its pods do not get that label"
-    fix = f"re-create it without the test, or annotate the pod template with {opt_outs}"
+    fix = f"re-create it without that selector term, or annotate the pod template with {opt_outs}"
     yield Assessment(RULE, result, "excludes-our-label", message, fix, path=("spec", "selector", "matchExpressions"))
 
 

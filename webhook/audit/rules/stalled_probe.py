@@ -26,10 +26,10 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
 def cure(namespace: str, pods: list[str], config: Config, *, bare: bool) -> str:
     delete, keep = f"kubectl delete pod -n {namespace} {' '.join(pods)}", f"{names.PROBES}: keep"
     if bare:
-        return f"nothing re-creates a bare Pod: annotate its manifest with {keep}, and apply that after: {delete}"
+        return f"add the annotation {keep} to this bare Pod's manifest, and apply it again after this: {delete}"
     if not config.probes.verify:  # so nothing records the stall
-        return f"annotate the pod template with {keep}, then replace what is still stuck: {delete}"
-    return f"the next pod keeps its exec probe, so replace what is stuck: {delete}"
+        return f"annotate the pod template with {keep}, then delete any pod that is still stuck: {delete}"
+    return f"the next pod keeps its exec probe, so delete the stuck one: {delete}"
 
 
 RULE = Rule(

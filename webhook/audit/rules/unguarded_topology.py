@@ -18,7 +18,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     elif requires_topology(audited.view.namespace):
         return
     else:
-        reason, danger = "not-required", "a pod that starts while podwright is down has no value"
+        reason, danger = "not-required", "a pod that starts while podwright is down does not get the value"
         fix = f"label the namespace {names.TOPOLOGY}=require"
     for path, container in containers_of(audited.pod):
         if used := variables_used(container, audited.view.config):

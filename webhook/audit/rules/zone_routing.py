@@ -77,7 +77,9 @@ def _balance(servers: Counter[str], clients: Counts, max_load: float) -> Assessm
         short = _short_zones(servers + added, clients, max_load)
     more = " and ".join(f"{count} more in {each}" for each, count in sorted(added.items()))
     fix = "spread its replicas like its clients" if short else f"spread its replicas like its clients, or run {more}"
-    return Assessment(RULE, Result.WARN, "always-borrows", f"{message}, so it always borrows from other zones", fix)
+    return Assessment(
+        RULE, Result.WARN, "always-borrows", f"{message}, so some of its traffic always goes to other zones", fix
+    )
 
 
 def _short_zones(servers: Counter[str], clients: Counts, max_load: float) -> list[str]:

@@ -57,7 +57,7 @@ def _check_parent(owner: Owner, parent: Service, routing: Routing) -> Iterator[A
 def _not_managed(child: Owner) -> Assessment:
     message = f"its parent has the annotation {names.PER_ZONE}, but podwright did not make it, and leaves it alone"
     label = f"{names.MANAGED_BY}={names.INSTALL_NAME}"
-    fix = f"hand it over: kubectl -n {child.namespace} label service {child.name} {label} --overwrite"
+    fix = f"let podwright manage it: kubectl -n {child.namespace} label service {child.name} {label} --overwrite"
     return Assessment(RULE, Result.FAIL, "not-managed", message, fix)
 
 
@@ -91,7 +91,7 @@ def _drifted_fields(child: Service, parent: Service) -> set[str]:
 
 def _out_of_scope(child: Service, parent: Service, routing: Routing) -> Assessment:
     if not is_pinned(child):
-        fix = f"if you want it pinned again, {_how_to_opt_in(routing)}"
+        fix = f"to limit it to its zone again, {_how_to_opt_in(routing)}"
         return Assessment(
             RULE, Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix
         )

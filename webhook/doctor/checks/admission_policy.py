@@ -13,10 +13,14 @@ def check(exam: Examination) -> Diagnosis:
         for resource in ("validatingadmissionpolicies", "validatingadmissionpolicybindings")
     )
     if not policy or not binding:
-        return Diagnosis(Grade.WARN, "nothing confines the ServiceAccount's writes", "set admissionPolicy.enabled")
+        return Diagnosis(
+            Grade.WARN,
+            "no admission policy limits what podwright's ServiceAccount may write",
+            "set admissionPolicy.enabled",
+        )
     allowed = "".join(variable["expression"] for variable in policy["spec"].get("variables") or ())
     facts = [key for key in exam.install.config.facts if not key.startswith("podwright.dev/")]
     if refused := [key for key in facts if f'"{key}"' not in allowed]:
         fix = "add facts through the chart's values, which update the ValidatingAdmissionPolicy too"
         return Diagnosis(Grade.FAIL, f"running pods cannot be given {first_few(refused)}", fix)
-    return Diagnosis(Grade.OK, "the ServiceAccount is confined to podwright's keys")
+    return Diagnosis(Grade.OK, "the ServiceAccount may change only podwright's labels and annotations")

@@ -29,7 +29,7 @@ def check(exam: Examination) -> Diagnosis:
         )
         fix = "correct tls.caBundle, or cert-manager's CA injector"
         if exam.tls_secret == SECRET:
-            fix = "a running replica repairs this in seconds: mend the other failures, and stop whatever resets it"
+            fix = "podwright repairs this when it runs, so fix the other failures, and stop any tool that resets it"
     if not (chain := trust.certificates(served)):
         return Diagnosis(Grade.FAIL, f"{source} holds no certificate", fix)
     now, expiry = datetime.now(UTC), chain[0].not_valid_after_utc

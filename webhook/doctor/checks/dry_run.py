@@ -9,7 +9,7 @@ from webhook.rehearsal.causes import own_refusal
 
 def check(exam: Examination) -> Diagnosis:
     fix = "mend the failures above; if there are none, let the control plane reach the pods' webhook port"
-    diagnosis = Diagnosis(Grade.SKIP, "it needs a namespace in scope, so nothing was checked end to end")
+    diagnosis = Diagnosis(Grade.SKIP, "no test pod was sent, since no namespace is in scope")
     for namespace in _candidates(exam):
         try:
             if webhook_answers(exam.cluster, namespace):

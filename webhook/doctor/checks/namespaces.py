@@ -39,7 +39,9 @@ def check(exam: Examination) -> Diagnosis:
     if exam.asked and is_excluded(exam.asked, config):
         return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is excluded", _INCLUDE)
     if exam.asked_namespace and exam.asked_namespace not in exam.namespaces_in_scope:
-        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is not in scope", f"after a clean rehearsal, {fix}")
+        return Diagnosis(
+            Grade.WARN, f"{exam.asked_namespace} is not in scope", f"if the rehearsal below is ok, run {fix}"
+        )
     if misspelt := [each["metadata"]["name"] for each in exam.active_namespaces if _has_misspelt_label(each)]:
         fix = f"{names.ENABLED} takes true or false, {names.PROBES} keep, verified or declared, "
         fix += f"and {names.TOPOLOGY} require or skip"

@@ -67,7 +67,7 @@ def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = N
             yield diagnosis._replace(message=f"{specimen.title} in {name}: {diagnosis.message}")
     if clean and specimens:
         counts = f"new pods: {len(specimens)}, label patches: {rehearsal.updates.patches}"
-        gap = "" if rehearsal.bindings.may_bind else "; you may not rehearse Bindings"
+        gap = "" if rehearsal.bindings.may_bind else "; scheduling was not checked, since you may not create Bindings"
         yield Diagnosis(Grade.OK, f"nothing in {name} refuses podwright's changes ({counts}){gap}")
     elif clean and only is None:
         yield Diagnosis(Grade.SKIP, f"{name} has no workload to rehearse")

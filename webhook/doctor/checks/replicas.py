@@ -19,5 +19,5 @@ def check(exam: Examination) -> Diagnosis:
             Grade.FAIL, "no ready replica", f"see {exam.kubectl} describe deployment,pods, and the pods' logs"
         )
     if len(ready) == 1:
-        return Diagnosis(Grade.WARN, "only 1 replica is ready", "run two, so that a restart misses no pod")
+        return Diagnosis(Grade.WARN, "only 1 replica is ready", "run two, so that one answers while the other restarts")
     return Diagnosis(Grade.OK, f"{len(ready)} ready")

@@ -50,7 +50,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     gaps += [each.assessment.message for each in report.findings if each.owner == ALL_NODES]
     if gaps:
         found.append(Diagnosis(Grade.WARN, f"not checked: {first_few(gaps)}", "run doctor as a cluster admin"))
-    yield from found or [Diagnosis(Grade.OK, "no refused pod, stalled probe, refused label patch or fight")]
+    yield from found or [Diagnosis(Grade.OK, "no pod is refused, stuck on a rewritten probe, or kept from its labels")]
 
 
 def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:

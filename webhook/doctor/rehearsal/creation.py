@@ -61,7 +61,9 @@ class Creation:
         if without is None and (baseline := self._try(pod, EVERYTHING)):
             yield not_checked("a new pod", baseline)
         elif not without:
-            yield Diagnosis(Grade.WARN, f"not checked: the refusal comes and goes: {whole}", "run doctor again")
+            yield Diagnosis(
+                Grade.WARN, f"not checked, since the pod is refused only some of the time: {whole}", "run doctor again"
+            )
         else:
             for part in without:
                 yield self._diagnose(pod, part, without, errors[without & ~part])

@@ -55,7 +55,7 @@ def _read(command: list[str], static: Strings, environment: Strings) -> Call | N
         script = shell.script_of(argv)
         inner = shell.single_command(program, script, environment) if script else None
         if inner is None:
-            logic = Objection(Reason.SHELL_LOGIC, "the script does more than run the tool once")
+            logic = Objection(Reason.SHELL_LOGIC, "the script does more than run grpc_health_probe once")
             return Call((logic,)) if mentioned else None
         argv = inner
     else:
@@ -97,7 +97,9 @@ def _read_arguments(argv: list[str]) -> Call:
         invalid = invalid or f"-addr needs a host and a port from 1 to 65535, not {address!r}"
 
     if any(UNKNOWN in item for item in argv) or "\0" in flags.get("service", ""):
-        objections.append(Objection(Reason.UNRESOLVED_VARIABLE, "a value is not known from the pod spec"))
+        objections.append(
+            Objection(Reason.UNRESOLVED_VARIABLE, "it uses a variable whose value is not in the pod spec")
+        )
     elif invalid:
         objections.append(Objection(Reason.INVALID_ARGUMENTS, invalid))
     for reason, group in (

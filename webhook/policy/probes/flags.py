@@ -30,7 +30,7 @@ def parse_flags(arguments: list[str], flags: dict[str, Any]) -> None:
             raise InvalidArguments(f"the tool ignores everything from {ignored!r} on")
         match = re.fullmatch(r"--?([^-=][^=]*)(?:=(.*))?", argument, re.DOTALL)
         if not match:
-            raise InvalidArguments(f"{argument!r} is no flag, so the tool ignores it and all after it")
+            raise InvalidArguments(f"{argument!r} is not a flag, so the tool ignores it and everything after it")
         name, value = match.groups()
         if name in _SWITCHES:
             if value is not None and value not in _BOOLEANS:

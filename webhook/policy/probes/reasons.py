@@ -23,21 +23,21 @@ class Reason(StrEnum):
         reason._value_, reason.kind, reason.fix = value, kind, fix
         return reason
 
-    OPTED_OUT = "opted-out", ReasonClass.CHOICE, "remove keep to allow the rewrite"
-    TWO_HANDLERS = "two-handlers", ReasonClass.IMPOSSIBLE, "exec is still on the live object; kubectl replace it once"
-    UNKNOWN_BINARY = "unknown-binary", ReasonClass.IMPOSSIBLE, "run the released tool directly"
-    SHELL_LOGIC = "shell-logic", ReasonClass.IMPOSSIBLE, "move the logic into the health service"
+    OPTED_OUT = "opted-out", ReasonClass.CHOICE, "to allow a native probe, remove the setting keep"
+    TWO_HANDLERS = "two-handlers", ReasonClass.IMPOSSIBLE, "run kubectl replace on the manifest, to drop the old exec"
+    UNKNOWN_BINARY = "unknown-binary", ReasonClass.IMPOSSIBLE, "run grpc_health_probe itself, with no wrapper"
+    SHELL_LOGIC = "shell-logic", ReasonClass.IMPOSSIBLE, "move the script's logic into the gRPC health service"
     UNRESOLVED_VARIABLE = "unresolved-variable", ReasonClass.IMPOSSIBLE, "use a literal value or a literal env entry"
     INVALID_ARGUMENTS = "invalid-arguments", ReasonClass.IMPOSSIBLE, "correct the probe's arguments"
     TRANSPORT_SECURITY = "transport-security", ReasonClass.IMPOSSIBLE, "serve health on a second, plaintext port"
     UNIX_SOCKET = "unix-socket", ReasonClass.IMPOSSIBLE, "serve health on a TCP port too"
     OTHER_HOST = "other-host", ReasonClass.IMPOSSIBLE, "probe this pod's own server"
     RPC_HEADER = "rpc-header", ReasonClass.IMPOSSIBLE, "let health checks pass without the header"
-    MESH_INJECTED = "mesh-injected", ReasonClass.IMPOSSIBLE, "run podwright migrate on the source"
+    MESH_INJECTED = "mesh-injected", ReasonClass.IMPOSSIBLE, "run podwright migrate on the manifest"
     UNREACHABLE = "unreachable", ReasonClass.EVIDENCE, "listen on all addresses, not on loopback"
-    STALLED = "stalled", ReasonClass.EVIDENCE, "wait for proof from a Ready pod, then restart"
+    STALLED = "stalled", ReasonClass.EVIDENCE, "wait until a Ready pod proves the port, then restart"
     REFUSED = "refused", ReasonClass.EVIDENCE, "see podwright doctor -n NAMESPACE"
-    UNDONE = "undone", ReasonClass.EVIDENCE, "another webhook removes grpc; exempt the pod or set keep"
+    UNDONE = "undone", ReasonClass.EVIDENCE, "exempt the pod from the webhook that removes its grpc probe"
     REQUEST_OPTIONS = "request-options", ReasonClass.UNPROVEN, f"drop the flag, or set {_VOUCH}"
     SERVICE_MESH = "service-mesh", ReasonClass.UNPROVEN, f"test it, then set {_VOUCH}"
     HOST_NETWORK = "host-network", ReasonClass.UNPROVEN, f"test it, then set {_VOUCH}"
@@ -45,7 +45,7 @@ class Reason(StrEnum):
     LOOPBACK_BIND = "loopback-bind", ReasonClass.UNPROVEN, "listen on all addresses, not on loopback"
     IPV4_BIND = "ipv4-bind", ReasonClass.UNPROVEN, "listen on [::], not on 0.0.0.0"
     PORT_UNDECLARED = "port-undeclared", ReasonClass.UNPROVEN, "declare the port as a containerPort"
-    UNVERIFIED = "unverified", ReasonClass.UNPROVEN, "wait for proof from a Ready pod, then restart"
+    UNVERIFIED = "unverified", ReasonClass.UNPROVEN, "wait until a Ready pod proves the port, then restart"
 
 
 _RANK = {reason: rank for rank, reason in enumerate(Reason)}

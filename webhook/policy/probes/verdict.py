@@ -124,7 +124,7 @@ def _doubts_about_pod(pod: Pod, view: NamespaceView) -> list[Objection]:
     found = []
     if probe_mode(view.namespace, view.config) == "keep":
         source = "the namespace" if names.PROBES in labels_of(view.namespace) else "the config"
-        found.append(Objection(Reason.OPTED_OUT, f"{source} says keep"))
+        found.append(Objection(Reason.OPTED_OUT, f"{source} sets the probe mode keep"))
     elif annotations_of(pod).get(names.PROBES, "migrate") != "migrate":
         found.append(Objection(Reason.OPTED_OUT, f"the pod's annotation says {annotations_of(pod)[names.PROBES]!r}"))
     if mesh := mesh_of(pod, view.namespace):
@@ -137,7 +137,9 @@ def _doubts_about_pod(pod: Pod, view: NamespaceView) -> list[Objection]:
     if asks_for_virtual_node(pod):
         found.append(Objection(Reason.VIRTUAL_NODE, "the pod asks for a virtual node, which may not run gRPC probes"))
     if pod["spec"].get("hostNetwork"):
-        found.append(Objection(Reason.HOST_NETWORK, "the kubelet would dial the node's address"))
+        found.append(
+            Objection(Reason.HOST_NETWORK, "the pod uses the host network, so the kubelet would dial the node")
+        )
     return found
 
 

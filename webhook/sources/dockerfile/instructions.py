@@ -75,7 +75,7 @@ def _instruction(plain: str, offsets: list[int], lines: Iterator[tuple[int, str]
     while words and words[0].text.startswith("--"):
         instruction.flags.append(words.pop(0))
     if not words or not _KEYWORD.fullmatch(instruction.keyword):
-        raise Obstacle(instruction.offsets[0], "this line is no instruction")
+        raise Obstacle(instruction.offsets[0], "this line is not an instruction")
     instruction.exec_form = bool(_JSON_LIST.fullmatch(text, words[0].start))
     if instruction.exec_form:
         words = [Word(*found.span(), found[0]) for found in _JSON_STRING.finditer(text, words[0].start)]

@@ -144,7 +144,7 @@ class Prover:
         at = path.index("grpc")
         fault = "the probe would have two handlers, that one and the new grpc, and Kubernetes refuses such a pod"
         if path[at + 1 :]:
-            fault = f"a user's own grpc would gain our {path[-1]}"
+            fault = f"a grpc probe set in a user's values would inherit the new default {path[-1]}"
         return [(site, fault) for site in self._writers[_identity(rendered), path[:at]] if site in plan]
 
     def _probes(self, plan: Plan, scenario: Scenario, rendered: Rendered) -> dict[FieldPath, tuple[Site, Verdict]]:
