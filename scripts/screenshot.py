@@ -2,12 +2,16 @@
 
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from playwright.sync_api import sync_playwright
 
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import ROOT, podwright
 from webhook.cluster.paths import path
+from webhook.installation.find import find_install
 from webhook.policy import names
 from webhook.sandbox.binaries import control_plane_binaries
 from webhook.sandbox.control_plane import ControlPlane
@@ -20,7 +24,8 @@ from webhook.zones.reader import TrafficReader
 
 NATIVE = make_pod(container={"readinessProbe": {"grpc": {"port": 50051}}})
 WORKLOADS = [
-    ("shop", "orders", make_pod(), 6),
+    ("shop", "orders", make_pod(container={"image": "orders:1"}), 6),
+    ("shop", "ledger", make_pod(container={"image": "ledger:1"}), 2),
     ("shop", "cart", NATIVE, 3),
     ("shop", "payments", make_pod(command=[*PLAIN, "-tls"]), 2),
     ("search", "indexer", make_pod(), 8),
@@ -31,11 +36,19 @@ WORKLOADS = [
 
 def audit_page(plane: ControlPlane) -> str:
     LocalInstall(plane).start()
-    plane.add_namespace("shop", {names.ENABLED: "true"})
+    plane.add_namespace("shop", {names.ENABLED: "true", names.PROBES: "keep"})
     plane.add_namespace("search", {})
     for namespace, name, pod, replicas in WORKLOADS:
         plane.cluster.send("POST", path("deployments", namespace), body=make_workload(name, pod, replicas=replicas))
-    wait_for("the pods", lambda: len(list(plane.cluster.list(path("pods"), {"labelSelector": names.LABELLED}))) == 11)
+    wait_for("the pods", lambda: len(list(plane.cluster.list(path("pods"), {"labelSelector": names.LABELLED}))) == 13)
+    server = grpc.server(ThreadPoolExecutor(1))  # stands for orders, so that podwright proves it
+    health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
+    server.add_insecure_port("127.0.0.1:50051")
+    server.start()
+    for pod in plane.cluster.list(path("pods", "shop"), {"labelSelector": "app=orders"}):
+        plane.mark_running(pod, "127.0.0.1")
+    wait_for("the proof", lambda: find_install(plane.cluster).evidence.observations)
+    server.stop(0)
     return podwright("audit", "-A", "-o", "html", kubeconfig=plane.kubeconfig).stdout
 
 
