@@ -62,10 +62,15 @@ def test_a_bad_identity_is_explained(machine, login, user, groups, cause):
     "command", ["audit -A", "doctor", "zones", "preview deploy/a", "migrate --verified .", "remove-binary -A ."]
 )
 def test_every_command_sends_the_flags(machine, command):
-    """The account may impersonate the user but not the group, so the refusal shows that both were sent."""
+    """The account may read, and impersonate the user but not the group. So a refusal shows that both were sent."""
     plane, account = machine.plane, command.split()[0]
     plane.kubectl("create", "serviceaccount", account)
-    plane.kubectl("create", "clusterrole", account, "--verb=impersonate", "--resource=users", "--resource-name=ci")
+    rules = [
+        {"verbs": ["get", "list"], "apiGroups": ["*"], "resources": ["*"]},
+        {"verbs": ["impersonate"], "apiGroups": [""], "resources": ["users"], "resourceNames": ["ci"]},
+    ]
+    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+    plane.cluster.send("POST", roles, body={"metadata": {"name": account}, "rules": rules})
     plane.kubectl(
         "create", "clusterrolebinding", account, f"--clusterrole={account}", f"--serviceaccount=default:{account}"
     )
