@@ -37,7 +37,7 @@ def test_a_pod_waits_for_its_nodes_late_label(install):
     strict.wait_for_pod(lambda pod: pod["spec"].get("nodeName"), "skips")
     assert zone_of(lenient.labelled()) is None and "nodeName" not in strict.pod()["spec"]
     doctor = strict.podwright("doctor")
-    assert doctor.returncode == 1 and f"cannot start on late ({ZONE})" in doctor.stdout
+    assert doctor.returncode == 1 and f"lack a label: late ({ZONE})" in doctor.stdout
     assert (
         "would not start" in strict.podwright("preview", "-f", "-", "--node=late", stdin=json.dumps(make_pod())).stdout
     )

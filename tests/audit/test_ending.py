@@ -116,6 +116,12 @@ def test_each_step_aims_at_the_audited_cluster(findings, may_opt_in, commands):
         assert given.endswith(" --context 'my cluster'")
 
 
+def test_an_operators_pods_are_named_before_the_opt_in():
+    findings = [MIGRATABLE, finding("pod-owner", "warn", "operator")]
+    first, *_ = next_steps(Report(findings, Counter(), Provenance("c", "", None), scope=Scope([], may_opt_in={"shop"})))
+    assert first.text.startswith("Before shop opts in, read the pod-owner warning on Deployment/app")
+
+
 def test_following_the_steps_moves_a_namespace_to_verified(install):
     space = Space(install.plane, {})
     for name, container in ("proved", A), ("silent", B):

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support import ROOT
 from webhook.releases import Release
 
@@ -12,6 +14,7 @@ RECORDS = {commit: Path(__file__).parent / commit for commit in COMMITS}
 
 def check_out(commit, folder):
     archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "webhook", "manifests"], capture_output=True)
-    assert archive.returncode == 0, f"this needs the git history; try git fetch --unshallow: {archive.stderr.decode()}"
+    if archive.returncode:  # a shallow clone, or a source archive
+        pytest.skip(f"this needs the git history; try git fetch --unshallow: {archive.stderr.decode()}")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder

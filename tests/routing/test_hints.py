@@ -181,6 +181,7 @@ def test_named_clients_are_followed(install, space):
     for service in "app", "misspelt":  # no clients are known, so the nodes stand in
         wait_for_hints(space, {"a>a": 4, "b>b": 4, "c>c": 4}, service)
     wait_for_outcome(space, 1 / 2, 1.5, {"c": 1}, "nearby")
+    assert f"clients of {space.name}/app, {space.name}/misspelt were not found" in space.podwright("zones").stdout
     [told] = events(space, "ZoneRoutingClients")
     assert "'app in web' is not a label selector" in told
 

@@ -50,7 +50,7 @@ def test_preview_resolves_the_authors_references():
     lines = podwright(
         "preview", "-f", "-", "--node-labels=topology.kubernetes.io/zone=z", stdin=pod
     ).stdout.splitlines()
-    assert [line.split("so it sees ")[1] for line in lines if "so it sees" in line] == ["A=orders-z", "--to=orders-z:1"]
+    assert [line.split("expand to ")[1] for line in lines if "expand to" in line] == ["A=orders-z", "--to=orders-z:1"]
 
 
 def emit(*services, flags=()):

@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from webhook.audit.finding import Finding, Report, Result
 from webhook.audit.images import images_of
-from webhook.audit.rules import blocked_labels, grpc_probe, late_topology, pod_topology, refused_pods, stalled_probe
+from webhook.audit.rules import (
+    blocked_labels,
+    grpc_probe,
+    late_topology,
+    pod_owners,
+    pod_topology,
+    refused_pods,
+    stalled_probe,
+)
 from webhook.policy import names
 from webhook.policy.probes.evidence import Reachability
 from webhook.policy.probes.reasons import Reason
@@ -101,6 +109,11 @@ def _opt_in(report: Report) -> Iterator[Step]:
     if not candidates:
         return
     namespace = max(candidates, key=lambda name: len(candidates[name]))
+    owned = (each for each in _by_namespace(report.findings)[namespace] if each.assessment.rule == pod_owners.RULE)
+    if owners := sorted({each.owner.title for each in owned if each.assessment.result == Result.WARN}):
+        yield Step(
+            f"Before {namespace} opts in, read the pod-owner warning on {', '.join(owners)}. doctor cannot test it."
+        )
     rehearse = _command(report, "podwright", "doctor", "-n", namespace)
     yield Step(f"Check that podwright would harm no workload in {namespace}:", (rehearse,))
     start = "Install podwright. Then opt" if report.scope.needs_install else "Opt"

@@ -43,7 +43,8 @@ def _sayings(decision: ProbeDecision) -> Iterator[tuple[str, ...]]:
     if verdict.uses_variables:
         yield ("a native probe takes no variables, so it gets their present values",)
     if verdict.raised_timeout and not decision.change.timeout:
-        yield (f"its flags allowed {verdict.raised_timeout} s, more than timeoutSeconds; see --raise-timeout",)
+        seconds = verdict.raised_timeout
+        yield (f"its old flags allowed {seconds} s; to keep that, set timeoutSeconds: {seconds} (or --raise-timeout)",)
 
 
 def _use_lines(use: Mention) -> list[str]:

@@ -24,7 +24,7 @@ def preview_lines(preview: Preview) -> Iterator[str]:
             yield f"  {name}: env {' '.join(shown)}"
         if preview.node:
             for reference in resolved_references(preview.after, new):
-                yield f"  {name}: so it sees {reference}"
+                yield f"  {name}: its references expand to {reference}"
         added = [variable for variable in values if variable not in visible_env(preview.before, old)]
         if added and new.get("envFrom"):
             yield f"  {name}: {', '.join(added)} will shadow the same names in envFrom, even when empty"

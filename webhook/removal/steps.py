@@ -30,7 +30,7 @@ class Steps(NamedTuple):
         if use.kind is Kind.COMMAND:
             return "only probes have a native form, so make this command work without the tool, or keep the binary"
         if use.object:
-            return "run `podwright migrate --write` on its manifests, deploy them, and wait for the old pods to end"
+            return "run `podwright migrate --write` on its manifests and deploy; if you have, wait for old pods to end"
         migrate = shlex.join(["podwright", "migrate", "--write", *self.reading])
         return f"run `{migrate}`, which makes a probe native or prints what to change first"
 

@@ -8,7 +8,7 @@ _NEEDS_BINARY = "has no native gRPC check, so this needs the binary: keep it in 
 _NATIVE_IN_YAML = "replace exec with `{}`"
 _BY_KIND = {
     "a compose healthcheck": f"compose {_NEEDS_BINARY}",
-    "a HEALTHCHECK": f"Docker {_NEEDS_BINARY}; Kubernetes never runs a HEALTHCHECK, so it may be enough to delete it",
+    "a HEALTHCHECK": f"Kubernetes never runs a HEALTHCHECK, so you may delete it; Docker {_NEEDS_BINARY}",
     "a Dockerfile line": "take the tool out of this line, or use another client there",
     "a patch": f"in the patch and its base together, {_NATIVE_IN_YAML}",
     "a probe outside a manifest": f"name the chart and pass this file with --values, or {_NATIVE_IN_YAML}",

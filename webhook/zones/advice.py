@@ -13,6 +13,7 @@ from webhook.zones.model import ClusterZones, ServiceTraffic
 NO_ZONE_LABEL = (
     "Per-zone Services select on the pods' zone label, which podwright does not add: topology.labels is false."
 )
+_PER_ZONE_CURE = f" Give it per-zone Services: annotate it {PER_ZONE}=guarded, or see --emit-services."
 _AUTO_IS_STUCK = (
     "nothing speaks against them now, but they return only when the Service or its endpoints next change. "
     "Set any annotation on the Service to bring that about"
@@ -45,7 +46,7 @@ def _about_endpoints(traffic: ServiceTraffic, emitted_zones: set[str]) -> Iterat
     if not spec.get("selector"):
         yield "It has no selector, so its endpoints, zones and hints are whatever its slices' author writes."
     if not traffic.endpoints:
-        yield "It has no endpoints" + (": no pod with an IP matches its selector." if spec.get("selector") else ".")
+        yield "It has no endpoints" + (". Check its selector and its Events." if spec.get("selector") else ".")
     elif not traffic.ready:
         yield "No endpoint is ready, so there is no traffic to estimate."
     if unknown := traffic.servers[""]:
@@ -85,7 +86,7 @@ def _about_routing(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iter
         yield "internalTrafficPolicy is Local: traffic stays on its node, and is dropped where there is no endpoint."
     elif is_headless(service):
         gains = traffic.today.cross_zone and client_zones & traffic.servers.keys()
-        cure = " Per-zone Services fit: --emit-services." if gains and not traffic.has_no_selector else ""
+        cure = _PER_ZONE_CURE if gains and not traffic.has_no_selector else ""
         yield f"It is headless: clients choose from DNS, so hints do nothing.{cure}"
     else:
         yield from _about_hints(traffic, cluster_zones)
@@ -131,4 +132,4 @@ def _about_guarding(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Ite
         yield "It has opted out of guarded routing with its label."
     native_load = traffic.preferring_zone.load or 0
     if traffic.would_gain and traffic.routing == "none" and cluster_zones.overloads(native_load):
-        yield f"trafficDistribution: PreferClose alone would give one server {native_load:.1f} x an even share."
+        yield f"trafficDistribution: PreferClose alone would give one server {native_load:.1f}x an even share."

@@ -80,9 +80,11 @@ def _as_text(reading: Reading, *, wide: bool) -> str:
     lines = [
         f"SERVERS: ready servers in {', '.join(reading.zones) or 'each zone'}.",
         f"BUSIEST: the busiest server's load over an even share. Guarding keeps it within {reading.max_load:g}x.",
-        "",
-        verdict(reading),
+        "Clients are taken to be spread like the nodes, unless --clients or a Service's annotation names them.",
     ]
+    if guessed := [each.title for each in reading.parents if each.clients_not_found]:
+        lines.append(f"Warning: the annotated clients of {', '.join(guessed)} were not found. See below.")
+    lines += ["", verdict(reading)]
     commands = "".join(wrap_command(command, stdout_width(), "  ") for command in next_steps(reading))
     details = (_service_table(traffic, wide) for traffic in reading.parents)
     return "\n".join([columns(header, rows), _prose(lines) + commands, *details])

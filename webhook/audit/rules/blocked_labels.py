@@ -10,7 +10,7 @@ from webhook.kube.objects import labels_of
 from webhook.policy import names
 
 _OPT_OUT = f"or annotate the pod template with {names.TOPOLOGY}: skip"
-PATCH_CURE = f"exempt podwright's ServiceAccount from the policy, {_OPT_OUT}"
+PATCH_CURE = f"exempt podwright's ServiceAccount from the policy and wait up to five minutes, {_OPT_OUT}"
 _BY_EVENT = {
     LABELS_REFUSED: ("labels-refused", PATCH_CURE),
     METADATA_FIGHT: ("metadata-fight", f"make the other writer leave these keys alone, {_OPT_OUT}"),

@@ -48,9 +48,7 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
     if held_by_mode and proof and not others:
         namespace = audited.view.namespace["metadata"]["name"]
         result, message, execs = Result.SKIP, f"{command} is kept: {verdict.explanation}", _execs_per_minute(verdict)
-        fix = (
-            f"restart the workload after this: kubectl label namespace {namespace} {names.PROBES}=verified --overwrite"
-        )
+        fix = f"run this, then restart it: kubectl label namespace {namespace} {names.PROBES}=verified --overwrite"
     elif verdict.objections:
         result = (
             Result.WARN

@@ -60,7 +60,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     elif not is_built_in_workload(dict(owner)):
         group, _, _ = owner["apiVersion"].rpartition("/")
         entry = f"{owner['kind']}.{group}".rstrip(".")
-        fix = f"if the operator replaces pods that differ from what it sent, add {entry} to skipOwners in the config"
+        fix = f"if the operator replaces pods that differ from what it sent, add {entry} to config.skipOwners"
         yield Assessment(RULE, Result.WARN, "operator", f"the operator of {entry} owns this pod, and {risk}", fix)
 
 

@@ -18,8 +18,8 @@ def check(exam: Examination) -> Diagnosis:
     ]:
         in_scope = filter(exam.install.in_scope, exam.active_namespaces)
         if requiring := [each["metadata"]["name"] for each in in_scope if exam.requires_topology(each)]:
-            message = f"pods of {first_few(requiring)} cannot start on {first_few(blocked)}"
-            return Diagnosis(Grade.FAIL, message, "label those nodes")
+            message = f"pods of {first_few(requiring)} cannot start on nodes that lack a label: {first_few(blocked)}"
+            return Diagnosis(Grade.FAIL, message, "kubectl label node NAME LABEL=VALUE")
     if names.ZONE not in config.facts:
         return Diagnosis(Grade.SKIP, "the zone is not among the facts")
     if zoneless := [name for name, facts in nodes.items() if names.ZONE not in facts]:

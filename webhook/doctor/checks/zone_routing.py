@@ -33,7 +33,8 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     if exam.install.config.zones.routing:
         in_scope = (each for namespace in namespaces if namespace.in_scope for each in namespace.services.values())
         service = next((each for each in in_scope if not each.left_alone), None)
-        yield _dry_run(exam, service) if service else Diagnosis(Grade.SKIP, "no Service is guarded yet")
+        here = f" in {exam.asked_namespace}" if exam.asked_namespace else ""
+        yield _dry_run(exam, service) if service else Diagnosis(Grade.SKIP, f"no Service{here} is guarded yet")
 
 
 def _labelled_namespaces(exam: Examination) -> Iterator[GuardedNamespace]:

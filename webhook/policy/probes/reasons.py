@@ -23,7 +23,7 @@ class Reason(StrEnum):
         reason._value_, reason.kind, reason.fix = value, kind, fix
         return reason
 
-    OPTED_OUT = "opted-out", ReasonClass.CHOICE, "to allow a native probe, remove the setting keep"
+    OPTED_OUT = "opted-out", ReasonClass.CHOICE, "to allow a native probe, use verified in place of keep"
     TWO_HANDLERS = "two-handlers", ReasonClass.IMPOSSIBLE, "run kubectl replace on the manifest, to drop the old exec"
     UNKNOWN_BINARY = "unknown-binary", ReasonClass.IMPOSSIBLE, "run grpc_health_probe itself, with no wrapper"
     SHELL_LOGIC = "shell-logic", ReasonClass.IMPOSSIBLE, "move the script's logic into the gRPC health service"
