@@ -90,7 +90,7 @@ def test_owners_that_compare_pods_are_listed_until_cured(space, tmp_path):
     listed = {each["name"]: each for each in findings(space, "pod-owner")}
     reasons = {name: each["reason"] for name, each in listed.items()}
     assert reasons == {"db": "operator", "tf": "terraform", "argo": "argo-cd", "flux": "flux"}
-    assert "add Cluster.db.example.com to skipOwners" in listed["db"]["fix"]
+    assert "add Cluster.db.example.com to config.skipOwners" in listed["db"]["fix"]
     advice = {each["name"]: each["fix"] for each in findings(space, "grpc-probe")}
     assert "operator of Cluster/db" in advice["db"] and "migrate" not in advice["db"] and "migrate" in advice["app"]
 

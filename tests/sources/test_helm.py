@@ -356,7 +356,7 @@ def test_a_chart_may_demand_a_newer_kubernetes(tmp_path, demand, least):
 ENV = "    env:\n    - {name: PORT, value: '{{ .Values.port }}'}\n"
 BY_VARIABLE = pod(EXEC.replace("{{ .Values.port }}", "$(PORT)"))
 UNCERTAIN = {
-    "a service that a user's grpc would gain": (pod(FROM_VALUES), IN_VALUES.replace("]", ", -service=a]"), "gain"),
+    "a service that a user's grpc would gain": (pod(FROM_VALUES), IN_VALUES.replace("]", ", -service=a]"), "inherit"),
     "a default that is merged": (
         pod("{{- toYaml (merge dict (.Values.own | default dict) .Values.probe) | nindent 6 }}\n"),
         IN_VALUES,
