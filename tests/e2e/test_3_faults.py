@@ -119,8 +119,8 @@ def test_an_api_server_restart_a_silent_watch_and_a_dead_leader(release, space):
     assert [dig(pod, "status", "containerStatuses", 0, "restartCount") for pod in release.pods()] == restarts
 
     leader = release.leader()
-    [other] = [pod["metadata"]["name"] for pod in release.pods() if pod["metadata"]["uid"] != leader["metadata"]["uid"]]
     release.kill(leader)
     assert sees_relabelled_node(release, space, ZONE)
-    assert release.leader()["metadata"]["name"] == other
+    # The other replica and the dead one's replacement wait out the same Lease, so either may win.
+    assert release.leader()["metadata"]["uid"] != leader["metadata"]["uid"]
     release.settle()

@@ -46,9 +46,9 @@ def dns(release):
     plane = release.plane
     corefile = plane.directory / "Corefile"
     corefile.write_text(COREFILE % (NODE, plane.kubeconfig))
-    process = plane.run("coredns", [fetch("coredns") / "coredns", "-conf", corefile])
+    plane.run("coredns", [fetch("coredns") / "coredns", "-conf", corefile])
     yield NODE
-    process.kill()
+    plane.processes.pop("coredns").kill()
 
 
 def add_servers(space, pod):
