@@ -184,6 +184,24 @@ def test_advice(servers, nodes, advice):
     assert advice in " ".join(one(app(servers), nodes=nodes).advice)
 
 
+@pytest.mark.parametrize(
+    ("service", "spread", "cure"),
+    [
+        (app((1, 4, 4)), (1, 1, 1), "2 more in a"),
+        (app((4, 4, 4)), (8, 1, 1), "6 more in a"),
+        (app((1, 1, 8)), (1, 1, 1), "3 more in a and 3 more in b"),
+        (app((3, 3, 2)), (1, 1, 1), None),
+        (app((0, 3, 3)), (1, 1, 1), None),
+        (app((1, 4, 4, 1), zones=["a", "b", "c", ""]), (1, 1, 1), None),
+        (app((1, 4, 4), labels={names.ZONE_ROUTING: "none"}), (1, 1, 1), None),
+        (app((1, 4, 4), annotations={TOPOLOGY_MODE: "Auto"}), (1, 1, 1), None),
+    ],
+)
+def test_a_zone_that_borrows_is_told_how_many_servers_it_needs(service, spread, cure):
+    said = re.findall(r"Too few servers .* or run (.*)\.", "\n".join(one(service, spread=spread).advice))
+    assert said == ([cure] if cure else [])
+
+
 def test_a_node_that_was_labelled_late_counts_in_its_zone():
     traffic = one(app((1, 1, 1), zones=["", "b", "c"]), nodes={"node-": "a"})
     assert [figures(each)[0] for each in (traffic.today, traffic.guarded)] == ["67%", "0%"]

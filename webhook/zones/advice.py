@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook.kube.objects import annotations_of, controller_of, dig, labels_of
 from webhook.policy.names import PER_ZONE, ZONE, ZONE_OF
 from webhook.policy.routing.settings import GUARDED, OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
+from webhook.policy.routing.shortage import cure_for_shortage, short_zones
 from webhook.zones.auto_hints import why_no_hints
 from webhook.zones.endpoints import uses_auto
 from webhook.zones.estimate import FOLLOWS_ALL_HINTS_FROM_MINOR, hints_are_followed, is_headless, is_node_local
@@ -133,3 +134,16 @@ def _about_guarding(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Ite
     native_load = traffic.preferring_zone.load or 0
     if traffic.would_gain and traffic.routing == "none" and cluster_zones.overloads(native_load):
         yield f"trafficDistribution: PreferClose alone would give one server {native_load:.1f}x an even share."
+    if traffic.guarded.cross_zone and not traffic.left_alone and not traffic.opted_out:
+        yield from _about_shortage(traffic, cluster_zones.max_load)
+
+
+def _about_shortage(traffic: ServiceTraffic, max_load: float) -> Iterator[str]:
+    """A zone with no server, and a server with no zone, have their own advice."""
+    servers, clients = traffic.servers, traffic.clients.by_zone
+    short = [zone for zone in short_zones(servers, clients, max_load) if servers[zone]]
+    if short and not servers[""]:
+        yield (
+            f"Too few servers are ready in {', '.join(sorted(short))} to keep all traffic there. "
+            f"To gain more, {cure_for_shortage(servers, clients, max_load)}."
+        )

@@ -7,11 +7,9 @@ from webhook.audit.finding import Assessment, Result, Rule, Severity
 from webhook.audit.guarded import GuardedNamespace, GuardedService
 from webhook.policy import names
 from webhook.policy.routing import settings
-from webhook.policy.routing.layout import NO_ZONE, ROUNDING, Counts
+from webhook.policy.routing.layout import NO_ZONE, Counts
+from webhook.policy.routing.shortage import cure_for_shortage, short_zones
 from webhook.policy.scope import opt_in_labels
-
-SMALLEST_SHARE = 0.01  # a zone with fewer of the clients is not worth a replica
-MOST_ADDED = 1000
 
 
 def _check(namespace: GuardedNamespace) -> Iterator[Assessment]:
@@ -65,29 +63,16 @@ def _check_service(service: GuardedService, namespace: GuardedNamespace) -> Iter
 
 def _balance(servers: Counter[str], clients: Counts, max_load: float) -> Assessment:
     """Pods that are not ready count too, so a restart raises no warning."""
-    short = _short_zones(servers, clients, max_load)
+    short = short_zones(servers, clients, max_load)
     if not short:
         return Assessment(RULE, Result.PASS, "guarded", "every zone has enough servers for its clients")
     zone = short[0]
     share = clients[zone] / sum(clients.values())
     message = f"{zone} has {share:.0%} of the clients but {servers[zone]} of {servers.total()} servers"
-    added: Counter[str] = Counter()
-    while short and added.total() < MOST_ADDED:
-        added[short[0]] += 1
-        short = _short_zones(servers + added, clients, max_load)
-    more = " and ".join(f"{count} more in {each}" for each, count in sorted(added.items()))
-    fix = "spread its replicas like its clients" if short else f"spread its replicas like its clients, or run {more}"
+    fix = cure_for_shortage(servers, clients, max_load)
     return Assessment(
         RULE, Result.WARN, "always-borrows", f"{message}, so some of its traffic always goes to other zones", fix
     )
-
-
-def _short_zones(servers: Counter[str], clients: Counts, max_load: float) -> list[str]:
-    """Those whose own servers would be overloaded, the worst first."""
-    shares = {zone: count / sum(clients.values()) for zone, count in clients.items() if zone != NO_ZONE}
-    missing = {zone: share * servers.total() / max_load - servers[zone] for zone, share in shares.items()}
-    short = (zone for zone in sorted(shares) if shares[zone] >= SMALLEST_SHARE and missing[zone] > ROUNDING)
-    return sorted(short, key=missing.__getitem__, reverse=True)
 
 
 RULE = Rule(
