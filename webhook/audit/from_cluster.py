@@ -216,7 +216,8 @@ class ClusterAudit:
         if template is None:
             return
         routing = self._routing_of(workload.name.namespace)
-        audited = AuditedPod(template, routing.view, operator=workload.operator)
+        in_scope = self._install.in_scope(routing.view.namespace)
+        audited = AuditedPod(template, routing.view, operator=workload.operator, before_opt_in=not in_scope)
         self._templates.add_template(controller, list(rules.check(audited)))
         if controller.is_main:
             self._add(workload.top, rules.check(AuditedObject(obj, self._install.config)))

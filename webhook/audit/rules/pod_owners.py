@@ -44,6 +44,8 @@ _TOOLS = (
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
     pod = audited.pod
+    if "uid" not in pod["metadata"]:  # a template, which would look like a bare pod
+        return
     if not audited.before_opt_in or is_mirror(pod) or skips_owner(pod, audited.view.config):
         return
     if is_excluded(audited.view.namespace, audited.view.config):

@@ -7,21 +7,29 @@ from webhook.audit.subjects import AuditedPod
 from webhook.kube.objects import containers_of
 from webhook.policy import names
 from webhook.policy.pod import variables_used
-from webhook.policy.scope import is_excluded, requires_topology, skips_topology
+from webhook.policy.scope import is_excluded, opt_in_labels, requires_topology, skips_owner, skips_topology
 
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
-    if is_excluded(audited.view.namespace, audited.view.config):
+    namespace, config = audited.view.namespace, audited.view.config
+    require = f"{names.TOPOLOGY}=require"
+    if is_excluded(namespace, config):
         reason, danger, fix = "excluded", "the namespace is excluded", "take it out of the config's excludeNamespaces"
-    elif skips_topology(audited.pod, audited.view.namespace):
+    elif skips_topology(audited.pod, namespace):
         reason, danger, fix = "skipped", "topology is skipped here", f"remove {names.TOPOLOGY}: skip"
-    elif requires_topology(audited.view.namespace):
+    elif skips_owner(audited.pod, config):
+        reason, danger = "skipped", "podwright leaves this controller's pods alone"
+        fix = "take the controller's kind out of the config's skipOwners"
+    elif audited.before_opt_in:
+        reason, danger = "not-required", "the namespace has not opted in, so no pod gets the value"
+        fix = f"label the namespace {' '.join(opt_in_labels(namespace, config))} {require}"
+    elif requires_topology(namespace):
         return
     else:
         reason, danger = "not-required", "a pod that starts while podwright is down does not get the value"
-        fix = f"label the namespace {names.TOPOLOGY}=require"
+        fix = f"label the namespace {require}"
     for path, container in containers_of(audited.pod):
-        if used := variables_used(container, audited.view.config):
+        if used := variables_used(container, config):
             message = f"it uses {', '.join(used)}, but {danger}"
             yield Assessment(RULE, Result.WARN, reason, message, fix, container.get("name") or "", path=path)
 
