@@ -71,3 +71,9 @@ def test_each_line_is_reported_once_and_in_order(tmp_path):
 def test_no_pair_is_offered_against_a_use_that_could_be_any_images(tmp_path):
     write(tmp_path, {"Dockerfile": DOCKERFILE, "p.yaml": pod("$IMAGE", EXEC)})
     assert "--image" not in said(tmp_path, ".")
+
+
+def test_only_a_probe_is_pointed_to_the_clusters_proof(tmp_path):
+    write(tmp_path / "probe", {"Dockerfile": DOCKERFILE, "p.yaml": pod("a", EXEC)})
+    write(tmp_path / "script", {"Dockerfile": DOCKERFILE, "run.sh": "grpc_health_probe -addr=:1\n"})
+    assert [said(tmp_path, each).count("--verified") for each in ("probe", "script")] == [1, 0]

@@ -28,11 +28,22 @@ class LiveNamespaceViews(NamespaceViews):
         self.cluster = cluster
         self.default_namespace = default_namespace or self.cluster.namespace
         self._say, self._proof_needed = say, proof_needed
+        self._may_ask_for_namespace = proof_needed and not default_namespace
         self._install = find_install(self.cluster, self._config if config_file else None)
         if proof_needed and not self._install.evidence_readable:
             raise UserError(f"--verified needs to read the ConfigMap {EVIDENCE} in {self._install.namespace}")
         if problem := self._install.evidence_problem:
             say(f"warning: the probe evidence is damaged: {problem}")
+
+    def of(self, name: str) -> NamespaceView:
+        view = super().of(name)
+        if not name and self._may_ask_for_namespace and self.default_namespace not in view.evidence.namespaces:
+            self._may_ask_for_namespace = False
+            self._say(
+                f"note: some objects name no namespace, and there is no proof in {self.default_namespace}. "
+                "If they run in another namespace, name it with -n"
+            )
+        return view
 
     def _build(self, name: str, declared: Namespace) -> NamespaceView:
         notes = self._install.notes

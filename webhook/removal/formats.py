@@ -8,7 +8,7 @@ from webhook.documents.text import FileError
 from webhook.kube.objects import Object
 from webhook.removal.plan import Removal, RemovalPlan, Status
 from webhook.removal.steps import Steps
-from webhook.removal.uses import Use
+from webhook.removal.uses import Kind, Use
 from webhook.sources.languages import is_named_like_a_dockerfile
 from webhook.sources.set_aside import flag_for
 
@@ -36,6 +36,8 @@ def as_lines(plan: RemovalPlan, steps: Steps) -> Iterator[str]:
     for step, sharing in groupby(places, lambda uses: steps.for_use(uses[0])):
         yield from map(_place_line, sharing)
         yield f"    Next: {step}"
+    if any(use.kind is Kind.PROBE and not use.script for use in plan.uses):
+        yield "If podwright is installed, add --verified to migrate. It then changes only what the cluster has proved."
     yield from filter(None, [steps.for_monorepo(plan)])
     for binary in plan.binaries:
         yield f"{binary}: this file is the tool itself, so a COPY of its folder would put it into an image"
