@@ -24,7 +24,7 @@ from tests.support.services import events, set_ready, slices
 from webhook.audit.from_cluster import ClusterAudit
 from webhook.cluster.client import Cluster
 from webhook.cluster.paths import path
-from webhook.doctor.checks import zone_routing
+from webhook.doctor.checks import ca_bundle, zone_routing
 from webhook.doctor.examination import Examination
 from webhook.installation.find import find_install
 from webhook.kube.slices import MANAGED_BY, SERVICE_NAME
@@ -329,9 +329,11 @@ def test_doctor_catches_a_webhook_that_hangs(install, space):
     os.kill(install.process.child.pid, signal.SIGSTOP)
     try:
         [diagnosis] = zone_routing.check(exam)
+        certificate = ca_bundle.check(exam)
     finally:
         os.kill(install.process.child.pid, signal.SIGCONT)
     assert diagnosis.grade == "fail" and "hangs" in diagnosis.message
+    assert certificate.grade == "fail" and certificate.fix.startswith("restart podwright serve")
 
 
 def test_it_fails_open_and_catches_up(install, space):

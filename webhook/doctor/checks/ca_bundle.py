@@ -20,6 +20,9 @@ def check(exam: Examination) -> Diagnosis:
         source, host, fix = exam.url, urlsplit(exam.url).hostname, "put the CA that signed it into caBundle"
         try:
             served = trust.served_at(exam.url)
+        except TimeoutError:
+            fix = "restart podwright serve if it is stuck; otherwise open the network path to it"
+            return Diagnosis(Grade.FAIL, f"{exam.url} did not answer in time", fix)
         except OSError as error:
             return Diagnosis(Grade.FAIL, f"no ready replica at {exam.url}: {error}", "start podwright serve")
     else:
