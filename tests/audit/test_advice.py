@@ -1,6 +1,6 @@
 import pytest
 
-from tests.objects import admitted, make_pod, make_view
+from tests.objects import PLAIN, admitted, make_pod, make_view
 from webhook.audit.events import Denial, Events
 from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.formats import html
@@ -28,6 +28,14 @@ def judged(result, labels, **metadata):
 def test_mode_keep_shows_bad_evidence_and_a_pods_own_keep_settles_it(result):
     assert judged(result, KEEP)[1:3] == (Result.WARN, result.value)
     assert judged(result, KEEP, annotations=KEEP)[1:3] == (Result.SKIP, "opted-out")
+
+
+def test_a_lack_of_proof_is_not_said_twice():
+    verified = {names.PROBES: "verified"}
+    assert "unverified" not in judged(Reachability.UNREACHABLE, verified).message
+    for pod, also in (make_pod(command=[*PLAIN, "-tls"]), False), (make_pod(container={"ports": []}), True):
+        [assessment] = check(AuditedPod(pod, make_view(labels=verified)))
+        assert ("also unverified" in assessment.message) == also
 
 
 def test_mode_keep_with_proof_points_to_verified():

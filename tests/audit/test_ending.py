@@ -1,5 +1,6 @@
 """What `audit` says to a person: folded findings, whether to move to `verified`, and the next steps."""
 
+import json
 import shlex
 from collections import Counter
 
@@ -158,3 +159,11 @@ def test_in_a_pipe_the_ending_goes_to_stderr():
     assert result.stdout.endswith("exec processes per minute.\n")
     assert result.stderr.endswith("podwright migrate -f examples -n shop\n")
     assert not podwright("audit", "-f", "examples", "-o", "json", cwd=ROOT).stderr
+
+
+@pytest.mark.parametrize(("command", "saves"), [(PLAIN, True), (None, False)])
+def test_a_person_reads_of_a_saving_only_if_there_is_one(tmp_path, command, saves):
+    (file := tmp_path / "pod.json").write_text(json.dumps(make_pod(command=command)))
+    assert ("would save" in on_terminal("audit", "-f", file, width=200)) == saves
+    assert ("would save" in podwright("audit", "-f", file, "-o", "html").stdout) == saves
+    assert "would save" in podwright("audit", "-f", file).stdout

@@ -25,8 +25,10 @@ def render(report: Report) -> str:
         rows = ((each.repository, "blocked" if each.blockers else "free", each.blocked_by) for each in images)
         parts.append(columns(("IMAGE", "BINARY", "BLOCKED BY"), rows))
     summary = ", ".join(f"{count} {result}" for result, count in tally(report.findings).items())
-    saving = f"Migrating would save {report.execs_per_minute:,.0f} exec processes per minute."
-    return "\n".join([*parts, wrap(f"{summary}. {saving}", width)])
+    saving = f" Migrating would save {report.execs_per_minute:,.0f} exec processes per minute."
+    if width and not report.execs_per_minute:  # a script may read the sentence, so a pipe always gets it
+        saving = ""
+    return "\n".join([*parts, wrap(f"{summary}.{saving}", width)])
 
 
 def _row(finding: Finding) -> tuple[object, ...]:

@@ -79,6 +79,8 @@ class Verdict:
     @property
     def explanation(self) -> str:
         first, *others = self.objections
+        if first.reason.kind in (ReasonClass.IMPOSSIBLE, ReasonClass.EVIDENCE):  # each already implies a lack of proof
+            others = [other for other in others if other.reason is not Reason.UNVERIFIED]
         return first.detail + "".join(f"; also {other.reason}: {other.detail}" for other in others)
 
 
