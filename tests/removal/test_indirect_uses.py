@@ -100,6 +100,8 @@ def test_a_probe_whose_program_is_not_seen_blocks(tmp_path, command, script, lef
         ("hc.js", 'require("child_process").execSync(`/opt/base/up`)', True),
         ("hc.rb", "exit %x(/opt/check.sh).empty?", True),
         ("health", '#!/usr/bin/env python3\nimport os\nos.execv("/opt/up", ["up"])', True),
+        ("health", '#!/usr/bin/ruby\nexit system "cd / && sh check.sh"', True),
+        ("health", '#!/usr/bin/env python3\nconnection.request("GET",\n    "/health")', False),
         ("hc.py", 'import subprocess\nsubprocess.run(["/lib.sh", "http://localhost/health"])', False),
         ("hc.py", 'connection.request("GET", "/health")', False),
     ],
