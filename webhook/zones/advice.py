@@ -134,7 +134,7 @@ def _about_guarding(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Ite
     native_load = traffic.preferring_zone.load or 0
     if traffic.would_gain and traffic.routing == "none" and cluster_zones.overloads(native_load):
         yield f"trafficDistribution: PreferClose alone would give one server {native_load:.1f}x an even share."
-    if traffic.guarded.cross_zone and not traffic.left_alone and not traffic.opted_out:
+    if not traffic.left_alone and not traffic.opted_out:
         yield from _about_shortage(traffic, cluster_zones.max_load)
 
 
