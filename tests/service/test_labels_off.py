@@ -28,10 +28,10 @@ def install(plane):
     return LocalInstall(plane, OFF, template("--set=config.topology.labels=false").stdout).start()
 
 
-def pod_requests(plane, verb):
+def pod_requests(plane, verb, **labels):
     page = plane.kubectl("get", "--raw", "/metrics").stdout
     lines = "".join(line for line in page.splitlines(True) if line.startswith("apiserver_request_total"))
-    return sum_samples(lines, "apiserver_request_total", resource="pods", subresource="", verb=verb)
+    return sum_samples(lines, "apiserver_request_total", resource="pods", subresource="", verb=verb, **labels)
 
 
 def backfill(plane):
@@ -48,13 +48,15 @@ def deploy_without_further_requests(install, space):
 
     def requests():
         by_webhook = metric(install, "podwright_lookups_total", resource="pods")  # where a bind outran the cache
-        return pod_requests(plane, "PATCH"), pod_requests(plane, "GET") - by_webhook
+        # A late watch offers a pod that the sweep has just patched. That patch conflicts, and the pod is read once.
+        conflicts = pod_requests(plane, "PATCH", code="409")
+        return pod_requests(plane, "PATCH", code="200"), pod_requests(plane, "GET") - by_webhook - conflicts
 
     patches, gets = requests()
     space.apply(make_workload(replicas=8))
     pods = space.wait_for_pods(8, lambda pod: pod["spec"].get("nodeName"))
     backfill(plane)
-    assert requests() == (patches + 1, gets)
+    wait_for("no request but the backfill's", lambda: requests() == (patches + 1, gets))
     return pods
 
 
