@@ -117,8 +117,9 @@ def test_the_traceback_on_request():
     assert result.returncode == 2 and "Traceback" in result.stderr and "in fail" in result.stderr
 
 
-def test_memory_really_runs_out():
-    result = shell(f"ulimit -d 80000; {FILTERS[0]}", stdin="[" + "[], " * 3_000_000 + "]")
+@pytest.mark.parametrize("kibibytes", range(72_000, 84_000, 1_300))  # each limit is met by another allocation
+def test_memory_really_runs_out(kibibytes):
+    result = shell(f"ulimit -d {kibibytes}; {FILTERS[0]}", stdin="[" + "[], " * 3_000_000 + "]")
     assert (result.returncode, result.stderr) == (2, "error: out of memory\n")
 
 
