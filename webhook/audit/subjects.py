@@ -19,7 +19,7 @@ class AuditedPod:
     pod: Pod
     view: NamespaceView
     facts: Strings | None = None  # of its node, for a live pod whose topology podwright should deliver
-    now: float = 0
+    now: float = 0  # set only for a live pod
     owner_spec: OwnerSpec | None = None  # of a live pod's built-in controller
     events: Strings = field(default_factory=dict)  # what podwright's Events say about it, by reason
     operator: str = ""  # its top owner as KIND/NAME, if that is not built in

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.audit.finding import Assessment, Result, Rule, Severity
 from webhook.audit.subjects import AuditedPod
-from webhook.kube.objects import annotations_of, controller_of, dig, labels_of
+from webhook.kube.objects import annotations_of, controller_of, labels_of
 from webhook.kube.types import Pod
 from webhook.kube.workloads import is_built_in_workload
 from webhook.policy import names
@@ -44,7 +44,7 @@ _TOOLS = (
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
     pod = audited.pod
-    if not dig(pod, "metadata", "uid"):  # a template, which would look like a bare pod
+    if not audited.now:  # a template, which would look like a bare pod
         return
     if not audited.before_opt_in or is_mirror(pod) or skips_owner(pod, audited.view.config):
         return
