@@ -90,7 +90,7 @@ class ServiceTraffic:
     guarded: Estimate
     preferring_zone: Estimate
     would_gain: bool
-    clients_not_found: bool = False  # it names its clients, but the nodes had to stand in for them
+    clients_not_found: bool  # it names its clients, but the nodes had to stand in for them
     next_steps: list[Step] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
 

@@ -89,8 +89,8 @@ def _traffic(
         guarded,
         estimate(service, with_own_zone_hints(located), clients),
         _is_better(guarded, today, cluster_zones),
+        clients_not_found=bool(clients_note) and clients is cluster_zones.clients,
     )
-    traffic.clients_not_found = bool(clients_note) and clients is cluster_zones.clients
     if traffic.would_gain and not per_zone and not traffic.opted_out:
         traffic.next_steps = steps_to_guard(service, cluster_zones)
     traffic.advice = advise(traffic, cluster_zones)
