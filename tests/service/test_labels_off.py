@@ -1,6 +1,7 @@
 """`topology.labels: false` on real API servers."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -28,10 +29,14 @@ def install(plane):
     return LocalInstall(plane, OFF, template("--set=config.topology.labels=false").stdout).start()
 
 
-def pod_requests(plane, verb, **labels):
+def pod_requests(plane):
+    """How many PATCHes and GETs, at one moment."""
     page = plane.kubectl("get", "--raw", "/metrics").stdout
     lines = "".join(line for line in page.splitlines(True) if line.startswith("apiserver_request_total"))
-    return sum_samples(lines, "apiserver_request_total", resource="pods", subresource="", verb=verb, **labels)
+    count = partial(sum_samples, lines, "apiserver_request_total", resource="pods", subresource="")
+    # A late watch offers a pod that the sweep has just patched. That patch conflicts, and the pod is read once.
+    conflicts = count(verb="PATCH", code="409")
+    return count(verb="PATCH") - conflicts, count(verb="GET") - conflicts
 
 
 def backfill(plane):
@@ -48,9 +53,8 @@ def deploy_without_further_requests(install, space):
 
     def requests():
         by_webhook = metric(install, "podwright_lookups_total", resource="pods")  # where a bind outran the cache
-        # A late watch offers a pod that the sweep has just patched. That patch conflicts, and the pod is read once.
-        conflicts = pod_requests(plane, "PATCH", code="409")
-        return pod_requests(plane, "PATCH", code="200"), pod_requests(plane, "GET") - by_webhook - conflicts
+        patches, gets = pod_requests(plane)
+        return patches, gets - by_webhook
 
     patches, gets = requests()
     space.apply(make_workload(replicas=8))
