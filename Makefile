@@ -57,14 +57,14 @@ test-release: $(READY)
 # TLS and the standard library differ between Pythons, so this runs on the one that the image has.
 test-image-python: $(READY)
 	python=$$($(TOOL) python) && set -- PYTHON="$$python" VENV=".cache/$$(basename "$$python")" && \
-	  $(MAKE) "$$@" test ARGS=tests/cluster/connection && $(MAKE) "$$@" demo ARGS=
+	  $(MAKE) "$$@" test ARGS=tests/kube/client && $(MAKE) "$$@" demo ARGS=
 
 # The oldest version of each dependency that pyproject.toml allows, on tests that between them use every one.
 LOWEST := .cache/lowest
 LOWEST_TESTS := tests/cli/test_examples.py tests/cli/test_completion.py tests/cli/test_demo.py \
-  tests/admission/test_http.py tests/admission/test_connections.py tests/admission/test_shortcut.py \
-  tests/tls/test_context.py tests/rehearsal tests/sources/test_dockerfile.py tests/sources/test_mentions.py \
-  tests/preview/test_preview.py::test_the_patch_applies_to_the_pod tests/audit/test_ending.py tests/zones/test_gain.py
+  tests/server/test_http.py tests/server/test_connections.py tests/server/test_shortcut.py \
+  tests/server/tls/test_context.py tests/core/rehearsal tests/files/dockerfile/test_dockerfile.py tests/files/sources/test_mentions.py \
+  tests/audit/preview/test_preview.py::test_the_patch_applies_to_the_pod tests/audit/test_ending.py tests/zones/report/test_gain.py
 test-lowest: $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/python -m scripts.lower_bounds >$(LOWEST)/bounds.txt

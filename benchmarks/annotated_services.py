@@ -10,11 +10,11 @@ from scripts.render_manifests import template
 from tests.objects import make_service
 from tests.support import Space
 from tests.support.services import EVEN, deploy, set_ready, wait_until_serving
-from webhook.policy import names
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import LocalInstall
+from webhook import names
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.story import add_nodes
 
 SERVICES = 20_000
 CONFIG = json.dumps({"zones": {"services": True}})

@@ -18,13 +18,13 @@ from pathlib import Path
 from benchmarks import fixtures
 from benchmarks.measure import cpu_seconds, interleave, ratio, wait_until_idle
 from tests.released.history import check_out
-from webhook.cluster.client import metadata_only
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.config import Config
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.process import wait_for
+from webhook.kube.client.cluster import metadata_only
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.process import wait_for
 
 # A round must span several of the API server's garbage collections, or a single one decides the ratio.
 PODS, UPDATES_PER_POD = 1000, 3

@@ -10,8 +10,8 @@ from statistics import median
 
 from benchmarks.measure import interleave, ratio
 from tests.support.dockerfiles import GET, TOOL
-from webhook.sources.dockerfile import Dockerfile
-from webhook.sources.inputs import read_inputs
+from webhook.files.dockerfile import Dockerfile
+from webhook.files.sources.inputs import read_inputs
 
 SMALL = 12 * 1024
 # What opens the file, and what is repeated to fill it.

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from webhook.cluster.client import metadata_only
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.cluster import metadata_only
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.policy import names
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
 
 # Nothing would remove the not-ready taint from thousands of nodes that have no kubelet.
 UNTAINTED = "--disable-admission-plugins=TaintNodesByCondition"

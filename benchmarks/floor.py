@@ -6,9 +6,9 @@ from pathlib import Path
 
 from starlette.types import Receive, Scope, Send
 
-from webhook.admission.review import NO_CHANGE, read_request, write_response
-from webhook.admission.server import Server, listen
-from webhook.tls.context import CertificateDirectory, ReloadingContext
+from webhook.core.review import NO_CHANGE, read_request, write_response
+from webhook.server.server import Server, listen
+from webhook.server.tls.context import CertificateDirectory, ReloadingContext
 
 CONSTANT = write_response("%s", NO_CHANGE)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from webhook.sandbox.process import Process, podwright_command, wait_for
+from webhook.demo.process import Process, podwright_command, wait_for
 
 T = TypeVar("T")
 ROUNDS = 5

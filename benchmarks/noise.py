@@ -11,13 +11,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.fixtures import create_all
-from webhook.cluster.errors import ApiError
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.errors import ApiError
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.policy import names
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
 
 OPTED_IN = {names.ENABLED: "true"}
 LARGEST_BODY = 8 * 2**20

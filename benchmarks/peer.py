@@ -18,12 +18,12 @@ import jsonpatch
 
 from benchmarks import fixtures
 from benchmarks.measure import interleave, ratio
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.binaries import fetch
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import free_port, wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, Strings, labels_of
-from webhook.policy import names
-from webhook.sandbox.binaries import fetch
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import free_port, wait_for
 
 HERE = Path(__file__).parent
 NAMESPACE, REVIEWS, SECONDS, CONNECTIONS = "peer", 1000, 5, 16

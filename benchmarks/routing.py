@@ -14,11 +14,11 @@ from benchmarks.zone_network import ADDRESSES, MODES, OUTSIDE, PORT, ZONES
 from scripts.render_manifests import helm
 from tests.support import Space
 from tests.support.routing import GUARDED, add_pods, add_service, install_routing
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.story import add_nodes
 from webhook.kube.objects import Object
-from webhook.policy.routing.settings import TOPOLOGY_MODE
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
+from webhook.zones.rules.settings import TOPOLOGY_MODE
 
 CONNECTIONS = 15_000
 PROGRAMS = "unshare", "nsenter", "ip", "iptables", "nft"

@@ -19,12 +19,12 @@ from benchmarks.slice_delay import flip, seconds_until_written
 from tests.objects import make_service
 from tests.support import Space, metric, sum_samples
 from tests.support.routing import GUARDED, add_pods, install_routing
-from webhook.policy.config import Config
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import UNTHROTTLED, ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook.config import Config
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import UNTHROTTLED, ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.demo.story import add_nodes
 
 SMALL, LARGE = (3, 3, 3), (134, 133, 133)
 NAMESPACES, SERVICES, RESTARTS, MOST_AFTER_RESTART = 4, 2000, 3, 10

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.story import ZONES
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.policy import names
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import ZONES
 
 LIMIT = 1.5
 EVEN, ONLY_FIRST = (1, 1, 1), (1, 0, 0)

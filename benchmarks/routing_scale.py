@@ -22,20 +22,20 @@ from tests.objects import make_service
 from tests.support import Space, metric
 from tests.support.routing import add_pods, add_service, guarded_space, install_routing, layout_of
 from tests.support.services import endpoints, set_ready, slices
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.config import Config
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.demo.story import ZONES, add_nodes
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.policy.routing.ceilings import UNKNOWN, Ceilings
-from webhook.policy.routing.layout import Counts, Limit, Routes, counts_of, without_hints
-from webhook.policy.routing.lending import lend
-from webhook.policy.routing.record import write_record
-from webhook.policy.routing.settings import FEWEST_SERVERS
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import ZONES, add_nodes
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook.zones.rules.ceilings import UNKNOWN, Ceilings
+from webhook.zones.rules.layout import Counts, Limit, Routes, counts_of, without_hints
+from webhook.zones.rules.lending import lend
+from webhook.zones.rules.record import write_record
+from webhook.zones.rules.settings import FEWEST_SERVERS
 
 SHORT_IN_C = (3, 3, 2)  # so that the hints must change when the first zone loses its clients
 SMALL, LARGE = (1, 4, 4), (16, 42, 42)

@@ -7,7 +7,7 @@ from benchmarks import zone_network
 from tests.support import Space
 from tests.support.routing import add_service
 from tests.support.services import endpoints, slices
-from webhook.sandbox.process import wait_for
+from webhook.demo.process import wait_for
 
 
 def wait_for_endpoints(space: Space, service: str, count: int, *, hinted: bool = False) -> None:

@@ -7,13 +7,13 @@ from functools import partial
 
 from benchmarks import fixtures, peer
 from benchmarks.measure import cpu_seconds, growth, interleave, peak_mib, run_podwright
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.policy import names
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
 
 NODES = 5000
 

@@ -4,11 +4,11 @@ from collections import Counter
 
 from tests.objects import make_pod, make_workload
 from tests.support import Space
+from webhook import names
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.process import wait_for
 from webhook.kube.objects import annotations_of
-from webhook.policy import names
-from webhook.policy.scale_down import cost_changes, replica_of, wants_balance
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.process import wait_for
+from webhook.zones.rules.scale_down import cost_changes, replica_of, wants_balance
 
 POOL = "example.com/pool"
 NODES = {"a": 1, "b": 4, "c": 4}

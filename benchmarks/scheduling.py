@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from benchmarks import fixtures
 from benchmarks.measure import cpu_seconds, interleave, ratio
-from webhook.cluster.paths import path
-from webhook.cluster.watch import Watch
+from webhook import names
+from webhook.demo.control_plane import ControlPlane
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, annotations_of, labels_of
-from webhook.policy import names
-from webhook.runtime.supervisor import Supervisor
-from webhook.sandbox.control_plane import ControlPlane
+from webhook.kube.supervisor import Supervisor
+from webhook.kube.watch import Watch
 
 PODS, STEADY_RATE = 1000, 50
 _namespaces = (f"round-{index}" for index in itertools.count())

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from benchmarks import fixtures, noise
 from benchmarks.fixtures import create_all
 from benchmarks.measure import cpu_seconds, peak_mib, wait_until_idle
-from webhook.cluster.errors import NotFound
-from webhook.cluster.paths import path
-from webhook.policy import names
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.errors import NotFound
+from webhook.kube.client.paths import path
 
 MOST_MIB = 256
 MOST_GROWTH_MIB = 32  # from 200 to 800 pending pods, which is 143 MiB more of annotations

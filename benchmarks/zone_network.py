@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import zone_client
-from webhook.cluster.paths import path
-from webhook.sandbox.control_plane import ControlPlane
+from webhook.demo.control_plane import ControlPlane
+from webhook.kube.client.paths import path
 
 ZONES, MODES = "abc", ("iptables", "nftables")
 HUB, PODS, PORT = "10.77.0.1", "10.244.0.0/16", 50051

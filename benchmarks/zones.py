@@ -9,12 +9,12 @@ from benchmarks.measure import peak_mib
 from scripts.render_manifests import template
 from tests.objects import make_service
 from tests.support import Space, metric
-from webhook.cluster.paths import path
-from webhook.policy import names
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 
 STEPS, NODES, SERVICES, MEMORY_LIMIT = 24, 5000, 500, 150
 CONFIG = json.dumps({"zones": {"services": True}})

@@ -9,11 +9,11 @@ from benchmarks import fixtures
 from benchmarks.measure import ROUNDS, command_cpu_seconds, ratio
 from tests.objects import make_service
 from tests.support import Space
-from webhook.cluster.paths import path
+from webhook.demo.process import podwright_command
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, labels_of
 from webhook.kube.slices import SERVICE_NAME
-from webhook.policy.names import ZONE
-from webhook.sandbox.process import podwright_command
+from webhook.names import ZONE
 
 FEW_NODES, SERVICES, ENDPOINTS = 100, 1000, 6
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scripts.version import write_copies
+from webhook.demo.binaries import fetch
+from webhook.demo.story import ROUTING_MANIFESTS
 from webhook.kube.rbac import Permission
-from webhook.permissions import PERMISSIONS
-from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
-from webhook.sandbox.binaries import fetch
-from webhook.sandbox.demo import ROUTING_MANIFESTS
+from webhook.names import INSTALL_NAME, INSTALL_NAMESPACE
+from webhook.server.permissions import PERMISSIONS
 
 MANIFESTS = Path(__file__).parent.parent / "manifests"
 RENDERED = MANIFESTS / "podwright.yaml"

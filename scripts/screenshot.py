@@ -10,17 +10,17 @@ from playwright.sync_api import sync_playwright
 
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import ROOT, podwright
-from webhook.cluster.paths import path
-from webhook.installation.find import find_install
-from webhook.policy import names
-from webhook.sandbox.binaries import control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
-from webhook.sandbox.zone_traffic import CATALOG_SERVERS, add_clients, add_service
-from webhook.zones.model import Question
-from webhook.zones.reader import TrafficReader
+from webhook import names
+from webhook.core.install.find import find_install
+from webhook.demo.binaries import control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.demo.story import add_nodes
+from webhook.demo.zone_traffic import CATALOG_SERVERS, add_clients, add_service
+from webhook.kube.client.paths import path
+from webhook.zones.report.model import Question
+from webhook.zones.report.reader import TrafficReader
 
 NATIVE = make_pod(container={"readinessProbe": {"grpc": {"port": 50051}}})
 WORKLOADS = [

@@ -4,8 +4,8 @@ import re
 import sys
 from pathlib import Path
 
+from webhook.demo.binaries import fetch
 from webhook.errors import UserError
-from webhook.sandbox.binaries import fetch
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = {

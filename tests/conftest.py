@@ -1,12 +1,15 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import settings
 
 from tests.support import Space
-from webhook.policy import names
-from webhook.sandbox.binaries import control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import CANARY_NAMESPACE, LocalInstall
+from tests.support.controllers import Rig
+from webhook import names
+from webhook.demo.binaries import control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import CANARY_NAMESPACE, LocalInstall
+from webhook.demo.story import add_nodes
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -48,3 +51,10 @@ def bare_plane():
     with ControlPlane(control_plane_binaries()) as plane:
         add_nodes(plane)
         yield plane
+
+
+@pytest.fixture
+def rig(bare_plane):
+    with ExitStack() as stack:
+        yield (rig := Rig(bare_plane, stack))
+    rig.label({names.ENABLED: None})  # or the next test's controllers would serve it too

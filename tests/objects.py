@@ -4,12 +4,12 @@ import copy
 
 import jsonpatch
 
+from webhook import names
+from webhook.config import Config
+from webhook.core.rules.namespace import NamespaceView
+from webhook.core.rules.pod import admit_pod
 from webhook.kube.objects import labels_of
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.policy.pod import admit_pod
-from webhook.policy.probes.evidence import NO_EVIDENCE
-from webhook.policy.probes.verdict import NamespaceView
+from webhook.probes.rules.evidence import NO_EVIDENCE
 
 PLAIN = ["/bin/grpc_health_probe", "-addr=:50051"]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from webhook.errors import printable
-from webhook.terminal import width_of
+from webhook.reports.terminal import width_of
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from scripts.mutate.mutants import mutants_of, sample
 from scripts.mutate.scratch import applied, failure_of, inside_a_copy, nearest_first
 
-PACKAGES = ("policy", "controllers", "admission", "removal")
+PACKAGES = ("topology", "probes", "zones", "server", "files/removal")
 LONGEST_CLEAN_RUN = 3600
 _FAILED_TEST = re.compile(r"^(?:FAILED|ERROR) ([^\s\[]+)", re.MULTILINE)
 

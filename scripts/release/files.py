@@ -12,7 +12,7 @@ import yaml
 from scripts.release.commands import run
 from scripts.tool import tool
 from webhook.errors import UserError
-from webhook.policy.names import INSTALL_NAME, INSTALL_NAMESPACE
+from webhook.names import INSTALL_NAME, INSTALL_NAMESPACE
 
 
 def export_source(root: Path, source: Path) -> None:

@@ -1,16 +1,18 @@
 import pytest
 
 from tests.objects import PLAIN, admitted, make_pod, make_view
-from webhook.audit.events import Denial, Events
-from webhook.audit.finding import Assessment, Finding, Report, Result
+from webhook import names
 from webhook.audit.formats import html
-from webhook.audit.rules import check, grpc_probe, stalled_probe
-from webhook.audit.subjects import AuditedPod, DeniedController
-from webhook.inventory.owner import Owner
+from webhook.audit.report import Report
+from webhook.audit.rules import check
+from webhook.core.checks.events import Denial, Events
+from webhook.core.checks.subjects import AuditedPod, DeniedController
+from webhook.core.rules.parts import Part, step_back_message
 from webhook.kube.objects import seconds
-from webhook.policy import names
-from webhook.policy.parts import Part, step_back_message
-from webhook.policy.probes.evidence import Evidence, Observation, Reachability, subject_of
+from webhook.kube.owner import Owner
+from webhook.probes.audit import grpc_probe, stalled_probe
+from webhook.probes.rules.evidence import Evidence, Observation, Reachability, subject_of
+from webhook.reports.finding import Assessment, Finding, Result
 
 KEEP = {names.PROBES: "keep"}
 BEFORE, DENIED, AFTER = (f"2020-01-01T00:00:{second}Z" for second in (10, 20, 30))

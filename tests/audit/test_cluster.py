@@ -3,11 +3,11 @@ import time
 
 from tests.objects import PLAIN, make_pod, make_service, make_workload
 from tests.support import Space, is_labelled, podwright, relabel_node
-from webhook.cluster.paths import path
-from webhook.policy import names
-from webhook.policy.names import ROLE, ZONE
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
+from webhook.names import ROLE, ZONE
 
 ON_A = {"nodeName": "worker-a"}
 NATIVE = {"readinessProbe": {"grpc": {"port": 50051}}}

@@ -11,18 +11,19 @@ from tests.support import ROOT, Space, is_labelled, podwright
 from tests.support.evidence import observed
 from tests.support.kubelet import report
 from tests.support.terminal import on_terminal
-from webhook.audit.finding import Assessment, Finding, Report, Result, Scope
+from webhook import names
 from webhook.audit.next_steps import MOST_STEPS, next_steps
-from webhook.audit.readiness import Readiness, evidence_obstacle
+from webhook.audit.report import Report, Scope
 from webhook.audit.rules import RULES
-from webhook.cluster.evidence import EvidenceStore
-from webhook.cluster.provenance import Provenance
-from webhook.installation.find import Install
-from webhook.inventory.owner import Owner
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.policy.probes.evidence import Reachability, subject_of
-from webhook.policy.probes.record import rewritten_probes
+from webhook.config import Config
+from webhook.core.evidence import EvidenceStore
+from webhook.core.install.find import Install
+from webhook.kube.owner import Owner
+from webhook.kube.provenance import Provenance
+from webhook.probes.audit.readiness import Readiness, evidence_obstacle
+from webhook.probes.rules.evidence import Reachability, subject_of
+from webhook.probes.rules.record import rewritten_probes
+from webhook.reports.finding import Assessment, Finding, Result
 
 A, B = {"image": "a:1"}, {"image": "b:1"}
 PROVED, UNREACHABLE, STALLED = Reachability

@@ -7,11 +7,12 @@ from playwright.sync_api import sync_playwright
 
 from tests.objects import PLAIN, make_pod
 from tests.support import podwright
-from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.formats.policy_report import LARGEST_REPORT, POLICY_REPORT
-from webhook.audit.rules import grpc_probe
+from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
-from webhook.inventory.owner import Owner
+from webhook.kube.owner import Owner
+from webhook.probes.audit import grpc_probe
+from webhook.reports.finding import Assessment, Finding, Result
 
 MARKUP = '</td><img src="http://127.0.0.1:1/x" onerror="document.title=1"><script>document.title=2</script>'
 PODS = [

@@ -1,12 +1,12 @@
 import pytest
 
 from tests.objects import admitted, make_pod, make_view, make_workload
+from webhook import names
 from webhook.audit.rules import check
-from webhook.audit.subjects import AuditedObject, AuditedPod
+from webhook.config import Config
+from webhook.core.checks.subjects import AuditedObject, AuditedPod
 from webhook.errors import UserError
 from webhook.kube.selectors import parse_selector
-from webhook.policy import names
-from webhook.policy.config import Config
 
 ZONE_FIELD = {"fieldRef": {"fieldPath": f"metadata.labels['{names.ZONE}']"}}
 

@@ -8,13 +8,14 @@ import pytest
 
 from tests.objects import make_pod
 from tests.support import podwright
-from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.formats import sarif
 from webhook.audit.formats.sarif_uris import file_uri
-from webhook.audit.rules import grpc_probe
-from webhook.cluster.provenance import Provenance
+from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
-from webhook.inventory.owner import Owner
+from webhook.kube.owner import Owner
+from webhook.kube.provenance import Provenance
+from webhook.probes.audit import grpc_probe
+from webhook.reports.finding import Assessment, Finding, Result
 
 FAILURE = Assessment(grpc_probe.RULE, Result.FAIL, "migratable", "it can migrate", "migrate it")
 

@@ -7,7 +7,7 @@ import pytest
 from tests.objects import make_pod
 from tests.support import podwright
 from webhook.audit.formats.registry import FORMATS
-from webhook.policy.probes.command import read_command
+from webhook.probes.rules.command import read_command
 
 TOOL, ADDRESS = "grpc_health_probe", "-addr=:50051"
 COMMANDS = [

@@ -8,11 +8,11 @@ from scripts.render_manifests import MANIFESTS, RENDERED, RULES, render, render_
 from tests.objects import make_pod
 from tests.support import ACCOUNT
 from tests.support.chart import EVERYTHING
-from webhook.installation.config_file import parse_config
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.sandbox.demo import ROUTING_MANIFESTS
-from webhook.sandbox.install import status_page
+from webhook import names
+from webhook.config import Config
+from webhook.core.install.config_file import parse_config
+from webhook.demo.install import status_page
+from webhook.demo.story import ROUTING_MANIFESTS
 
 
 def test_the_plain_manifests_are_the_charts():

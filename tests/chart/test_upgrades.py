@@ -11,10 +11,11 @@ import pytest
 import yaml
 
 from scripts.render_manifests import MANIFESTS, helm
-from webhook.cluster.paths import path
-from webhook.policy.names import INSTALL_NAMESPACE as OWN
-from webhook.tls.issue import issue
-from webhook.tls.secret import SECRET, ManagedSecret
+from webhook.kube.client.paths import path
+from webhook.names import INSTALL_NAMESPACE as OWN
+from webhook.names import SECRET
+from webhook.server.tls.issue import issue
+from webhook.server.tls.secret import ManagedSecret
 
 WEBHOOKS = path("mutatingwebhookconfigurations", name="podwright")
 OWN_CA, ANOTHER_CA = (issue(["podwright"], datetime.now(UTC)).ca for _ in range(2))

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from scripts.render_manifests import MANIFESTS, helm, template
 from tests.support.chart import EVERYTHING
-from webhook.policy.config import Config
-from webhook.tls.issue import issue
+from webhook.config import Config
+from webhook.server.tls.issue import issue
 
 NAME = "app.kubernetes.io/name"
 ALL_OBJECTS = "--set", f"{EVERYTHING},config.zones.services=true"

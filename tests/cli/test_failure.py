@@ -11,7 +11,7 @@ import pytest
 from scripts.render_manifests import helm
 from tests.support.helm_charts import EXEC, make_chart, pod
 from tests.support.samples import AFTER, BEFORE
-from webhook.sandbox.process import podwright_command
+from webhook.demo.process import podwright_command
 
 BIN = Path(sys.executable).parent
 PODWRIGHT = shlex.join(podwright_command())
@@ -80,9 +80,9 @@ def test_a_closed_pipe_is_quiet(arguments):
 
 def raising(error, **variables):
     program = f"""
-import typer, webhook.sources.inputs, webhook.cli.main
+import typer, webhook.files.sources.inputs, webhook.cli.main
 def fail(*_): raise {error}
-webhook.sources.inputs.read_inputs = fail
+webhook.files.sources.inputs.read_inputs = fail
 webhook.cli.main.main(["audit", "-f", "-"])
 """
     return execute([sys.executable, "-c", program], **variables)

@@ -9,7 +9,7 @@ import yaml
 from tests.support import podwright
 from tests.support.repository import run, write
 from tests.support.samples import BEFORE, pod_text
-from webhook.sandbox.binaries import control_plane_binaries
+from webhook.demo.binaries import control_plane_binaries
 
 BASE = pod_text("""
     env: [{name: SERVICE, value: dev}]

@@ -10,8 +10,8 @@ from tests.support import ROOT, podwright
 from tests.support.samples import BEFORE
 from webhook.audit.rules import RULES
 from webhook.cli.main import app
-from webhook.policy.probes.reasons import Reason
-from webhook.sandbox.process import free_port
+from webhook.demo.process import free_port
+from webhook.probes.rules.reasons import Reason
 
 
 @pytest.mark.parametrize(
@@ -61,5 +61,5 @@ def test_the_docs_cover_every_flag_rule_reason_and_metric():
         assert set(re.findall(r"^\| `(--[-a-z]+)", own, re.MULTILINE)) <= flags, name
     assert all(f"### {rule.id}\n" in page("audit.md") for rule in RULES)
     assert all(f"| `{reason}` |" in page("probes.md") for reason in Reason)
-    metrics = re.findall(r'"(podwright_\w+)"', (ROOT / "webhook/runtime/metrics.py").read_text())
+    metrics = re.findall(r'"(podwright_\w+)"', (ROOT / "webhook/metrics.py").read_text())
     assert metrics and all(metric in page("monitoring.md") for metric in metrics)

@@ -9,7 +9,7 @@ from scripts.render_manifests import helm
 from tests.support import ROOT, podwright
 from tests.support.repository import BIN, run, write
 from tests.support.samples import AFTER, BEFORE
-from webhook.sandbox.binaries import control_plane_binaries
+from webhook.demo.binaries import control_plane_binaries
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])

@@ -8,7 +8,7 @@ import pytest
 from tests.support import podwright
 from tests.support.repository import write
 from tests.support.samples import AFTER, BEFORE, HEAD
-from webhook.sandbox.process import podwright_command
+from webhook.demo.process import podwright_command
 
 UNDECLARED = BEFORE.replace("containerPort: 50051", "containerPort: 80")
 

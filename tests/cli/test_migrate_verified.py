@@ -6,10 +6,10 @@ from tests.objects import first_container, make_pod
 from tests.support import Space, podwright
 from tests.support.removal import DOCKERFILE, EXEC, NATIVE, pod
 from tests.support.repository import write
-from webhook.cluster.evidence import EvidenceStore
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.policy.probes.evidence import Reachability, subject_of
+from webhook import names
+from webhook.config import Config
+from webhook.core.evidence import EvidenceStore
+from webhook.probes.rules.evidence import Reachability, subject_of
 
 
 def test_a_forgotten_namespace_is_pointed_out(space, tmp_path):

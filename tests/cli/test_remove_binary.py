@@ -6,8 +6,8 @@ from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import podwright
 from tests.support.removal import CLEAN, DOCKERFILE, NATIVE, SCRIPTED, remove
 from tests.support.repository import run, write
+from webhook.demo.process import wait_for
 from webhook.documents.dump import to_yaml
-from webhook.sandbox.process import wait_for
 
 REPOSITORY = {"app/Dockerfile": DOCKERFILE, "k8s/app.yaml": to_yaml([make_pod(container=NATIVE)])}
 OTHER_IMAGE = to_yaml([make_pod("other", command=[*PLAIN, "-tls"], container={"image": "registry.example/other:2"})])

@@ -9,8 +9,8 @@ import pytest
 from tests.objects import make_service
 from tests.support import ROOT, podwright
 from tests.support.terminal import on_terminal
-from webhook.columns import columns
-from webhook.wrapping import cell_len, wrap, wrap_command
+from webhook.reports.columns import columns
+from webhook.reports.wrapping import cell_len, wrap, wrap_command
 
 ERASE = "\r\x1b[K"
 
@@ -32,7 +32,7 @@ def test_any_table_fits_and_keeps_every_word(seed, monkeypatch):
         piped = columns(header, rows)
         assert len(piped.splitlines()) == 4
         with monkeypatch.context() as patch:
-            patch.setattr("webhook.columns.stdout_width", lambda width=width: width)
+            patch.setattr("webhook.reports.columns.stdout_width", lambda width=width: width)
             fitted = columns(header, rows)
         assert widest(fitted) <= width
         assert Counter(fitted.split()) >= Counter(piped.split())

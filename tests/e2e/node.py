@@ -5,12 +5,12 @@ import os
 import subprocess
 from pathlib import Path
 
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import is_ready
-from webhook.policy import names
-from webhook.sandbox.binaries import DEFAULT_VERSION, control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.process import wait_for
 
 NODE = "10.77.0.1"
 ZONE = "eu-west-1a"

@@ -8,13 +8,13 @@ from scripts.render_manifests import MANIFESTS, helm
 from tests.e2e.node import SERVER_IMAGE, shell
 from tests.objects import exec_probe, make_pod
 from tests.support import ROOT, Space, podwright, sum_samples
-from webhook.cluster.errors import ApiError
-from webhook.cluster.evidence import parse
-from webhook.cluster.paths import path
-from webhook.doctor.dry_run import webhook_answers
+from webhook.audit.doctor.dry_run import webhook_answers
+from webhook.core.evidence import parse
+from webhook.demo.process import wait_for
+from webhook.kube.client.errors import ApiError
+from webhook.kube.client.paths import path
 from webhook.kube.objects import dig, is_ready
-from webhook.policy.names import INSTALL_NAMESPACE as OWN
-from webhook.sandbox.process import wait_for
+from webhook.names import INSTALL_NAMESPACE as OWN
 
 WEBHOOKS = path("mutatingwebhookconfigurations", name="podwright")
 SECRET = path("secrets", OWN, "podwright-tls")

@@ -10,12 +10,12 @@ from tests.e2e.node import shell
 from tests.e2e.release import OWN
 from tests.objects import first_container, make_pod
 from tests.support.diagnosing import doctor
-from webhook.cluster.paths import path
-from webhook.doctor.checks.reload import reported_hash
-from webhook.installation.find import stored_config
-from webhook.installation.live_config import config_hash
-from webhook.policy import names
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.audit.doctor.checks.reload import reported_hash
+from webhook.core.install.find import stored_config
+from webhook.core.install.live_config import config_hash
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 
 ARCH = {"kubernetes.io/arch": {"env": "NODE_ARCH", "required": True}}
 

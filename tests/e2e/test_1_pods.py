@@ -1,8 +1,8 @@
 from tests.e2e.node import SERVER_IMAGE, ZONE
 from tests.e2e.release import server_pod
 from tests.objects import first_container, make_pod
+from webhook.demo.process import wait_for
 from webhook.kube.objects import is_finished, is_ready
-from webhook.sandbox.process import wait_for
 
 
 def test_containers_know_their_zone_at_first_start(space):

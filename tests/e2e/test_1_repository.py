@@ -8,8 +8,8 @@ from scripts.render_manifests import helm
 from tests.e2e.node import shell
 from tests.objects import first_container
 from tests.support import podwright
+from webhook.demo.binaries import cache_directory
 from webhook.kube.objects import is_ready
-from webhook.sandbox.binaries import cache_directory
 
 IMAGE = "lab.local/orders:1"
 

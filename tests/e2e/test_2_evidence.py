@@ -6,10 +6,10 @@ import pytest
 from tests.e2e.node import NEXT_SERVER_IMAGE, SERVER_IMAGE
 from tests.e2e.release import OWN, server_pod
 from tests.objects import exec_probe, first_container, make_workload
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import dig, is_ready
-from webhook.policy import names
-from webhook.sandbox.process import wait_for
 
 VERIFIED = {names.ENABLED: "true"}  # the default mode
 PROVED, UNREACHABLE = (SERVER_IMAGE, "proved"), (SERVER_IMAGE, "unreachable")

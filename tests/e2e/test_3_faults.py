@@ -9,10 +9,10 @@ from tests.e2e.node import NODE, SERVER_IMAGE, ZONE, ZONE_ID, shell
 from tests.e2e.release import SECRET, WEBHOOKS
 from tests.objects import first_container, make_pod, zone_of
 from tests.support import ROOT, relabel_node, sum_samples
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import annotations_of, dig, is_ready
-from webhook.policy import names
-from webhook.sandbox.process import wait_for
 
 IDLE = {"image": SERVER_IMAGE}
 PAPER_NODE = "paper"  # has no kubelet, so that hundreds of pods can be scheduled without being run

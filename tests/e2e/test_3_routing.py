@@ -7,10 +7,10 @@ import pytest
 from tests.e2e.node import SERVER_IMAGE
 from tests.objects import make_pod, make_service, make_workload
 from tests.support.routing import GUARDED
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import is_ready
-from webhook.policy import names
-from webhook.sandbox.process import wait_for
 
 FAR_NODE, FAR_SERVERS = "far", {"far-0", "far-1"}
 SAMPLE = 60  # so many calls miss one of four servers once in ten million times

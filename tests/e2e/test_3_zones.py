@@ -10,10 +10,10 @@ from tests.e2e.release import server_pod
 from tests.objects import make_pod, make_service, zone_of
 from tests.support import ROOT
 from tests.support.services import served
+from webhook import names
+from webhook.demo.binaries import fetch
+from webhook.demo.process import wait_for
 from webhook.kube.objects import is_ready
-from webhook.policy import names
-from webhook.sandbox.binaries import fetch
-from webhook.sandbox.process import wait_for
 
 OTHER_ZONE = "eu-west-1b"
 COREFILE = """

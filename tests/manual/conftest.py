@@ -11,10 +11,10 @@ import pytest
 from grpc_health.v1 import health, health_pb2_grpc
 
 from tests.support.demo import running_demo
-from webhook.cluster.client import Cluster
-from webhook.cluster.errors import ClusterError
-from webhook.cluster.paths import path, pod_path
-from webhook.sandbox.control_plane import ControlPlane
+from webhook.demo.control_plane import ControlPlane
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import ClusterError
+from webhook.kube.client.paths import path, pod_path
 
 
 class Demo(ControlPlane):

@@ -4,9 +4,9 @@ import json
 import time
 from urllib.parse import urlencode
 
-from webhook.sandbox.binaries import fetch
-from webhook.sandbox.install import status_page
-from webhook.sandbox.process import free_port, wait_for
+from webhook.demo.binaries import fetch
+from webhook.demo.install import status_page
+from webhook.demo.process import free_port, wait_for
 
 
 class Prometheus:

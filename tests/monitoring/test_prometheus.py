@@ -16,7 +16,7 @@ from tests.support import unique
 from tests.support.kubelet import stall
 from tests.support.routing import add_pods, add_service, guarded_space, install_routing
 from tests.support.services import slices
-from webhook.sandbox.process import wait_for
+from webhook.demo.process import wait_for
 
 DASHBOARD = json.loads((MANIFESTS / "chart/dashboard.json").read_text())
 TARGETS = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]

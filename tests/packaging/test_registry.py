@@ -12,10 +12,10 @@ import yaml
 from scripts.release.image import own_platform
 from scripts.tool import tool
 from tests.packaging.checkout import Checkout, locked_packages, run, sbom_packages
-from webhook.cluster.paths import path
-from webhook.policy.names import INSTALL_NAMESPACE
-from webhook.sandbox.binaries import cache_directory
-from webhook.sandbox.process import Process, free_port, wait_for
+from webhook.demo.binaries import cache_directory
+from webhook.demo.process import Process, free_port, wait_for
+from webhook.kube.client.paths import path
+from webhook.names import INSTALL_NAMESPACE
 
 VERSION = "7.8.9"
 USER, PASSWORD = "owner", "throwaway"

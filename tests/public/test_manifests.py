@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from tests.support import Space, metric, podwright
-from webhook.cluster.errors import ApiError
+from webhook.files.sources.inputs import read_inputs
+from webhook.kube.client.errors import ApiError
 from webhook.kube.objects import PROBE_KINDS, dig, long_running_containers
-from webhook.sources.inputs import read_inputs
 
 
 def copy_of(folder, destination):

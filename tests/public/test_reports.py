@@ -8,14 +8,15 @@ import yaml
 from scripts.render_manifests import template
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import Space, podwright
-from webhook.audit.finding import Assessment, Finding, Report, Result
 from webhook.audit.formats.policy_report import OPEN_REPORTS, POLICY_REPORT
 from webhook.audit.publish import publish, served_kinds
-from webhook.audit.rules import grpc_probe
-from webhook.cluster.paths import path
-from webhook.inventory.owner import Owner
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook.audit.report import Report
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
+from webhook.kube.owner import Owner
+from webhook.probes.audit import grpc_probe
+from webhook.reports.finding import Assessment, Finding, Result
 
 KINDS = "policyreports,reports,clusterpolicyreports,clusterreports"
 

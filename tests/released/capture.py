@@ -8,13 +8,13 @@ from pathlib import Path
 
 import yaml
 
-from webhook.cluster.paths import path
-from webhook.policy.config import Config
-from webhook.sandbox.binaries import control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.process import free_port, wait_for
-from webhook.tls.secret import ManagedSecret
+from webhook.config import Config
+from webhook.demo.binaries import control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.process import free_port, wait_for
+from webhook.demo.story import add_nodes
+from webhook.kube.client.paths import path
+from webhook.server.tls.secret import ManagedSecret
 
 from . import live, surface
 

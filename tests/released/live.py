@@ -12,10 +12,10 @@ from grpc_health.v1 import health, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 from scripts.render_manifests import template
-from webhook.cluster.paths import path
-from webhook.policy.config import Config
-from webhook.sandbox.install import LocalInstall, status_page
-from webhook.sandbox.process import wait_for
+from webhook.config import Config
+from webhook.demo.install import LocalInstall, status_page
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
 
 from .surface import fields, reports, run
 

@@ -16,8 +16,8 @@ import yaml
 
 import webhook
 from webhook.cli.main import app
-from webhook.policy.config import Config
-from webhook.sandbox.process import podwright_command
+from webhook.config import Config
+from webhook.demo.process import podwright_command
 
 CHECKOUT = Path(webhook.__file__).parent.parent
 INPUTS = Path(__file__).parent / "inputs"
@@ -132,10 +132,10 @@ def reports(arguments, kubeconfig="/nonexistent"):
 def reasons_in_source():
     """Also those that only a damaged cluster or a long wait brings about."""
     reason = re.compile(r"[a-z]+(-[a-z]+)+|missing|differs|forbidden|unreachable|unverified")
-    rules = (CHECKOUT / "webhook/audit").rglob("*.py")
+    rules = (file for file in (CHECKOUT / "webhook").rglob("*.py") if "/audit" in str(file))
     return {
         node.value
-        for file in (*rules, CHECKOUT / "webhook/policy/probes/reasons.py")
+        for file in (*rules, CHECKOUT / "webhook/probes/rules/reasons.py")
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and reason.fullmatch(node.value)
     }

@@ -10,10 +10,10 @@ from scripts.render_manifests import helm
 from tests.released.history import COMMITS, RECORDS
 from tests.released.surface import config_keys
 from tests.support import ROOT
-from webhook.doctor.installed_release import installed_release, keys_too_new
-from webhook.doctor.permissions import is_needed
-from webhook.permissions import PERMISSIONS
+from webhook.audit.doctor.permissions import is_needed
+from webhook.core.checks.installed_release import installed_release, keys_too_new
 from webhook.releases import CURRENT
+from webhook.server.permissions import PERMISSIONS
 
 REPORTS = {"reports": {"publishEveryMinutes": 5}}
 OPTIONS = {"probes": {"replaceStalled": True}, "zones": {"services": True}}

@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.released.history import RECORDS
-from webhook.cluster.evidence import stored_text
-from webhook.installation.config_file import load_config
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.policy.managed_services import fingerprint, is_managed, wanted_service, was_redirected
-from webhook.policy.probes.evidence import load_evidence, subject_of
-from webhook.policy.probes.record import read_probe_record, rewritten_probes
-from webhook.policy.record import read_record
-from webhook.policy.scale_down import replica_of
-from webhook.tls import rotation
-from webhook.tls.issue import issue
+from webhook import names
+from webhook.config import Config
+from webhook.core.evidence import stored_text
+from webhook.core.install.config_file import load_config
+from webhook.probes.rules.evidence import load_evidence, subject_of
+from webhook.probes.rules.record import read_probe_record, rewritten_probes
+from webhook.server.tls import rotation
+from webhook.server.tls.issue import issue
+from webhook.topology.rules.record import read_record
+from webhook.zones.rules.managed_services import fingerprint, is_managed, wanted_service, was_redirected
+from webhook.zones.rules.scale_down import replica_of
 
 STORED = {name: json.loads((folder / "stored.json").read_text()) for name, folder in RECORDS.items()}
 

@@ -11,15 +11,15 @@ from tests.released.helm_install import HelmInstall
 from tests.released.history import COMMITS
 from tests.support import ROOT, Space, relabel_node
 from tests.support.diagnosing import enforce
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.binaries import control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import status_page
+from webhook.demo.process import wait_for
+from webhook.demo.story import add_nodes
+from webhook.kube.client.paths import path
 from webhook.kube.objects import annotations_of, labels_of
-from webhook.policy import names
 from webhook.releases import Release
-from webhook.sandbox.binaries import control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import status_page
-from webhook.sandbox.process import wait_for
 
 RACK = "example.com/rack"
 FACTS = {"facts": {RACK: {"env": "RACK", "default": "none"}}}

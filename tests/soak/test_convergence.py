@@ -13,15 +13,15 @@ from tests.objects import make_pod, make_service, make_workload, zone_of
 from tests.support import Space, relabel_node, sum_samples
 from tests.support.services import ADDRESSES, children, served
 from tests.support.two_replicas import TwoReplicas
-from webhook.cluster.errors import NotFound
-from webhook.cluster.paths import path, pod_path
+from webhook import names
+from webhook.demo.binaries import control_plane_binaries
+from webhook.demo.control_plane import ControlPlane
+from webhook.demo.install import status_page
+from webhook.demo.story import add_nodes
+from webhook.kube.client.errors import NotFound
+from webhook.kube.client.paths import path, pod_path
 from webhook.kube.objects import annotations_of, is_ready, labels_of
-from webhook.policy import names
-from webhook.policy.scale_down import DELETION_COST
-from webhook.sandbox.binaries import control_plane_binaries
-from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.demo import add_nodes
-from webhook.sandbox.install import status_page
+from webhook.zones.rules.scale_down import DELETION_COST
 
 SEED, STEPS = int(os.environ.get("SEED", 1)), int(os.environ.get("STEPS", 100))
 CONFIG = json.dumps({"zones": {"services": True, "removeAfterSeconds": 5}})

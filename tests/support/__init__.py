@@ -8,11 +8,11 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from webhook.cluster.paths import path
+from webhook import names
+from webhook.demo.install import status_page
+from webhook.demo.process import podwright_command, wait_for
+from webhook.kube.client.paths import path
 from webhook.kube.objects import labels_of
-from webhook.policy import names
-from webhook.sandbox.install import status_page
-from webhook.sandbox.process import podwright_command, wait_for
 
 ROOT = Path(__file__).parents[2]
 ACCOUNT = f"--as=system:serviceaccount:{names.INSTALL_NAMESPACE}:podwright"

@@ -1,6 +1,6 @@
 """Node affinities and the facts that they ask for."""
 
-from webhook.policy.steering import PREFERRED, REQUIRED
+from webhook.topology.rules.steering import PREFERRED, REQUIRED
 
 OLD_ZONE, RACK, OLD_RACK, DISK = "failure-domain.beta.kubernetes.io/zone", "example.com/rack", "old/rack", "disk"
 NEEDS_RACK = {RACK: {"required": True, "from": [RACK, OLD_RACK]}}

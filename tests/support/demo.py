@@ -5,7 +5,7 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
-from webhook.sandbox.process import podwright_command, wait_for
+from webhook.demo.process import podwright_command, wait_for
 
 
 def processes_using(folder):

@@ -5,10 +5,10 @@ import re
 
 from tests.objects import make_pod
 from tests.support import unique
-from webhook.cluster.errors import ApiError
-from webhook.cluster.paths import path
-from webhook.policy import names
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.demo.process import wait_for
+from webhook.kube.client.errors import ApiError
+from webhook.kube.client.paths import path
 
 VERSION = "admissionregistration.k8s.io/v1"
 CANARY = {"labels": {"canary": "true"}}

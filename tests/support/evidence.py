@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from tests.objects import admitted, make_pod, make_view
-from webhook.policy.probes.checks import checks_for
-from webhook.policy.probes.evidence import NO_EVIDENCE
-from webhook.policy.probes.verdict import judge_probes
+from webhook.probes.rules.checks import checks_for
+from webhook.probes.rules.evidence import NO_EVIDENCE
+from webhook.probes.rules.verdict import judge_probes
 
 NOW = 1_900_000_000
 STORED_V1 = (

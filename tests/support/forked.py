@@ -12,11 +12,11 @@ from webhook.cli.main import main
 _LAZY_IMPORTS = (
     "audit.formats.registry",
     "audit.from_files",
-    "cluster.client",
-    "installation.views",
-    "preview.run",
-    "removal.run",
-    "zones.from_files",
+    "kube.client.cluster",
+    "core.install.views",
+    "audit.preview.run",
+    "files.removal.run",
+    "zones.report.from_files",
 )
 
 _context = multiprocessing.get_context("forkserver")

@@ -2,12 +2,12 @@
 
 from contextlib import contextmanager
 
-from webhook.cluster.view import ClusterView
-from webhook.controllers.feed import PodFeed
-from webhook.policy.config import Config
-from webhook.policy.names import INSTALL_NAMESPACE
-from webhook.runtime.supervisor import FunctionTask, Supervisor
-from webhook.sandbox.process import wait_for
+from webhook.config import Config
+from webhook.core.feed import PodFeed
+from webhook.core.view import ClusterView
+from webhook.demo.process import wait_for
+from webhook.kube.supervisor import FunctionTask, Supervisor
+from webhook.names import INSTALL_NAMESPACE
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from webhook.cluster.client import Cluster
-from webhook.cluster.errors import error_for
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import error_for
 
 ALWAYS = float("inf")
 

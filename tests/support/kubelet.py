@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from tests.objects import first_container
-from webhook.cluster.paths import pod_path
+from webhook.kube.client.paths import pod_path
 
 
 def ago(seconds):

@@ -12,11 +12,11 @@ import pytest
 
 from tests.objects import make_binding, make_pod, make_service
 from tests.support import unique
-from webhook.cluster.errors import ApiError
-from webhook.cluster.paths import path, pod_path
-from webhook.policy.parts import NOTHING
-from webhook.rehearsal.field_manager import dry_run_query
-from webhook.sandbox.process import wait_for
+from webhook.core.rehearsal.field_manager import dry_run_query
+from webhook.core.rules.parts import NOTHING
+from webhook.demo.process import wait_for
+from webhook.kube.client.errors import ApiError
+from webhook.kube.client.paths import path, pod_path
 
 VERSION = "admissionregistration.k8s.io/v1"
 WHOLE_CHANGE = dry_run_query(NOTHING)  # a dry run from which podwright does not step back

@@ -4,4 +4,4 @@ import yaml
 
 from tests.support import ROOT
 
-CASES = yaml.safe_load((ROOT / "tests/policy/probes.yaml").read_text())
+CASES = yaml.safe_load((ROOT / "tests/probes/rules/probes.yaml").read_text())

@@ -11,11 +11,11 @@ from tests.objects import make_pod, make_service
 from tests.support import WITHOUT_PROOF, Space, metric
 from tests.support.kube_proxy import shares
 from tests.support.services import ADDRESSES, slices
-from webhook.cluster.paths import pod_path
-from webhook.policy import names
-from webhook.policy.routing.layout import Routes
-from webhook.sandbox.install import LocalInstall
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
+from webhook.kube.client.paths import pod_path
+from webhook.zones.rules.layout import Routes
 
 GUARDED = {names.ZONE_ROUTING: "guarded"}
 NAMES_CLIENTS = {names.CLIENTS: "app=web"}

@@ -1,9 +1,9 @@
 import textwrap
 
 from tests.objects import make_view
-from webhook.migrate.migration import Migrator, freed_images
-from webhook.sources.files import InputFile
-from webhook.sources.inputs import Inputs
+from webhook.files.migrate.migration import Migrator, freed_images
+from webhook.files.sources.files import InputFile
+from webhook.files.sources.inputs import Inputs
 
 COMMAND = '[grpc_health_probe, "-addr=:50051"]'
 HEAD = """\

@@ -3,8 +3,8 @@
 import itertools
 
 from tests.objects import make_pod, make_service
-from webhook.policy import names
-from webhook.sandbox.process import wait_for
+from webhook import names
+from webhook.demo.process import wait_for
 
 EVEN = {f"app-eu-west-1{zone}": {zone} for zone in "abc"}
 ALL_ZONES = {name: set("abc") for name in EVEN}

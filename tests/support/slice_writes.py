@@ -2,11 +2,11 @@
 
 import jsonpatch
 
+from webhook import names
 from webhook.kube.slices import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME
-from webhook.policy import names
-from webhook.policy.routing.patches import hint_operations
-from webhook.policy.routing.settings import NamedClients, Settings
-from webhook.policy.routing.slices import read_slice
+from webhook.zones.rules.patches import hint_operations
+from webhook.zones.rules.settings import NamedClients, Settings
+from webhook.zones.rules.slices import read_slice
 
 NAMED = Settings(clients=NamedClients(("shop",), "app=web"))
 NO_NODES = {}.get

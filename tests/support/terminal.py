@@ -5,7 +5,7 @@ import subprocess
 import termios
 from contextlib import suppress
 
-from webhook.sandbox.process import podwright_command
+from webhook.demo.process import podwright_command
 
 
 def on_terminal(*arguments, width=80, stream="stdout", kubeconfig="/nonexistent", **options):

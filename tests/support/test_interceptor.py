@@ -4,8 +4,8 @@ from tests.objects import make_pod
 from tests.support import Space
 from tests.support.in_process import controlling, synced_view
 from tests.support.interceptor import Interceptor
-from webhook.cluster.errors import Conflict
-from webhook.controllers.labels import LabelController
+from webhook.kube.client.errors import Conflict
+from webhook.topology.controller import LabelController
 
 
 def test_hooks_run_around_matching_requests_only(plane):

@@ -12,9 +12,9 @@ from http.server import ThreadingHTTPServer
 
 from tests.support import sum_samples
 from tests.support.neighbours import JsonHandler
-from webhook.cluster.paths import path
-from webhook.sandbox.install import LocalInstall, status_page
-from webhook.sandbox.process import free_port, wait_for
+from webhook.demo.install import LocalInstall, status_page
+from webhook.demo.process import free_port, wait_for
+from webhook.kube.client.paths import path
 
 
 class _TakingTurns(JsonHandler):

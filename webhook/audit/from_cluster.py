@@ -5,37 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import cast
 
+from webhook import names
 from webhook.audit import rules
-from webhook.audit.events import REASONS, Events
-from webhook.audit.finding import Assessment, Finding, Report, Result, Scope
-from webhook.audit.guarded import GuardedNamespace, survey_services
-from webhook.audit.label_needs import LabelNeeds
 from webhook.audit.listing import Listing
-from webhook.audit.open_zones import OpenZones
 from webhook.audit.overrule import overrule
-from webhook.audit.readiness import Readiness, evidence_obstacle
-from webhook.audit.routing import Routing
-from webhook.audit.subjects import AuditedDaemonSet, AuditedNode, AuditedObject, AuditedPod, DeniedController
+from webhook.audit.report import Report, Scope
 from webhook.audit.templates import TemplateFindings
 from webhook.audit.workloads import is_selected, pods_wanted
-from webhook.cluster.client import Cluster
-from webhook.cluster.errors import Forbidden
-from webhook.cluster.paths import api_version, path
-from webhook.cluster.trim import namespace_settings
-from webhook.errors import UserError
-from webhook.installation.find import Install, read_namespace
-from webhook.inventory.owner import Owner
-from webhook.inventory.walk import Controller, Inventory, Workload, name_of
-from webhook.kube.objects import Object, Strings, controller_of, labels_of
-from webhook.kube.selectors import parse_selector
-from webhook.kube.types import Namespace, Node, Pod, Service
-from webhook.kube.workloads import pod_templates, replicas_of
-from webhook.policy import names
-from webhook.policy.owner_conflicts import Stage
-from webhook.policy.ownership import OwnerSpec, owner_spec
-from webhook.policy.probes.reasons import Reason
-from webhook.policy.probes.verdict import NamespaceView
-from webhook.policy.scope import (
+from webhook.core.checks.events import REASONS, Events
+from webhook.core.checks.subjects import AuditedDaemonSet, AuditedNode, AuditedObject, AuditedPod, DeniedController
+from webhook.core.install.find import Install, read_namespace
+from webhook.core.rules.namespace import NamespaceView
+from webhook.core.rules.owner_conflicts import Stage
+from webhook.core.rules.scope import (
     is_excluded,
     is_mirror,
     is_reserved,
@@ -45,6 +27,26 @@ from webhook.policy.scope import (
     skips_owner,
     skips_topology,
 )
+from webhook.core.trim import namespace_settings
+from webhook.errors import UserError
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import Forbidden
+from webhook.kube.client.paths import api_version, path
+from webhook.kube.inventory import Controller, Inventory, Workload, name_of
+from webhook.kube.objects import Object, Strings, controller_of, labels_of
+from webhook.kube.owner import Owner
+from webhook.kube.selectors import parse_selector
+from webhook.kube.types import Namespace, Node, Pod, Service
+from webhook.kube.workloads import pod_templates, replicas_of
+from webhook.probes.audit.readiness import Readiness, evidence_obstacle
+from webhook.probes.rules.reasons import Reason
+from webhook.reports.finding import Assessment, Finding, Result
+from webhook.topology.audit.label_needs import LabelNeeds
+from webhook.topology.rules.ownership import OwnerSpec, owner_spec
+from webhook.zones.audit import zone_routing
+from webhook.zones.audit.guarded import GuardedNamespace, survey_services
+from webhook.zones.audit.open_zones import OpenZones
+from webhook.zones.audit.routing import Routing
 from webhook.zones.survey import Survey
 
 ALL_NODES = Owner("", "Node", "*", "v1")
@@ -299,7 +301,7 @@ class ClusterAudit:
 
     def _add(self, owner: Owner, assessments: Iterable[Assessment], count: int = 1) -> None:
         for assessment in assessments:
-            is_routing = assessment.rule is rules.zone_routing.RULE  # whose own label is the whole opt-in
+            is_routing = assessment.rule is zone_routing.RULE  # whose own label is the whole opt-in
             fresh = Finding(owner, assessment, 0, (self._may_route if is_routing else self._opted_in)(owner.namespace))
             finding = self._findings.setdefault(fresh.identity, fresh)
             finding.count += count

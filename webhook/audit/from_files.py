@@ -3,26 +3,28 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from webhook import names
 from webhook.audit import rules
-from webhook.audit.finding import Assessment, Finding, Report, Result
-from webhook.audit.label_needs import LabelNeeds
-from webhook.audit.routing import Routing
-from webhook.audit.rules import binary_use, grpc_probe
-from webhook.audit.subjects import AuditedObject, AuditedPod
+from webhook.audit.report import Report
 from webhook.audit.workloads import is_selected
+from webhook.core.checks.subjects import AuditedObject, AuditedPod
+from webhook.core.rules.namespace import NamespaceView
 from webhook.documents.text import FileError
-from webhook.inventory.owner import Owner
+from webhook.files.audit import binary_use
+from webhook.files.migrate.migration import Migrator, seeing_files
+from webhook.files.sources.inputs import Inputs
+from webhook.files.sources.interface import Contents
+from webhook.files.sources.mentions import Mention
+from webhook.files.sources.objects import service_error
+from webhook.files.sources.resource import Resource
 from webhook.kube.objects import FieldPath, dig
+from webhook.kube.owner import Owner
 from webhook.kube.selectors import parse_selector
 from webhook.kube.workloads import replicas_of
-from webhook.migrate.migration import Migrator, seeing_files
-from webhook.policy import names
-from webhook.policy.probes.verdict import NamespaceView
-from webhook.sources.inputs import Inputs
-from webhook.sources.interface import Contents
-from webhook.sources.mentions import Mention
-from webhook.sources.objects import service_error
-from webhook.sources.resource import Resource
+from webhook.probes.audit import grpc_probe
+from webhook.reports.finding import Assessment, Finding, Result
+from webhook.topology.audit.label_needs import LabelNeeds
+from webhook.zones.audit.routing import Routing
 
 Fixes = dict[tuple[Resource, FieldPath], str]
 

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from webhook.audit.finding import Assessment, Report, Result
-from webhook.audit.rules import binary_use, grpc_probe, stalled_probe, unreachable_probe
+from webhook.audit.report import Report
+from webhook.files.audit import binary_use
 from webhook.kube.images import repository_of
+from webhook.probes.audit import grpc_probe, stalled_probe, unreachable_probe
+from webhook.reports.finding import Assessment, Result
 
 _RULES = (grpc_probe.RULE, stalled_probe.RULE, unreachable_probe.RULE, binary_use.RULE)
 

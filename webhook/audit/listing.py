@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from webhook.cluster.client import Cluster, Query
-from webhook.cluster.errors import Forbidden
-from webhook.cluster.paths import path
+from webhook.kube.client.cluster import Cluster, Query
+from webhook.kube.client.errors import Forbidden
+from webhook.kube.client.paths import path
 
 
 class Listing:

@@ -6,20 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from webhook.audit.finding import Finding, Report, Result
+from webhook import names
 from webhook.audit.images import images_of
-from webhook.audit.rules import (
-    blocked_labels,
-    grpc_probe,
-    late_topology,
-    pod_owners,
-    pod_topology,
-    refused_pods,
-    stalled_probe,
-)
-from webhook.policy import names
-from webhook.policy.probes.evidence import Reachability
-from webhook.policy.probes.reasons import Reason
+from webhook.audit.report import Report
+from webhook.audit.rules import pod_owners, refused_pods
+from webhook.probes.audit import grpc_probe, stalled_probe
+from webhook.probes.rules.evidence import Reachability
+from webhook.probes.rules.reasons import Reason
+from webhook.reports.finding import Finding, Result
+from webhook.topology.audit import blocked_labels, late_topology, pod_topology
 
 MOST_STEPS = 4
 _FOR_DOCTOR = (refused_pods.RULE, blocked_labels.RULE, pod_topology.RULE)

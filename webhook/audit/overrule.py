@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from webhook.audit.finding import Finding, Result
-from webhook.audit.rules import refused_pods, stalled_probe, unguarded_topology
-from webhook.policy.probes.reasons import Reason
+from webhook.audit.rules import refused_pods
+from webhook.probes.audit import stalled_probe
+from webhook.probes.rules.reasons import Reason
+from webhook.reports.finding import Finding, Result
+from webhook.topology.audit import unguarded_topology
 
 
 def overrule(findings: Collection[Finding]) -> Iterator[Finding]:

@@ -9,11 +9,11 @@ from typing import Any
 
 import orjson
 
-from webhook.audit.finding import Report
 from webhook.audit.formats.policy_report import OPEN_REPORTS, OURS, POLICY_REPORT, ReportApi, timestamp
-from webhook.cluster.client import Cluster, Query
-from webhook.cluster.errors import ApiError, NotFound
-from webhook.cluster.paths import path
+from webhook.audit.report import Report
+from webhook.kube.client.cluster import Cluster, Query
+from webhook.kube.client.errors import ApiError, NotFound
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
 
 NO_CRD = "the cluster has neither the wgpolicyk8s.io nor the openreports.io report CRDs, so nothing is published"

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from webhook.audit.finding import Assessment
 from webhook.audit.images import needs_binary
-from webhook.inventory.owner import Owner
-from webhook.inventory.walk import Controller, Workload
+from webhook.kube.inventory import Controller, Workload
+from webhook.kube.owner import Owner
 from webhook.kube.workloads import replicas_of
+from webhook.reports.finding import Assessment
 
 
 @dataclass(slots=True)

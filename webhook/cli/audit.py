@@ -25,11 +25,11 @@ from webhook.cli.options import (
 )
 from webhook.cli.words import flags
 from webhook.errors import UserError
-from webhook.terminal import width_of
+from webhook.reports.terminal import width_of
 
 if TYPE_CHECKING:
-    from webhook.audit.finding import Report
-    from webhook.cluster.client import Cluster
+    from webhook.audit.report import Report
+    from webhook.kube.client.cluster import Cluster
 
 Format = Literal["table", "json", "sarif", "policyreport", "openreports", "html"]
 
@@ -57,11 +57,11 @@ def audit(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Report on probes and topology, in files or in a cluster."""
-    from webhook.audit.finding import Result
     from webhook.audit.formats import ending
     from webhook.audit.formats.registry import FORMATS
     from webhook.audit.formats.sarif import overflow
-    from webhook.installation.config_file import load_config
+    from webhook.core.install.config_file import load_config
+    from webhook.reports.finding import Result
 
     if publish and (files or selector):
         raise UserError("--publish replaces whole reports, so it cannot be used with -f or -l")
@@ -69,9 +69,9 @@ def audit(
         raise UserError("--ignore sets files aside, so it needs -f")
     if files:
         from webhook.audit.from_files import audit_files
-        from webhook.installation.views import NamespaceViews
-        from webhook.sources.inputs import read_inputs
-        from webhook.sources.interface import SourceOptions
+        from webhook.core.install.views import NamespaceViews
+        from webhook.files.sources.inputs import read_inputs
+        from webhook.files.sources.interface import SourceOptions
 
         gc.disable()  # every parsed file lives until the end, so collections would only rescan them
         options = SourceOptions(
@@ -91,8 +91,8 @@ def audit(
         failed = not inputs.found_manifests
     else:
         from webhook.audit.from_cluster import ClusterAudit
-        from webhook.cluster.provenance import Provenance
-        from webhook.installation.find import find_install
+        from webhook.core.install.find import find_install
+        from webhook.kube.provenance import Provenance
 
         connection = Connection(kubeconfig, context, as_user, as_groups, request_timeout)
         cluster = connection.open()

@@ -8,7 +8,7 @@ from typer import Option
 
 from webhook.cli.console import say
 from webhook.errors import UserError
-from webhook.policy.names import INSTALL_NAMESPACE
+from webhook.names import INSTALL_NAMESPACE
 
 
 def certs(
@@ -19,7 +19,8 @@ def certs(
     force: Annotated[bool, Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Write a CA certificate and a serving pair."""
-    from webhook.tls.issue import issue, service_host
+    from webhook.names import service_host
+    from webhook.server.tls.issue import issue
 
     files = [cert_dir / name for name in ("ca.crt", "tls.crt", "tls.key")]
     if not force and (existing := [file for file in files if file.exists()]):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from webhook.errors import UserError
 
 if TYPE_CHECKING:
-    from webhook.cluster.client import Cluster
+    from webhook.kube.client.cluster import Cluster
 
 
 class Connection(NamedTuple):
@@ -22,8 +22,8 @@ class Connection(NamedTuple):
         return bool(self.kubeconfig or self.context)
 
     def open(self) -> "Cluster":
-        from webhook.cluster.client import Cluster
-        from webhook.cluster.overrides import Overrides
+        from webhook.kube.client.cluster import Cluster
+        from webhook.kube.client.route import Overrides
 
         user, groups = self.as_user or "", tuple(self.as_groups or ())
         if not "".join([user, *groups]).isprintable():
@@ -43,7 +43,7 @@ class Connection(NamedTuple):
 
 def timeout_seconds(text: str) -> float:
     """As in kubectl, a bare whole number is seconds, and 0 is no limit."""
-    from webhook.cluster.overrides import LONGEST_TIMEOUT
+    from webhook.kube.client.route import LONGEST_TIMEOUT
     from webhook.kube.duration import parse_duration
 
     seconds = parse_duration(f"{text}s" if re.fullmatch(r"\+?[0-9]+", text) else text)

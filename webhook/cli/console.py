@@ -5,8 +5,8 @@ import sys
 
 from webhook import progress
 from webhook.errors import UserError, printable
-from webhook.terminal import width_of
-from webhook.wrapping import wrap
+from webhook.reports.terminal import width_of
+from webhook.reports.wrapping import wrap
 
 _DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
 

@@ -14,9 +14,9 @@ def demo(
     kubernetes_version: Annotated[str | None, Option(help="A minor version, from 1.30. Default: 1.34.")] = None,
 ) -> None:
     """Show the whole job on a real local control plane."""
-    from webhook.sandbox.binaries import control_plane_binaries
-    from webhook.sandbox.control_plane import ControlPlane
-    from webhook.sandbox.demo import run_demo
+    from webhook.demo.binaries import control_plane_binaries
+    from webhook.demo.control_plane import ControlPlane
+    from webhook.demo.story import run_demo
 
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)

@@ -24,12 +24,12 @@ def doctor(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Check that the install works and harms no workload. Changes nothing."""
-    from webhook.cluster.provenance import Provenance
-    from webhook.doctor.diagnosis import Grade
-    from webhook.doctor.formats import as_data, as_row, first_row
-    from webhook.doctor.run import diagnose
+    from webhook.audit.doctor.formats import as_data, as_row, first_row
+    from webhook.audit.doctor.run import diagnose
     from webhook.documents.dump import to_json
-    from webhook.permissions import PERMISSIONS
+    from webhook.kube.provenance import Provenance
+    from webhook.reports.diagnosis import Grade
+    from webhook.server.permissions import PERMISSIONS
 
     cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
     provenance, diagnoses = Provenance.of(cluster), []

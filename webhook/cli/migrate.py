@@ -23,7 +23,7 @@ from webhook.cli.options import (
 from webhook.errors import UserError
 
 if TYPE_CHECKING:
-    from webhook.policy.probes.reasons import Reason
+    from webhook.probes.rules.reasons import Reason
 
 
 @progress.shown()
@@ -57,14 +57,14 @@ def migrate(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Rewrite probes in manifest files. Prints a diff; with -f - it prints the whole stream."""
+    from webhook.core.install.views import NamespaceViews
     from webhook.documents.text import FileError
-    from webhook.installation.views import NamespaceViews
-    from webhook.migrate.migration import Migrator, seeing_files
-    from webhook.migrate.run import Delivery, run_migration
-    from webhook.policy.probes.reasons import Reason
-    from webhook.sources.files import STDIN, is_special_file
-    from webhook.sources.inputs import read_inputs
-    from webhook.sources.interface import SourceOptions
+    from webhook.files.migrate.migration import Migrator, seeing_files
+    from webhook.files.migrate.run import Delivery, run_migration
+    from webhook.files.sources.files import STDIN, is_special_file
+    from webhook.files.sources.inputs import read_inputs
+    from webhook.files.sources.interface import SourceOptions
+    from webhook.probes.rules.reasons import Reason
 
     names = [*(files or ()), *(paths or ())]
     filtering = STDIN in names
@@ -93,7 +93,7 @@ def migrate(
     inputs = read_inputs([name for name in names if name not in special], options)
     inputs.errors += [FileError(name, None, "cannot write: not a regular file") for name in special]
     if verified:
-        from webhook.installation.live_views import LiveNamespaceViews
+        from webhook.core.install.live_views import LiveNamespaceViews
 
         cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
         views: NamespaceViews = LiveNamespaceViews(
@@ -117,7 +117,7 @@ def migrate(
 
 
 def _unproven_reasons(names: list[str]) -> "frozenset[Reason]":
-    from webhook.policy.probes.reasons import Reason, ReasonClass
+    from webhook.probes.rules.reasons import Reason, ReasonClass
 
     unproven = [reason for reason in Reason if reason.kind is ReasonClass.UNPROVEN]
     for name in names:

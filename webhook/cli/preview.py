@@ -28,11 +28,11 @@ def preview(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Show a pod as it would be after admission and binding. Writes nothing."""
-    from webhook.installation.views import NamespaceViews
-    from webhook.preview.formats import print_previews
-    from webhook.preview.run import preview_all
-    from webhook.preview.targets import described_node
-    from webhook.sources.inputs import read_inputs
+    from webhook.audit.preview.formats import print_previews
+    from webhook.audit.preview.run import preview_all
+    from webhook.audit.preview.targets import described_node
+    from webhook.core.install.views import NamespaceViews
+    from webhook.files.sources.inputs import read_inputs
 
     if bool(workload) == bool(files):
         raise UserError("name either a live workload, such as deploy/orders, or files with -f")
@@ -43,7 +43,7 @@ def preview(
     inputs = read_inputs(files or [])
     connection = Connection(kubeconfig, context, as_user, as_groups, request_timeout)
     if workload or node or connection.names_a_cluster:
-        from webhook.installation.live_views import LiveNamespaceViews
+        from webhook.core.install.live_views import LiveNamespaceViews
 
         live = LiveNamespaceViews(inputs.namespaces(), namespace, config, connection.open(), console.say)
         previews = preview_all(inputs, workload or [], live, live.cluster, node, imagined_node, console.say)

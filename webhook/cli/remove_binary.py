@@ -53,10 +53,10 @@ def remove_binary(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Take grpc_health_probe out of Dockerfiles, once nothing uses it. Prints a diff."""
+    from webhook.files.removal.run import Request, run_removal
+    from webhook.files.removal.steps import Steps, pair_flags
+    from webhook.files.sources.interface import SourceOptions
     from webhook.kube.images import short_name
-    from webhook.removal.run import Request, run_removal
-    from webhook.removal.steps import Steps, pair_flags
-    from webhook.sources.interface import SourceOptions
 
     given, dockerfiles, images = [*(files or ()), *(paths or ())], dockerfile or [], image or []
     names = given + dockerfiles

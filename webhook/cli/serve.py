@@ -25,7 +25,7 @@ def serve(
     context: Context = None,
 ) -> None:
     """Run the webhook and its controllers."""
-    from webhook import service
+    from webhook.server import serve as service
 
     if self_managed_tls and cert_dir:
         raise UserError("--self-managed-tls and --cert-dir exclude each other")

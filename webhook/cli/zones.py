@@ -45,12 +45,12 @@ def zones(
         _emit_from_files(files, namespace, service, zone_names, output)
         return
 
-    from webhook.cluster.provenance import Provenance
+    from webhook.kube.provenance import Provenance
     from webhook.kube.selectors import parse_selector
-    from webhook.policy.routing.settings import parse_namespaces
-    from webhook.zones.formats import render
-    from webhook.zones.model import Question
-    from webhook.zones.reader import TrafficReader
+    from webhook.zones.report.formats import render
+    from webhook.zones.report.model import Question
+    from webhook.zones.report.reader import TrafficReader
+    from webhook.zones.rules.settings import parse_namespaces
 
     if watch and emit_services:
         raise UserError("--watch and --emit-services exclude each other")
@@ -91,8 +91,8 @@ def zones(
 def _emit_from_files(
     files: list[str], namespace: str | None, service: str | None, zone_names: str, output: str
 ) -> None:
-    from webhook.sources.inputs import read_inputs
-    from webhook.zones.from_files import emit_from_files, parse_zones
+    from webhook.files.sources.inputs import read_inputs
+    from webhook.zones.report.from_files import emit_from_files, parse_zones
 
     wanted, inputs = parse_zones(zone_names), read_inputs(files)
     if inputs.errors:  # what is printed gets committed, so it must be whole

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from webhook.cluster.client import Cluster
-from webhook.cluster.errors import Forbidden, NotFound
-from webhook.cluster.paths import path
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import Forbidden, NotFound
+from webhook.kube.client.paths import path
 from webhook.kube.objects import AnyObject, annotations_of, dig
 from webhook.kube.types import Namespace, Node
 from webhook.zones.proxies import Backend, NodeProxy, Proxies, backends_of_ingress, backends_of_route, is_in_istio

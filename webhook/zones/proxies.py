@@ -10,8 +10,8 @@ from enum import Enum, auto
 
 from webhook.kube.objects import AnyObject, annotations_of, dig, labels_of
 from webhook.kube.types import Namespace, Service
-from webhook.policy.probes.mesh import AMBIENT_MODE
-from webhook.policy.routing.settings import FIRST_MINOR_WITH_HINTS, OLD_TOPOLOGY_MODE, OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
+from webhook.probes.rules.mesh import AMBIENT_MODE
+from webhook.zones.rules.settings import FIRST_MINOR_WITH_HINTS, OLD_TOPOLOGY_MODE, OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
 
 Backend = tuple[str, str]  # a Service's namespace and name
 

@@ -8,20 +8,20 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import cast
 
-from webhook.cluster.client import Cluster
-from webhook.cluster.errors import Forbidden
-from webhook.cluster.paths import path
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import Forbidden
+from webhook.kube.client.paths import path
 from webhook.kube.objects import Strings, annotations_of, dig, is_ready, labels_of
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import EndpointSlice, Namespace, Node, Pod, Service
-from webhook.policy.names import ZONE
-from webhook.policy.routing.clients import ClientPod, Clients, client_pod, clients_from
-from webhook.policy.routing.layout import NO_ZONE
-from webhook.policy.routing.service import RoutedService
-from webhook.policy.routing.settings import NamedClients, Settings, read_settings
-from webhook.policy.routing.slices import read_slice, zone_of_node
+from webhook.names import ZONE
 from webhook.zones.find_proxies import find_proxies
 from webhook.zones.proxies import Proxies, Unread
+from webhook.zones.rules.clients import ClientPod, Clients, client_pod, clients_from
+from webhook.zones.rules.layout import NO_ZONE
+from webhook.zones.rules.service import RoutedService
+from webhook.zones.rules.settings import NamedClients, Settings, read_settings
+from webhook.zones.rules.slices import read_slice, zone_of_node
 
 
 class Survey:

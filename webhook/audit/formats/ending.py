@@ -1,8 +1,8 @@
 """The end of `audit -o table`: whether namespaces can move to `verified`, and what to do next."""
 
-from webhook.audit.finding import Report
 from webhook.audit.next_steps import next_steps
-from webhook.wrapping import wrap, wrap_command
+from webhook.audit.report import Report
+from webhook.reports.wrapping import wrap, wrap_command
 
 
 def render(report: Report, width: int | None) -> str:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 
-from webhook.audit.finding import Finding
-from webhook.audit.subjects import AuditedPod
-from webhook.wrapping import wrap
+from webhook.core.checks.subjects import AuditedPod
+from webhook.reports.finding import Finding
+from webhook.reports.wrapping import wrap
 
 _MARGIN = " " * 7
 

@@ -7,10 +7,11 @@ from importlib.resources import files
 
 import jinja2
 
-from webhook.audit.finding import Report, tally
 from webhook.audit.images import images_of
 from webhook.audit.next_steps import next_steps
-from webhook.audit.rules import grpc_probe, stalled_probe
+from webhook.audit.report import Report
+from webhook.probes.audit import grpc_probe, stalled_probe
+from webhook.reports.finding import tally
 
 _STAGES = {
     "native": "native in the source",

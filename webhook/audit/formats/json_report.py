@@ -1,8 +1,9 @@
 """`audit -o json`."""
 
-from webhook.audit.finding import Finding, Report, tally
+from webhook.audit.report import Report
 from webhook.documents.dump import to_json
 from webhook.kube.objects import Object
+from webhook.reports.finding import Finding, tally
 
 
 def render(report: Report) -> str:

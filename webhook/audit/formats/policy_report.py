@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import orjson
 
-from webhook.audit.finding import Finding, Report, tally
+from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
 from webhook.errors import printable
 from webhook.kube.objects import Object
+from webhook.reports.finding import Finding, tally
 
 OURS = {"app.kubernetes.io/managed-by": "podwright"}
 LARGEST_REPORT = 700_000  # etcd takes 1.5 MiB, and the API server adds to what we send

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from webhook.audit.finding import Report
 from webhook.audit.formats import html, json_report, policy_report, sarif, table
+from webhook.audit.report import Report
 
 FORMATS: dict[str, Callable[[Report], str]] = {
     "table": table.render,

@@ -8,13 +8,15 @@ from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
 
-from webhook.audit.finding import Finding, Report, Result, Rule
 from webhook.audit.formats.sarif_uris import file_uri, object_uri
-from webhook.audit.rules import RULES, binary_use
-from webhook.cluster.provenance import Provenance
+from webhook.audit.report import Report
+from webhook.audit.rules import RULES
 from webhook.documents.dump import to_json
 from webhook.errors import printable
+from webhook.files.audit import binary_use
 from webhook.kube.objects import Object
+from webhook.kube.provenance import Provenance
+from webhook.reports.finding import Finding, Result, Rule
 
 MOST_RESULTS = 25_000  # GitHub refuses a run with more
 _LEVELS = {Result.FAIL: "error", Result.ERROR: "error", Result.WARN: "warning", Result.SKIP: "note"}

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from webhook.inventory.owner import Owner
-from webhook.sources.files import STDIN_NAME
+from webhook.files.sources.files import STDIN_NAME
+from webhook.kube.owner import Owner
 
 
 def file_uri(name: str) -> str:

@@ -1,11 +1,12 @@
 """`audit -o table`."""
 
-from webhook.audit.finding import Finding, Report, Result, tally
 from webhook.audit.formats import folded
 from webhook.audit.images import images_of
-from webhook.columns import columns
-from webhook.terminal import stdout_width
-from webhook.wrapping import wrap
+from webhook.audit.report import Report
+from webhook.reports.columns import columns
+from webhook.reports.finding import Finding, Result, tally
+from webhook.reports.terminal import stdout_width
+from webhook.reports.wrapping import wrap
 
 
 def render(report: Report) -> str:

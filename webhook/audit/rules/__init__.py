@@ -2,32 +2,28 @@
 
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment
-from webhook.audit.rules import (
-    binary_use,
-    blocked_labels,
-    daemon_sets,
-    dependents,
-    grpc_probe,
-    late_topology,
-    leftovers,
-    node_facts,
-    pod_owners,
-    pod_topology,
-    refused_pods,
-    selectors,
-    stalled_probe,
-    unguarded_topology,
-    unreachable_probe,
-    unreadable,
-    withheld_label,
-    zone_balance,
-    zone_routing,
-    zone_services,
-)
-from webhook.audit.subjects import AuditedPod, Subject
+from webhook.audit.rules import dependents, pod_owners, refused_pods, unreadable
+from webhook.core.checks.subjects import AuditedDaemonSet, AuditedNode, AuditedObject, AuditedPod, DeniedController
+from webhook.files.audit import binary_use
 from webhook.kube.objects import containers_of
 from webhook.kube.types import Pod
+from webhook.probes.audit import grpc_probe, leftovers, stalled_probe, unreachable_probe
+from webhook.reports.finding import Assessment
+from webhook.topology.audit import (
+    blocked_labels,
+    daemon_sets,
+    late_topology,
+    node_facts,
+    pod_topology,
+    selectors,
+    unguarded_topology,
+    withheld_label,
+)
+from webhook.zones.audit import zone_balance, zone_routing, zone_services
+from webhook.zones.audit.guarded import GuardedNamespace
+from webhook.zones.audit.routing import Routing
+
+Subject = AuditedPod | AuditedDaemonSet | AuditedObject | AuditedNode | DeniedController | Routing | GuardedNamespace
 
 RULES = (
     grpc_probe.RULE,

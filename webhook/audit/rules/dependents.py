@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import orjson
 
-from webhook.audit.finding import Assessment, Result, Rule, Severity
-from webhook.audit.routing import Routing
-from webhook.audit.subjects import AuditedObject, AuditedPod
+from webhook import names
+from webhook.config import Config
+from webhook.core.checks.subjects import AuditedObject, AuditedPod
+from webhook.core.rules.pod import variables_used
 from webhook.kube.objects import AnyObject, containers_of, dig, labels_of
 from webhook.kube.types import Container
-from webhook.policy import names
-from webhook.policy.config import Config
-from webhook.policy.managed_services import is_managed, is_pinned
-from webhook.policy.pod import variables_used
-from webhook.policy.probes.record import rewritten_probes
-from webhook.policy.probes.timing import is_stalled
+from webhook.probes.rules.record import rewritten_probes
+from webhook.probes.rules.timing import is_stalled
+from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.zones.audit.routing import Routing
+from webhook.zones.rules.managed_services import is_managed, is_pinned
 
 _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['([^']*)'\]")
 _BEFORE_UNINSTALL = "before an uninstall, "

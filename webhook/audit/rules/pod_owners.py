@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.audit.finding import Assessment, Result, Rule, Severity
-from webhook.audit.subjects import AuditedPod
+from webhook import names
+from webhook.core.checks.subjects import AuditedPod
+from webhook.core.rules.owner_conflicts import Stage
+from webhook.core.rules.scope import is_excluded, is_mirror, skips_owner, skips_topology
 from webhook.kube.objects import annotations_of, controller_of, labels_of
 from webhook.kube.types import OwnerReference, Pod
 from webhook.kube.workloads import is_built_in_workload
-from webhook.policy import names
-from webhook.policy.owner_conflicts import Stage
-from webhook.policy.probes.verdict import judge_probes
-from webhook.policy.scope import is_excluded, is_mirror, skips_owner, skips_topology
+from webhook.probes.rules.verdict import judge_probes
+from webhook.reports.finding import Assessment, Result, Rule, Severity
 
 _OPT_OUT = f"annotate the pod with {names.TOPOLOGY}: skip and {names.PROBES}: keep"
 

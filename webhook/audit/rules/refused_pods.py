@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from webhook.audit.finding import Assessment, Result, Rule, Severity
-from webhook.audit.subjects import DeniedController
+from webhook.core.checks.subjects import DeniedController
+from webhook.core.rehearsal.causes import cure, own_refusal
+from webhook.core.rules.namespace import NamespaceView
+from webhook.core.rules.parts import NOTHING, Part, lacks_env, parts_named_in
+from webhook.core.rules.scope import requires_topology, skips_topology
 from webhook.kube.objects import seconds
 from webhook.kube.types import Pod
-from webhook.policy.parts import NOTHING, Part, lacks_env, parts_named_in
-from webhook.policy.probes.verdict import NamespaceView, judge_probes
-from webhook.policy.scope import requires_topology, skips_topology
-from webhook.policy.steering import steer
-from webhook.rehearsal.causes import cure, own_refusal
+from webhook.probes.rules.verdict import judge_probes
+from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.topology.rules.steering import steer
 
 _ABOUT_PROBES = re.compile(r"probe|grpc", re.IGNORECASE)
 _ABOUT_ENV = re.compile(r"\benv(?:s|ironment)?\b|fieldRef|valueFrom|podwright\.dev/", re.IGNORECASE)

@@ -1,6 +1,6 @@
 """Stands for what could not be read. It has no check: the code that reads reports under it."""
 
-from webhook.audit.finding import Rule, Severity
+from webhook.reports.finding import Rule, Severity
 
 RULE = Rule(
     id="unreadable",

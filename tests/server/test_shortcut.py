@@ -1,0 +1,40 @@
+"""A review that the shortcut holds when the server is told to stop."""
+
+import asyncio
+import json
+
+import pytest
+
+from webhook.config import Config
+from webhook.core.view import ClusterView
+from webhook.server.reviewer import Reviewer
+from webhook.server.server import listen, review_server
+
+REQUEST = {"uid": "1", "operation": "CREATE", "resource": {"resource": "secrets"}}  # it reads nothing of the cluster
+BODY = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": REQUEST}).encode()
+SENT = b"POST /mutate HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(BODY), BODY)
+
+
+async def stop_in_mid_review(drain_seconds):
+    server = review_server(Reviewer(ClusterView(None, Config(), "podwright")), None, drain_seconds)
+    socket = listen("127.0.0.1", 0)
+    serving = asyncio.create_task(server.serve([socket]))
+    reader, writer = await asyncio.open_connection(*socket.getsockname())
+    writer.write(SENT)
+    assert b"connection: close" not in await reader.readuntil(b"}}")
+    writer.write(SENT[:-5])
+    await asyncio.sleep(0.05)
+    server.should_exit = True
+    while not server.server_state.lame_duck and server.servers[0].is_serving():
+        await asyncio.sleep(0.01)
+    writer.write(SENT[-5:])
+    response = await reader.read()
+    writer.close()
+    await serving
+    return response
+
+
+@pytest.mark.parametrize("drain_seconds", [0, 1])
+def test_it_is_answered_and_its_connection_closed(drain_seconds):
+    response = asyncio.run(asyncio.wait_for(stop_in_mid_review(drain_seconds), 20))
+    assert b"connection: close" in response and response.endswith(b'{"uid":"1","allowed":true}}')

@@ -1,0 +1,105 @@
+"""What the rules on zone routing advise, for clusters that the sandbox cannot be."""
+
+from collections import Counter
+
+import pytest
+
+from webhook import names
+from webhook.core.install.find import Install
+from webhook.kube.owner import Owner
+from webhook.topology.audit.label_needs import LabelNeeds
+from webhook.zones.audit import zone_routing, zone_services
+from webhook.zones.audit.guarded import GuardedNamespace, GuardedService
+from webhook.zones.audit.routing import Routing
+from webhook.zones.proxies import NodeProxy, Unread
+from webhook.zones.rules.clients import ClientPod, Clients, ceilings_by
+from webhook.zones.rules.managed_services import wanted_service
+from webhook.zones.rules.record import LEFT_OUT
+from webhook.zones.rules.service import RoutedService
+from webhook.zones.rules.settings import OUR_TOPOLOGY_MODE, LeftAlone, Settings
+from webhook.zones.rules.slices import Server, Slice
+
+OWNER = Owner("shop", "Service", "app", "v1")
+VIEW = Install().of_namespace({"metadata": {"name": "shop"}})
+
+
+def named(ready, starting=""):
+    """Each letter is a client pod in that zone."""
+    pods = Counter([*(ClientPod(zone, True, zone) for zone in ready), *(ClientPod(z, False, z) for z in starting)])
+    return Clients(ceilings_by(pods, lambda pod: pod.zone), pods)
+
+
+def assess(zones="aaabbbccc", clients=None, settings=None, record=None, own_label=False, **proxies):
+    """Each letter of `zones` is a server. A capital is one that is not ready."""
+    servers = tuple(Server(str(at), zone.lower(), ready=zone.islower()) for at, zone in enumerate(zones))
+    slices = [Slice("app", "app-1", "1", "IPv4", (), servers, record, False)]
+    routed = RoutedService(settings or Settings(), slices, clients or Clients(), 1.5)
+    namespace = GuardedNamespace(VIEW, True, labels={OWNER: "guarded"} if own_label else {})
+    namespace.services.append(GuardedService(OWNER, routed, **proxies))
+    return list(zone_routing.RULE.check(namespace))
+
+
+@pytest.mark.parametrize(
+    ("case", "wanted"),
+    [
+        ({"zones": "abbbbcccc"}, ["pass guarded"]),
+        ({"zones": "abbbbcccc", "clients": named("abc")}, ["warn always-borrows"]),
+        ({"zones": "aAAbbbccc", "clients": named("abc")}, ["pass guarded"]),
+        ({"zones": "aabbcc", "clients": named("a", starting="bc")}, ["pass guarded"]),
+        ({"zones": "aabbcc", "clients": Clients(dict.fromkeys("abc", 0.3334), are_hidden=True)}, ["pass guarded"]),
+        ({"clients": Clients(are_hidden=True)}, ["skip clients-hidden"]),
+        ({"zones": "a", "clients": named("abc")}, ["skip no-gain"]),
+        ({"zones": "aaa"}, ["skip no-gain"]),
+        ({"zones": "aaa", "settings": Settings(prefers_close=True)}, ["skip no-gain"]),
+        ({"zones": "ABC"}, ["skip no-gain"]),
+        ({"record": LEFT_OUT}, ["warn over-max-slices"]),
+        ({"wants_topology_mode": NodeProxy.KUBE_PROXY}, ["warn old-kube-proxy"]),
+        ({"wants_topology_mode": NodeProxy.CILIUM_WITH_TOPOLOGY}, ["warn needs-topology-mode"]),
+        ({"unread": Unread.ISTIO, "wants_topology_mode": NodeProxy.KUBE_PROXY}, ["warn hints-unread"]),
+        ({"unread": Unread.INGRESS}, ["skip hints-unread"]),
+        ({"unread": Unread.INGRESS, "own_label": True}, ["warn hints-unread"]),
+        ({"unread": Unread.CILIUM}, ["warn hints-unread"]),
+        ({"unread": Unread.CILIUM, "may_be_read": True}, ["skip hints-unread"]),
+    ],
+    ids=str,
+)
+def test_results(case, wanted):
+    assert [f"{each.result} {each.reason}" for each in assess(**case)] == wanted
+
+
+def test_only_clients_that_can_be_named_are_asked_for():
+    assert names.CLIENTS in assess()[0].fix
+    assert assess(settings=Settings(is_external=True))[0].fix == ""
+
+
+def test_cilium_is_given_our_annotation():
+    [found] = assess(wants_topology_mode=NodeProxy.CILIUM_WITH_TOPOLOGY)
+    assert found.fix.endswith(OUR_TOPOLOGY_MODE)
+
+
+@pytest.mark.parametrize("unread", [Unread.INGRESS, Unread.BACKENDS_UNKNOWN])
+def test_auto_is_kept_behind_an_ingress(unread):
+    settings = Settings(LeftAlone.TOPOLOGY_MODE)
+    assert assess(settings=settings)[0].fix.startswith("drop that setting")
+    [found] = assess(settings=settings, unread=unread)
+    assert "change" not in found.fix and "keep topology-mode: auto" in found.fix.lower()
+
+
+@pytest.mark.parametrize(
+    ("annotations", "spec", "advice"),
+    [
+        ({}, {}, f"name them with the annotation {names.CLIENTS}"),
+        ({names.CLIENTS: "a in ("}, {}, "correct the annotation"),
+        ({names.CLIENTS: "app=web"}, {"type": "NodePort"}, "to a ClusterIP Service"),
+        ({names.CLIENTS: f"app in ({', '.join(['web'] * 30)})"}, {}, "add or spread replicas"),
+    ],
+)
+def test_a_guarded_parent_is_told_why_it_serves_all_zones(annotations, spec, advice):
+    metadata = {"name": "app", "uid": "1", "annotations": {names.PER_ZONE: "guarded"} | annotations}
+    parent = {"metadata": metadata, "spec": {"selector": {"app": "app"}, "ports": [{"port": 80}]} | spec}
+    routing = Routing(VIEW, LabelNeeds(set()), in_scope=True, live=True, zones={"a"})
+    routing.add_service(OWNER, parent)
+    routing.add_service(OWNER._replace(name="app-a"), wanted_service(parent, "a", False, VIEW.config.zones))
+    routing.ready_pods["app"] = routing.ready_by_zone["app"]["a"] = 3
+    [found] = zone_services.RULE.check(routing)
+    assert found.reason == "zone-guarded" and advice in found.fix

@@ -1,0 +1,87 @@
+"""The webhook changes a slice only while its caches can be trusted."""
+
+from contextlib import contextmanager
+from functools import partial
+
+import pytest
+
+from tests.support.in_process import running, synced_view
+from tests.support.interceptor import Interceptor
+from tests.support.routing import add_pods, add_service, guarded_space
+from tests.support.services import slices
+from webhook import names
+from webhook.config import Config
+from webhook.demo.process import wait_for
+from webhook.zones.admission import hint_slice
+from webhook.zones.routing import cache as routing_cache
+from webhook.zones.routing.watcher import RoutingWatcher
+from webhook.zones.rules.ceilings import UNKNOWN
+from webhook.zones.rules.record import write_record
+
+
+@pytest.fixture
+def client(bare_plane):
+    return Interceptor(bare_plane.kubeconfig)
+
+
+@contextmanager
+def replica(client):
+    with synced_view(client, {"zones": {"routing": True}}) as view, running([RoutingWatcher(view)]):
+        yield view
+
+
+def write_of(plane, counts=(1, 1, 1)):
+    """A review of a guarded Service's slice, as after the leader has recorded the clients."""
+    space = guarded_space(plane)
+    add_pods(space, counts)
+    add_service(space)
+    [written] = wait_for("the slice", lambda: [e for e in slices(space) if len(e["endpoints"] or ()) == sum(counts)])
+    written["metadata"]["annotations"] = {names.CLIENTS_RECORD: write_record(UNKNOWN)}
+    return {"object": written, "oldObject": written, "namespace": space.name}
+
+
+def review(request, view):
+    return hint_slice(request, view, partial(view.routing.stored_slices, timeout=5))
+
+
+def wait_until_hinted(request, view):
+    wait_for("hints", lambda: review(request, view).operations, 30)
+
+
+def test_the_slices_own_label_opts_out_before_the_watch_does(bare_plane, client):
+    request = write_of(bare_plane)
+    with replica(client) as view:
+        wait_until_hinted(request, view)
+        request["object"]["metadata"]["labels"][names.ZONE_ROUTING] = "none"
+        assert not review(request, view).operations
+
+
+def test_a_watch_that_fails_stops_the_hints_but_not_the_replica(bare_plane, client):
+    request = write_of(bare_plane)
+    with replica(client) as view:
+        wait_until_hinted(request, view)
+        failure = client.fail("WATCH", ".*/endpointslices", 403)
+        view.routing.slices.watch.wake()
+        wait_for("the failure", lambda: failure.seen and view.routing.slices.watch.problem, 30)
+        assert not review(request, view).operations and not view.routing.waiting_for()
+        failure.remove()
+        wait_until_hinted(request, view)
+
+
+def test_a_full_namespace_is_left_alone_and_holds_up_no_other(bare_plane, client, monkeypatch):
+    monkeypatch.setattr(routing_cache, "MOST_ENDPOINTS", 8)
+    large, small = write_of(bare_plane, (2, 2)), write_of(bare_plane)
+    with replica(client) as view:
+        wait_until_hinted(small, view)
+        assert not review(large, view).operations
+
+
+def test_nothing_is_watched_until_the_config_asks(bare_plane, client):
+    request = write_of(bare_plane)
+    with synced_view(client) as view, running([watcher := RoutingWatcher(view)]):
+        assert not watcher.waiting_for() and not client.requests(url=".*/endpointslices")
+        view.config = Config.model_validate({"zones": {"routing": True}})
+        wait_until_hinted(request, view)
+        view.config = Config()
+        assert not review(request, view).operations
+        wait_for("the watch to end", lambda: not view.routing.slices.watch.synced.is_set(), 30)

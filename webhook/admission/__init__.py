@@ -1,1 +1,0 @@
-"""AdmissionReview in and out, and the servers that carry it."""

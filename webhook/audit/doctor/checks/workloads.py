@@ -1,0 +1,115 @@
+"""Does podwright harm any workload in scope? The audit knows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from webhook import names
+from webhook.audit.doctor.dry_run import webhook_answers
+from webhook.audit.from_cluster import ALL_NODES, ClusterAudit
+from webhook.audit.rules import pod_owners, refused_pods, unreadable
+from webhook.core.checks.examination import Examination
+from webhook.core.checks.subjects import AuditedPod
+from webhook.core.rehearsal.causes import own_refusal
+from webhook.kube.client.errors import ApiError, Forbidden
+from webhook.kube.objects import dig, seconds
+from webhook.kube.owner import Owner
+from webhook.probes.audit import stalled_probe, unreachable_probe
+from webhook.reports.diagnosis import Diagnosis, Grade, first_few
+from webhook.reports.finding import Assessment, Finding, Result
+from webhook.topology.audit import blocked_labels, daemon_sets, pod_topology, withheld_label
+
+LABELS_DUE_AFTER = 60
+_HARMS = (
+    refused_pods.RULE,
+    stalled_probe.RULE,
+    unreachable_probe.RULE,
+    blocked_labels.RULE,
+    withheld_label.RULE,
+    daemon_sets.RULE,
+    pod_owners.RULE,
+)
+
+
+def check(exam: Examination) -> Iterator[Diagnosis]:
+    if not exam.examined_namespaces and exam.asked and exam.install.known_scope(exam.asked) is None:
+        yield Diagnosis(Grade.SKIP, "not checked: you may not read whether the namespace is in scope")
+        return
+    if not exam.examined_namespaces:
+        yield Diagnosis(Grade.SKIP, "not in scope, so podwright has changed nothing")
+        return
+    stalled: dict[Owner, list[str]] = defaultdict(list)
+    overdue: dict[Owner, str] = {}
+
+    def note(owner: Owner, audited: AuditedPod, assessments: list[Assessment]) -> None:
+        if any(each.rule == stalled_probe.RULE for each in assessments):
+            stalled[owner].append(audited.pod["metadata"]["name"])
+        for each in assessments:
+            if each.rule == pod_topology.RULE and each.reason == "missing" and _is_overdue(exam, audited):
+                overdue[owner] = each.message
+
+    report = ClusterAudit(exam.cluster, exam.install, exam.asked_namespace, on_pod=note).run()
+    findings = [each for each in report.findings if each.owner.namespace in exam.examined_namespaces]
+    found = [_harm(exam, each, stalled[each.owner]) for each in findings if each.assessment.rule in _HARMS]
+    found += _closed_namespaces(exam)
+    for owner, message in overdue.items():
+        fix = f"see {exam.kubectl} logs deployment/podwright, and podwright doctor -n {owner.namespace}"
+        found.append(Diagnosis(Grade.FAIL, f"{_title(owner)}: after more than a minute, {message}", fix))
+    gaps = [
+        f"{each.owner.name}: {each.assessment.message}" for each in findings if each.assessment.rule == unreadable.RULE
+    ]
+    gaps += [each.assessment.message for each in report.findings if each.owner == ALL_NODES]
+    if gaps:
+        found.append(Diagnosis(Grade.WARN, f"not checked: {first_few(gaps)}", "run doctor as a cluster admin"))
+    yield from found or [Diagnosis(Grade.OK, "no pod is refused, stuck on a native probe, or kept from its labels")]
+
+
+def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
+    """Events come late or not at all, so ask whether a pod could be created now."""
+    fails_closed = _fails_closed_everywhere(exam)
+    closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or exam.requires_topology(each)]
+    for namespace in closed[:5]:
+        try:
+            webhook_answers(exam.cluster, namespace)
+            return
+        except ApiError as error:
+            if own := own_refusal(str(error)):
+                yield Diagnosis(Grade.FAIL, f"no pod can be created in {first_few(closed)}: {own.message}", own.fix)
+                return
+
+
+def _fails_closed_everywhere(exam: Examination) -> bool:
+    try:
+        return any((each["name"], each["failurePolicy"]) == ("pods.podwright.dev", "Fail") for each in exam.webhooks)
+    except Forbidden:
+        return False
+
+
+def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagnosis:
+    owner, assessment = finding.owner, finding.assessment
+    fix = assessment.fix
+    if assessment.rule == stalled_probe.RULE:
+        fix = stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod")
+    elif assessment.reason == "cause-unknown":
+        fix = "see the rehearsal below"
+    subject = f"{_title(owner)} {finding.subject}".rstrip()
+    grade = Grade.FAIL if assessment.result == Result.FAIL else Grade.WARN
+    return Diagnosis(grade, f"{subject}: {assessment.message}", fix)
+
+
+def _title(owner: Owner) -> str:
+    return f"{owner.title} in {owner.namespace}"
+
+
+def _is_overdue(exam: Examination, audited: AuditedPod) -> bool:
+    """Counted from the bind or the opt-in, whichever came later. An Event has a finding of its own."""
+    metadata = audited.pod["metadata"]
+    if audited.events or (namespace := exam.examined_namespaces.get(metadata["namespace"])) is None:
+        return False
+    conditions = dig(audited.pod, "status", "conditions") or ()
+    bound = next((each.get("lastTransitionTime") for each in conditions if each["type"] == "PodScheduled"), None)
+    opted_in = [
+        entry["time"]
+        for entry in namespace["metadata"].get("managedFields") or ()
+        if "time" in entry and dig(entry, "fieldsV1", "f:metadata", "f:labels", f"f:{names.ENABLED}") is not None
+    ]
+    return audited.now - max(map(seconds, [bound or metadata["creationTimestamp"], *opted_in])) > LABELS_DUE_AFTER

@@ -1,1 +1,0 @@
-"""Talking to the API server. The only package that imports `kubernetes`."""

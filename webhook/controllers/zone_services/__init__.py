@@ -1,1 +1,0 @@
-"""Keeping one Service per zone for each Service that asks for them."""

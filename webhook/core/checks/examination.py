@@ -1,0 +1,116 @@
+"""What several checks need to know about the install. Each part is read once, when it is first asked for."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from webhook import names
+from webhook.core.checks.installed_release import installed_release
+from webhook.core.install.find import Install, find_install, install_namespace, read_namespace, webhook_configuration
+from webhook.core.rules.scope import requires_topology, routing_in_scope
+from webhook.documents.text import FileError
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import Forbidden
+from webhook.kube.client.paths import path
+from webhook.kube.objects import Object, dig, labels_of
+from webhook.kube.rbac import Permission
+from webhook.kube.types import Namespace
+from webhook.names import SECRET
+from webhook.releases import Release
+
+
+class Examination:
+    def __init__(self, cluster: Cluster, asked_namespace: str | None, permissions: Sequence[Permission]) -> None:
+        self.permissions = permissions  # that `serve` may need
+        self.cluster, self.asked_namespace = cluster, asked_namespace
+        self._refusal: Forbidden | None = None
+        try:
+            self._configuration = webhook_configuration(cluster)
+        except Forbidden as error:
+            self._configuration, self._refusal = {}, error
+        self.installed = self._configuration is not None
+        self.own_namespace = install_namespace(self._configuration)
+        self.url = dig(self._configuration, "webhooks", 0, "clientConfig", "url")  # if it runs outside the cluster
+        self.kubectl = f"kubectl -n {self.own_namespace}"
+
+    @property
+    def webhooks(self) -> list[Object]:
+        if self._refusal:
+            raise self._refusal
+        return dig(self._configuration, "webhooks") or []
+
+    @cached_property
+    def install_or_error(self) -> Install | FileError:
+        try:
+            return find_install(self.cluster)
+        except FileError as error:
+            return error
+
+    @cached_property
+    def install(self) -> Install:
+        """With the default config if the stored one is broken, so that the other checks can go on."""
+        found = self.install_or_error
+        return found if isinstance(found, Install) else Install(namespace=self.own_namespace)
+
+    @cached_property
+    def _deployment(self) -> Object | None:
+        return self.cluster.find(path("deployments", self.own_namespace, names.INSTALL_NAME))
+
+    @cached_property
+    def release(self) -> Release:
+        deployment = None
+        with suppress(Forbidden):
+            deployment = self._deployment
+        return installed_release(self._configuration or {}, deployment)
+
+    def requires_topology(self, namespace: Namespace) -> bool:
+        """The first release ignores the label."""
+        return requires_topology(namespace) and self.release > Release.FIRST_0_1
+
+    @property
+    def routing_is_off(self) -> bool:
+        """Not if the config is broken or hidden from the user, since the replicas may route all the same."""
+        return isinstance(self.install_or_error, Install) and not self.install.may_route
+
+    def routing_in_scope(self, namespace: Namespace) -> bool:
+        """Before 0.3.0, the namespace had to opt in too."""
+        if self.release < Release.V0_3 and self.install.known_scope(namespace) is False:
+            return False
+        return routing_in_scope(namespace, self.install.config, self.own_namespace)
+
+    @cached_property
+    def namespaces_with_routing_label(self) -> list[Namespace]:
+        """On themselves or on a Service, with any value. With -n, only that namespace is looked at."""
+        query = {"labelSelector": names.ZONE_ROUTING}
+        services = self.cluster.list(path("services", self.asked_namespace), query, metadata=True)
+        with_services = {each["metadata"]["namespace"] for each in services}
+        return [
+            each
+            for each in ([self.asked] if self.asked else self.active_namespaces)
+            if each["metadata"]["name"] in with_services or names.ZONE_ROUTING in labels_of(each)
+        ]
+
+    @cached_property
+    def tls_secret(self) -> str:
+        volumes = dig(self._deployment, "spec", "template", "spec", "volumes") or ()
+        return next((dig(volume, "secret", "secretName") for volume in volumes if volume["name"] == "tls"), SECRET)
+
+    @cached_property
+    def active_namespaces(self) -> list[Namespace]:
+        query = {"fieldSelector": "status.phase=Active"}
+        return list(self.cluster.list(path("namespaces"), query, metadata=True))
+
+    @cached_property
+    def asked(self) -> Namespace | None:
+        """The namespace of -n, if it exists."""
+        return read_namespace(self.cluster, self.asked_namespace, self.install) if self.asked_namespace else None
+
+    @cached_property
+    def examined_namespaces(self) -> dict[str, Namespace]:
+        """Those in scope whose workloads are looked at: that of -n, or all."""
+        candidates = filter(None, [self.asked]) if self.asked_namespace else self.active_namespaces
+        return {each["metadata"]["name"]: each for each in candidates if self.install.in_scope(each)}
+
+    @cached_property
+    def namespaces_in_scope(self) -> list[str]:
+        return [each["metadata"]["name"] for each in self.active_namespaces if self.install.in_scope(each)]

@@ -1,1 +1,0 @@
-"""Is the install working, end to end?"""

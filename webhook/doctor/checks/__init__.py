@@ -1,1 +1,0 @@
-"""One file per check. Its `check(exam)` gives one Diagnosis or yields several. doctor/run.py lists them."""

@@ -1,0 +1,91 @@
+"""Accounting for every mention that no source has explained."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from webhook.files.dockerfile import Dockerfile
+from webhook.files.sources.files import InputFile
+from webhook.files.sources.harmless import checks_version, is_only_a_record, names_a_container, names_a_stage
+from webhook.files.sources.interface import Contents
+from webhook.files.sources.languages import describe, is_named_like_a_dockerfile, only_read_by_people
+from webhook.files.sources.mentions import Mention, MentionedLine, mentioned_lines
+from webhook.files.sources.reach import in_charts, reached_from
+from webhook.files.sources.remedies import remedy_in_code
+from webhook.files.sources.resource import Location
+
+_SCRIPTS = ("a script", "a Makefile", "a text file", "Groovy code")
+_DELETE_CHECK = "a build or a container may run this version check, and would fail without the tool, so delete it"
+
+
+@dataclass
+class Account:
+    uses: list[Mention] = field(default_factory=list)
+    passed_over: list[Location] = field(default_factory=list)  # they run nothing
+    version_checks: list[Location] = field(default_factory=list)  # among those
+
+
+def account_for(files: list[InputFile], collected: list[Contents], every_file: Iterable[InputFile]) -> Account:
+    """`files` are those that mention the tool."""
+    real_path = cache(os.path.realpath)
+
+    def real(location: Location) -> Location:
+        """A source may reach a file by another path than the search did."""
+        return Location(real_path(location.file), location.line)
+
+    explained = {real(location) for contents in collected for location in contents.explained}
+    comments = {real(location) for contents in collected for location in contents.comments}
+    described = {real(location): use for contents in collected for location, use in contents.uses.items()}
+    account = Account()
+
+    installing = {each.file for each in collected if isinstance(each, Dockerfile) and each.installs}
+
+    @cache
+    def run_in_containers() -> set[str]:
+        """There, even a version check could stop the build or the server once the binary is gone."""
+        everything = [*files, *every_file]
+        callers = [each.file for each in collected if each.resources or each.file in files]
+        callers = [file for file in callers if file in installing or "containers" in file.text]
+        callers += [each for each in everything if is_named_like_a_dockerfile(each.name)]
+        return reached_from(callers, everything) | in_charts(files)
+
+    def add(file: InputFile, line: MentionedLine, use: Mention) -> None:
+        only_version = use.what in _SCRIPTS and all(checks_version(file.text, offset) for offset in line.offsets)
+        if not only_version:
+            account.uses.append(use._replace(beside_install=file in installing))
+        elif real_path(file.name) in run_in_containers():
+            account.uses.append(use._replace(remedy=_DELETE_CHECK))
+        else:
+            account.passed_over.append(line.location)
+            account.version_checks.append(line.location)
+
+    for file in files:
+        unknown, is_record = [], is_only_a_record(file)
+        for line in mentioned_lines(file):
+            location = real(line.location)
+            if location in explained:
+                continue
+            if (
+                is_record
+                or names_a_container(file.text, line.offsets[0])
+                or all(names_a_stage(file.text, offset) for offset in line.offsets)
+            ):
+                account.passed_over.append(line.location)
+            elif location in described:
+                add(file, line, described[location])
+            elif location in comments:
+                account.passed_over.append(line.location)
+            else:
+                unknown.append(line)
+        if not unknown:
+            continue
+        harmless = only_read_by_people(file, [offset for line in unknown for offset in line.offsets])
+        for line in unknown:
+            if harmless.issuperset(line.offsets):
+                account.passed_over.append(line.location)
+            else:
+                remedy = remedy_in_code(file.name, file.text, line.offsets[0])
+                add(file, line, Mention(*line.location, line.text, describe(file, line.text), remedy=remedy))
+    account.uses.sort()
+    return account

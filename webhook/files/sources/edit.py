@@ -1,0 +1,89 @@
+"""Changing probes in one document, and proving that the new text means exactly what was intended."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from webhook.documents.elements import Document, Element, Entry, parse
+from webhook.documents.splice import Splice, apply_splices, replace_exec
+from webhook.documents.text import FileError
+from webhook.files.sources.resource import Change
+from webhook.kube.objects import FieldPath, dig
+from webhook.kube.patch import Patch
+
+MOST_TRIED_SINGLY = 40  # each try parses the document again
+SCRATCH_PREFIXES = ("x-", ".", "_")
+
+
+@dataclass(slots=True)
+class Edit:
+    changes: list[Change]
+    splices: set[Splice]
+    data: Any  # what the document means afterwards
+
+
+def edit_document(text: str, document: Document, changes: list[Change]) -> Edit:
+    """As many of the changes as can be made. Through anchors, one piece of text may stand for several probes."""
+    by_text: dict[Element, list[Change]] = defaultdict(list)
+    for change in changes:
+        by_text[probe_entry(document, change, "exec").key].append(change)
+    if edit := _try(text, document, changes):
+        return edit
+    best = Edit([], set(), document.data)
+    if len(by_text) <= MOST_TRIED_SINGLY:
+        # Last first: an anchor can go only after the aliases that follow it.
+        for key in sorted(by_text, key=lambda key: -key.start):
+            best = _try(text, document, best.changes + by_text[key]) or best
+    return best
+
+
+def _probe_path(change: Change) -> FieldPath:
+    """Within the document."""
+    return change.resource.origin.path + change.path
+
+
+def probe_entry(document: Document, change: Change, key: str) -> Entry:
+    found = document.root.follow(_probe_path(change)).element.lookup(key)
+    assert found, "the rules saw this key"
+    return found
+
+
+def _try(text: str, document: Document, changes: list[Change]) -> Edit | None:
+    splices: set[Splice] = set()
+    intended = Patch({"root": document.data})
+    for change in changes:
+        path = ("root", *_probe_path(change))
+        has_timeout = "timeoutSeconds" in dig(document.data, *_probe_path(change))
+        holder = probe_entry(document, change, "exec").holder
+        for key, value in holder.entries:
+            if key.value == "exec":  # every one, or a duplicate would take over
+                splices.add(
+                    replace_exec(
+                        text, holder, key, value, dict(change.handler), None if has_timeout else change.timeout
+                    )
+                )
+        intended.remove(path, "exec")
+        intended.set(path, "grpc", change.handler)
+        if change.timeout:
+            intended.set(path, "timeoutSeconds", change.timeout)
+            if has_timeout:
+                old = probe_entry(document, change, "timeoutSeconds").value
+                splices.add(Splice(old.start, old.end, str(change.timeout)))
+    if len({splice.start for splice in splices}) != len(splices):
+        return None  # two uses want different things from the same text
+    try:
+        parsed = parse("", apply_splices(text, splices, document.start, document.end))
+    except FileError:
+        return None
+    if len(parsed) != 1 or _without_scratch(parsed[0].data) != _without_scratch(intended.result["root"]):
+        return None
+    return Edit(changes, splices, parsed[0].data)
+
+
+def _without_scratch(data: Any) -> Any:
+    """Top-level keys such as `x-probe` exist only to hold anchors, and change along with their uses."""
+    return (
+        {key: value for key, value in data.items() if not key.startswith(SCRATCH_PREFIXES)}
+        if isinstance(data, dict)
+        else data
+    )

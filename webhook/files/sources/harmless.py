@@ -1,0 +1,57 @@
+"""The mentions, other than prose and comments, that run nothing."""
+
+import re
+from pathlib import PurePath
+
+from webhook.files.sources.files import InputFile
+from webhook.probes.rules.command import MENTION
+
+CONTAINER_LIST = re.compile(r"\w*[cC]ontainers|sidecars|steps")
+NAME_KEYS = ("container_name", "containerName", "kubectl.kubernetes.io/default-container")
+_LOCK_FILE = (
+    r"[^/]*(?:\.lock|\.lockfile|-lock\.(?:json|ya?ml)|\.lock\.(?:json|hcl|toml))|npm-shrinkwrap\.json"
+    r"|go\.(?:mod|sum|work|work\.sum)|vendor/modules\.txt|aqua-checksums\.json|Package\.resolved"
+)
+_BOT_CONFIG = (
+    r"\.?renovate[^/]*\.json[5c]?|\.renovaterc|\.?renovate/.*\.json[5c]?|\.dependabot/config\.ya?ml"
+    r"|\.github/(?:dependabot|labeler|mergify|release-drafter|stale)\.ya?ml|updatecli(?:\.d)?/.*\.ya?ml"
+    r"|\.(?:mergify|grype|hadolint|trivyignore|pre-commit-config|coderabbit)\.ya?ml|(?:osv-scanner|\.gitleaks)\.toml"
+    r"|\.(?:snyk|whitesource|gitattributes|\w+ignore)|CODEOWNERS"
+)
+_RECORD = re.compile(rf"(?:^|/)(?:{_LOCK_FILE}|{_BOT_CONFIG})$")
+_RENOVATE_PRESET = re.compile(r"""\$schema["']?\s*:\s*["']https://docs\.renovatebot\.com/""")
+_VERSION_CHECK = re.compile(
+    rf"""{MENTION.pattern}[\w.-]*["']?[ \t]+--?version[ \t]*(?:$|[\r\n;&|>)`"'#]|\d>)""", re.IGNORECASE
+)
+_NAME_LINE = re.compile(r"""( *(?:- +)?)([\w./-]+): +(?:[\w"'. -]|\{\{[^{}]*\}\})+(?:#.*)?\s*""")
+_KEY_LINE = re.compile(r"( *(?:- +)?)([\w-]+):(?:\s|$)")
+_FARTHEST_PARENT = 20_000  # characters
+
+
+def is_only_a_record(file: InputFile) -> bool:
+    """A lock file, or a bot's config."""
+    if file.text.startswith("#!"):
+        return False
+    path = PurePath(file.name).as_posix()
+    return bool(_RECORD.search(path) or (path.endswith((".json", ".json5")) and _RENOVATE_PRESET.search(file.text)))
+
+
+def checks_version(text: str, offset: int) -> bool:
+    return bool(_VERSION_CHECK.match(text, offset))
+
+
+def names_a_container(text: str, offset: int) -> bool:
+    """Judged by indentation, since templates and Helm values hold containers too."""
+    start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
+    if not (line := _NAME_LINE.fullmatch(text, start, end if end >= 0 else len(text))):
+        return False
+    if line[2] != "name":
+        return line[2] in NAME_KEYS
+    above = (_KEY_LINE.match(each) for each in reversed(text[max(start - _FARTHEST_PARENT, 0) : start].splitlines()))
+    parent = next((key[2] for key in above if key and len(key[1]) < len(line[1])), "")
+    return bool(CONTAINER_LIST.fullmatch(parent))
+
+
+def names_a_stage(text: str, offset: int) -> bool:
+    """As in `docker build --target without-grpc-health-probe`."""
+    return bool(re.search(r"--target[= ]+[\"']?[\w.-]*\Z", text[max(0, offset - 100) : offset]))

@@ -1,0 +1,147 @@
+"""Telling the mentions in parsed YAML apart: in a probe that is judged, in a comment, or in some other use."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from webhook.documents.elements import Document, Element
+from webhook.documents.scalars import key_text
+from webhook.files.sources.edit import SCRATCH_PREFIXES
+from webhook.files.sources.harmless import CONTAINER_LIST, NAME_KEYS
+from webhook.files.sources.interface import Contents
+from webhook.files.sources.mentions import Mention, mentioned_lines
+from webhook.files.sources.resource import Resource
+from webhook.kube.images import repository_of
+from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig, long_running_containers
+from webhook.probes.rules.command import MENTION, read_command
+
+_CONTAINER_FIELDS: dict[str, str] = {
+    "command": "a container's command",
+    "args": "a container's command",
+    "lifecycle": "a lifecycle hook",
+    "env": "a container's env",
+    **dict.fromkeys(PROBE_KINDS, "a probe that is not judged"),
+}
+_KINDS = {
+    "HelmRelease": "Helm values in a HelmRelease",
+    "Application": "values in an Argo CD Application",
+    "ApplicationSet": "values in an Argo CD ApplicationSet",
+}
+
+
+class _Use(NamedTuple):
+    what: str
+    image: str = ""
+
+
+_JUDGED = _Use("a probe")
+_NAME = _Use("a name")
+
+
+def account_for_mentions(contents: Contents, documents: list[Document]) -> None:
+    text = contents.file.text
+    resources: dict[int, list[Resource]] = defaultdict(list)
+    for resource in contents.resources:
+        resources[resource.origin.document.start].append(resource)
+    uses: dict[int, list[_Use]] = defaultdict(list)
+    for document in documents:
+        if MENTION.search(text, document.start, document.end):
+            for offset, use in _uses_in(text, document, resources[document.start]):
+                uses[offset].append(use)
+    for location, quote, offsets in mentioned_lines(contents.file):
+        found = [use for offset in offsets for use in uses[offset]]
+        if others := [use for use in found if use not in (_JUDGED, _NAME)]:
+            image = others[0].image if len({use.image for use in others}) == 1 else ""
+            contents.uses[location] = Mention(*location, quote, others[0].what, image)
+        elif _JUDGED in found:
+            contents.explained.add(location)
+        elif found or all(_is_in_a_comment(text, offset) for offset in offsets):
+            contents.comments.add(location)
+
+
+def _is_in_a_comment(text: str, offset: int) -> bool:
+    """Outside every scalar, that leaves only an anchor's name and ytt's code to rule out."""
+    before = text[text.rfind("\n", 0, offset) + 1 : offset]
+    return "#" in before and "#@" not in before
+
+
+def _uses_in(text: str, document: Document, resources: list[Resource]) -> Iterator[tuple[int, _Use]]:
+    known = dict(part for resource in resources for part in _known_parts(resource))
+    paths: dict[Element, list[FieldPath]] = defaultdict(list)  # through aliases, a scalar is at several
+    for path, scalar in _mentioning_scalars(document.root, ()):
+        paths[scalar].append(path)
+    for scalar, found in paths.items():
+        for path in [each for each in found if not _is_scratch(each)] or found:
+            inmost = next((known[path[:end]] for end in range(len(path), 0, -1) if path[:end] in known), None)
+            use = inmost or (
+                _NAME if _is_a_name(path, scalar) else _Use(_describe(document, path), _compose_image(document, path))
+            )
+            yield from ((match.start(), use) for match in MENTION.finditer(text, scalar.start, scalar.end))
+
+
+def _is_a_name(path: FieldPath, scalar: Element) -> bool:
+    """Of a container or an object, or a label."""
+    *_, above, parent, key = "", "", "", *path
+    if "\n" in str(scalar.value):
+        return False
+    if key == "name" and (parent == "metadata" or (isinstance(parent, int) and CONTAINER_LIST.fullmatch(str(above)))):
+        return True
+    return key in NAME_KEYS or (above, parent) in (
+        ("metadata", "labels"),
+        ("selector", "matchLabels"),
+        ("spec", "selector"),
+    )
+
+
+def _is_scratch(path: FieldPath) -> bool:
+    return bool(path) and str(path[0]).startswith(SCRATCH_PREFIXES)
+
+
+def _mentioning_scalars(element: Element, path: FieldPath) -> Iterator[tuple[FieldPath, Element]]:
+    element = element.resolved
+    if isinstance(element.value, str) and MENTION.search(element.value):
+        yield path, element
+    for index, item in enumerate(element.items):
+        yield from _mentioning_scalars(item, (*path, index))
+    for key, value in element.entries:
+        if key.merges:
+            for merged in value.resolved.items or [value]:
+                yield from _mentioning_scalars(merged, path)
+        else:
+            yield from _mentioning_scalars(key, (*path, key_text(key.value)))
+            yield from _mentioning_scalars(value, (*path, key_text(key.value)))
+
+
+def _known_parts(resource: Resource) -> Iterator[tuple[FieldPath, _Use]]:
+    for at, template in resource.templates:
+        for path, container in containers_of(template):
+            image = container.get("image") or ""
+            for field, what in _CONTAINER_FIELDS.items():
+                use = _Use(what, image if repository_of(image) else "")
+                yield (*resource.origin.path, *resource.path_of(at, path), field), use
+        for path, container in long_running_containers(template):
+            for kind in PROBE_KINDS:
+                if read_command(dig(container, kind, "exec", "command") or [], container):
+                    yield (*resource.origin.path, *resource.path_of(at, path), kind, "exec"), _JUDGED
+
+
+def _compose_image(document: Document, path: FieldPath) -> str:
+    """That a service's healthcheck or command runs in. One that is only built goes by the service's name."""
+    if path[:1] != ("services",) or path[2:3] not in (("healthcheck",), ("command",), ("entrypoint",)):
+        return ""
+    service = dig(document.data, *path[:2])
+    image = str(dig(service, "image") or (path[1] if dig(service, "build") else ""))
+    return image if repository_of(image) else ""
+
+
+def _describe(document: Document, path: FieldPath) -> str:
+    kind = dig(document.data, "kind")
+    if "healthcheck" in path and not kind:
+        return "a compose healthcheck"
+    if any(str(step).startswith("patch") for step in path) or dig(document.data, 0, "op"):
+        return "a patch"
+    if kind and isinstance(kind, str):
+        return _KINDS.get(kind, f"a field of the {kind}")
+    if any(str(step).endswith("Probe") for step in path):
+        return "a probe outside a manifest, as in Helm values"
+    return "a script" if {"run", "script", "cmds"} & set(path) else "a setting outside a manifest"

@@ -1,1 +1,0 @@
-"""The workloads of a cluster, each with its top owner, template and pods."""

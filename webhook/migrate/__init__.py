@@ -1,1 +1,0 @@
-"""Making probes native in their source."""

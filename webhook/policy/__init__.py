@@ -1,1 +1,0 @@
-"""Pure rules: pod + node facts + config -> changes and findings."""

@@ -1,1 +1,0 @@
-"""A pod as it would be after admission and binding."""

@@ -1,1 +1,0 @@
-"""Taking the probe tool out of images, once nothing uses it."""

@@ -1,0 +1,25 @@
+"""All that `serve` needs, gathered from its parts. `make manifests` writes the chart's roles from this."""
+
+from webhook.core import evidence, owners, view
+from webhook.kube import address_family, events
+from webhook.kube import election as lease
+from webhook.kube.rbac import Permission
+from webhook.releases import Release
+from webhook.server.leader import CONTROLLERS
+from webhook.server.step_back import rehearser
+from webhook.server.tls import secret
+from webhook.zones.routing import cache as routing_cache
+
+PERMISSIONS = (
+    *view.PERMISSIONS,
+    *routing_cache.PERMISSIONS,
+    events.PERMISSION,
+    Permission("events", "list", since=Release.SECOND_0_1),  # replicas of 0.1.0 need it during an upgrade
+    *secret.PERMISSIONS,
+    *address_family.PERMISSIONS,
+    *lease.PERMISSIONS,
+    *evidence.PERMISSIONS,
+    *(permission for controller in CONTROLLERS for permission in controller.permissions),
+    *rehearser.PERMISSIONS,
+    *owners.PERMISSIONS,
+)

@@ -1,0 +1,98 @@
+"""Putting `serve` together."""
+
+import asyncio
+import gc
+import logging
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from webhook.core.install.live_config import LiveConfig
+from webhook.core.reloader import reloader
+from webhook.core.view import ClusterView
+from webhook.kube.client.cluster import Cluster
+from webhook.kube.election import PAUSE, ClusterLease, Election, new_identity
+from webhook.kube.supervisor import FunctionTask, Supervisor
+from webhook.metrics import CACHE_AGE
+from webhook.names import INSTALL_NAMESPACE
+from webhook.server.app import status_app
+from webhook.server.leader import Leader
+from webhook.server.logs import log_as_json
+from webhook.server.reviewer import Reviewer
+from webhook.server.server import Server, listen, review_server, run_servers
+from webhook.server.tls.context import CertificateDirectory, ReloadingContext
+from webhook.server.tls.secret import ManagedSecret
+from webhook.zones.routing.watcher import RoutingWatcher
+
+log = logging.getLogger(__name__)
+
+JOIN_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str
+    port: int
+    metrics_port: int
+    cert_dir: Path | None  # None for self-managed TLS
+    client_ca: Path | None
+    config: Path | None
+    kubeconfig: Path | None
+    context: str | None
+    namespace: str | None
+    drain_seconds: int
+
+
+def serve(options: Options) -> None:
+    log_as_json()
+    config = LiveConfig(options.config)
+    cluster = Cluster(options.kubeconfig, options.context, serving=True)
+    namespace = options.namespace or (cluster.namespace if cluster.in_cluster else INSTALL_NAMESPACE)
+    if cluster.in_cluster:
+        config.may_follow(cluster, namespace)
+    view = ClusterView(cluster, config.current, namespace)
+    source = CertificateDirectory(options.cert_dir) if options.cert_dir else ManagedSecret(cluster, namespace)
+    tls = ReloadingContext(source, options.client_ca)
+    if options.cert_dir:
+        tls.refresh()  # a bad pair stops us now; a Secret can still come, so /readyz waits for that
+    webhook_socket, status_socket = listen(options.host, options.port), listen(options.host, options.metrics_port)
+    election, draining = Election(ClusterLease(cluster, namespace), new_identity()), threading.Event()
+    leader = Leader(view, lambda: election.is_leading() and not draining.is_set())
+
+    routing = RoutingWatcher(view)
+
+    def reload_config() -> None:
+        if (latest := config.reload()) != view.config:
+            view.config = latest
+            log.info("config reloaded")
+
+    def campaign(stop: threading.Event) -> None:
+        while view.waiting_for() and not stop.wait(0.05):
+            pass
+        while not (draining.is_set() or stop.is_set()):
+            election.try_to_hold()
+            draining.wait(PAUSE)
+        leader.wait_until_idle()
+        election.resign()  # another replica can take over while this one still answers
+        stop.wait()
+
+    def not_ready() -> list[str]:
+        if draining.is_set():
+            return ["shutting down"]
+        return view.waiting_for() + routing.waiting_for() + ([] if tls.ready else [f"certificate: {tls.problem}"])
+
+    for cache in view.caches:
+        CACHE_AGE.labels(cache.resource).set_function(cache.watch.age)
+    reloaders = reloader("tls", tls.refresh), reloader("config", reload_config)
+    tasks = FunctionTask("family", view.address_family.learn), FunctionTask("lease", campaign)
+    reviewer, watches = Reviewer(view), [cache.watch for cache in view.caches]
+    supervisor = Supervisor([*watches, *reloaders, *tasks, *reviewer.refusals.tasks(), routing, leader])
+    status = Server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
+    webhook = review_server(reviewer, tls.listening, options.drain_seconds)
+    supervisor.start()
+    gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
+    log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})
+    with asyncio.Runner(loop_factory=webhook.config.get_loop_factory()) as runner:
+        runner.run(run_servers(webhook, webhook_socket, status, status_socket, draining.set))
+    supervisor.stop()
+    log.info("stopped", extra={"stillEnding": supervisor.join(JOIN_SECONDS)})

@@ -1,1 +1,0 @@
-"""Issuing, rotating and reloading certificates."""

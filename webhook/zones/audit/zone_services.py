@@ -1,0 +1,172 @@
+"""Compares per-zone Services with their parent, and with the zones that there are."""
+
+from collections.abc import Iterator
+
+from webhook import names
+from webhook.core.rules.scope import is_excluded, namespace_skips_topology, opt_in_labels
+from webhook.kube.objects import Object, annotations_of, dig, labels_of
+from webhook.kube.owner import Owner
+from webhook.kube.types import Service
+from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.zones.audit.routing import Routing
+from webhook.zones.rules.managed_services import is_guarded, is_managed, is_pinned, is_strict
+from webhook.zones.rules.per_zone_services import shared_spec, why_not_splittable
+from webhook.zones.rules.settings import read_settings
+
+_EMIT = "run podwright zones --emit-services again"
+_SPREAD = "add or spread replicas"
+
+
+def _check(routing: Routing) -> Iterator[Assessment]:
+    for owner, parent in routing.services.items():
+        if names.PER_ZONE in annotations_of(parent) and (impossible := _impossible(parent, routing)):
+            yield impossible._replace(about=owner)
+        elif names.PER_ZONE in annotations_of(parent) or routing.children_of(owner.name):
+            yield from _check_parent(owner, parent, routing)
+
+
+def _impossible(parent: Service, routing: Routing) -> Assessment | None:
+    if obstacle := why_not_splittable(parent):
+        message = f"it asks for per-zone Services, but {obstacle}"
+        return Assessment(RULE, Result.FAIL, "impossible", message, f"mend it, or remove {names.PER_ZONE}")
+    if not routing.view.config.topology.labels:
+        message = "it asks for per-zone Services, but topology.labels is false, and they select on the zone label"
+        fix = f"set topology.labels and zones.services to true in the config, or remove {names.PER_ZONE}"
+        return Assessment(RULE, Result.FAIL, "impossible", message, fix)
+    return None
+
+
+def _check_parent(owner: Owner, parent: Service, routing: Routing) -> Iterator[Assessment]:
+    children, asks = routing.children_of(owner.name), names.PER_ZONE in annotations_of(parent)
+    fix = _how_to_get_served(owner.name, routing) if asks else _EMIT
+    missing = sorted(routing.zones - {labels_of(each).get(names.ZONE) for each in children.values()})
+    if missing and (asks or not all(map(is_managed, children.values()))):
+        message = f"{', '.join(missing)} {'has' if len(missing) == 1 else 'have'} no Service"
+        yield Assessment(RULE, Result.FAIL, "zone-missing", message, fix, about=owner)
+    for name, child in children.items():
+        if routing.live and asks != is_managed(child):
+            yield (_not_managed(name) if asks else _left_over(name))._replace(about=name)
+        elif fields := _drifted_fields(child, parent):
+            message = f"it differs from {owner.name} in {', '.join(sorted(fields))}"
+            yield Assessment(RULE, Result.FAIL, "drifted", message, fix, about=name)
+        elif asks and routing.in_scope is False:
+            yield _out_of_scope(child, parent, routing)._replace(about=name)
+        elif routing.live and (empty := _empty_zone(child, parent, routing)):
+            yield empty._replace(about=name)
+
+
+def _not_managed(child: Owner) -> Assessment:
+    message = f"its parent has the annotation {names.PER_ZONE}, but podwright did not make it, and leaves it alone"
+    label = f"{names.MANAGED_BY}={names.INSTALL_NAME}"
+    fix = f"let podwright manage it: kubectl -n {child.namespace} label service {child.name} {label} --overwrite"
+    return Assessment(RULE, Result.FAIL, "not-managed", message, fix)
+
+
+def _left_over(child: Owner) -> Assessment:
+    fix = f"once no client calls it: kubectl -n {child.namespace} delete service {child.name}"
+    return Assessment(RULE, Result.WARN, "left-over", "its parent no longer asks for per-zone Services", fix)
+
+
+def _how_to_get_served(parent_name: str, routing: Routing) -> str:
+    if routing.in_scope is False:
+        return _how_to_opt_in(routing)
+    events = f"see the Events of the Service {parent_name}"
+    return events if routing.view.config.zones.services else f"set the chart value config.zones.services, and {events}"
+
+
+def _how_to_opt_in(routing: Routing) -> str:
+    if is_excluded(routing.view.namespace, routing.view.config):
+        return "take the namespace out of the config's excludeNamespaces"
+    labels = " ".join(opt_in_labels(routing.view.namespace, routing.view.config))
+    return f"bring the namespace into scope: label it {labels}"
+
+
+def _drifted_fields(child: Service, parent: Service) -> set[str]:
+    ours, theirs = _comparable(child), _comparable(parent)
+    fields = {field for field in ours.keys() | theirs.keys() if ours.get(field) != theirs.get(field)}
+    falls_back = names.PER_ZONE in annotations_of(parent) and not is_pinned(child)
+    if not falls_back and dig(child, "spec", "selector", names.ZONE) != labels_of(child).get(names.ZONE):
+        fields.add("selector")
+    return fields
+
+
+def _out_of_scope(child: Service, parent: Service, routing: Routing) -> Assessment:
+    if not is_pinned(child):
+        fix = f"to limit it to its zone again, {_how_to_opt_in(routing)}"
+        return Assessment(
+            RULE, Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix
+        )
+    message = "the namespace is not in scope, so podwright gives new pods no zone label, and this Service selects on it"
+    if is_strict(parent):
+        fix = f"annotate {parent['metadata']['name']} with {names.PER_ZONE}=fallback, or {_how_to_opt_in(routing)}"
+    else:
+        fix = f"a running podwright makes it serve all zones; by hand, take {names.ZONE} out of its selector"
+    return Assessment(RULE, Result.FAIL, "out-of-scope", message, fix)
+
+
+def _empty_zone(child: Service, parent: Service, routing: Routing) -> Assessment | None:
+    """A parent with no ready pod, as when it is scaled to zero, is no fault of the zones."""
+    zone, parent_name = labels_of(child).get(names.ZONE, ""), parent["metadata"]["name"]
+    is_served = is_pinned(child) and routing.ready_pods[child["metadata"]["name"]]
+    if is_served or zone not in routing.zones or not routing.ready_pods[parent_name]:
+        return None
+    result, effect = (Result.FAIL, "has no endpoints") if is_pinned(child) else (Result.WARN, "serves all zones")
+    if is_guarded(parent) and not is_pinned(child) and (unknown := _unknown_clients(parent)):
+        return unknown
+    if is_guarded(parent) and not is_pinned(child) and (here := routing.ready_by_zone[parent_name][zone]):
+        total = routing.ready_pods[parent_name]
+        message = f"it is guarded and serves all zones; {zone} has {here} of {total} ready pods"
+        fix = f"see the ZoneFallback Event of the Service {parent_name}; if the zone has too few pods, {_SPREAD}"
+        return Assessment(RULE, result, "zone-guarded", message, fix)
+    if routing.ready_by_zone[parent_name][zone]:
+        cause = "lack the zone label" if is_pinned(child) else "lack the zone label, or have only just turned ready"
+        message = f"the ready pods in {zone} {cause}, so it {effect}"
+        return Assessment(RULE, result, "zone-empty", message, _how_to_get_the_label(routing))
+    fix = _SPREAD
+    if is_pinned(child) and names.PER_ZONE in annotations_of(parent) and not is_strict(parent):
+        fix = f"podwright should have made it fall back: {_how_to_get_served(parent_name, routing)}"
+    return Assessment(RULE, result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
+
+
+def _unknown_clients(parent: Service) -> Assessment | None:
+    """More replicas would not help: any one zone might send all of the traffic."""
+    settings, name = read_settings(parent), parent["metadata"]["name"]
+    if settings.clients:
+        return None
+    if settings.is_external:
+        cause = f"{name} takes traffic from outside the cluster"
+        fix = f"move {names.PER_ZONE} to a ClusterIP Service with the same selector, and name its clients"
+    elif settings.clients_problem:
+        cause, fix = settings.clients_problem, f"correct the annotation on the Service {name}"
+    else:
+        cause, fix = f"{name} names none", f"name them with the annotation {names.CLIENTS} on the Service {name}"
+    message = f"it is guarded and serves all zones, because its clients are unknown: {cause}"
+    return Assessment(RULE, Result.WARN, "zone-guarded", message, fix)
+
+
+def _how_to_get_the_label(routing: Routing) -> str:
+    if not routing.view.config.topology.labels:
+        return "set topology.labels: true in the config"
+    if routing.in_scope is False:
+        return _how_to_opt_in(routing)
+    if namespace_skips_topology(routing.view.namespace):
+        return f"remove the namespace's label {names.TOPOLOGY}=skip"
+    return f"remove {names.TOPOLOGY}: skip from the pods if they have it, or see the rule pod-topology"
+
+
+def _comparable(service: Service) -> Object:
+    """A file leaves out what the API server fills in."""
+    spec = shared_spec(service)
+    spec.pop("ipFamilies", None)
+    spec["publishNotReadyAddresses"] = bool(spec.get("publishNotReadyAddresses"))
+    spec["ports"] = [{"protocol": "TCP", "targetPort": port.get("port"), **port} for port in spec.get("ports", ())]
+    return spec
+
+
+RULE = Rule(
+    id="zone-services",
+    severity=Severity.HIGH,
+    summary="Every zone should have a Service that follows its parent and has an endpoint.",
+    looks_at=(Routing,),
+    check=_check,
+)

@@ -1,0 +1,166 @@
+"""`zones` as a table or as JSON."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+
+from webhook.documents.dump import to_json
+from webhook.kube.objects import Object
+from webhook.kube.provenance import Provenance
+from webhook.reports.columns import columns
+from webhook.reports.terminal import stdout_width
+from webhook.reports.wrapping import wrap, wrap_command
+from webhook.zones.report.endpoints import Endpoint
+from webhook.zones.report.estimate import Estimate
+from webhook.zones.report.model import Reading, ServiceTraffic
+from webhook.zones.report.steps import is_left_out
+from webhook.zones.report.summary import figures, grouped_notes, next_steps, verdict, why_no_figures
+from webhook.zones.rules.slices import Server
+
+_SHOWN_ADDRESSES = 4
+_HEADER = "SERVICE", "SERVERS", "CLIENTS", "ROUTING", "TODAY", "GUARDED"
+_GAP = 3  # between two columns
+
+
+def render(reading: Reading, provenance: Provenance, output: str, *, one_line: bool) -> str:
+    if output == "html":
+        from webhook.zones.report.page import render_page
+
+        return render_page(reading, provenance)
+    if output == "json":
+        services = [_service_data(traffic, reading) for traffic in reading.services]
+        data = {"version": 1, **provenance.as_data(), "maxLoad": reading.max_load, "services": services}
+        return to_json(data, one_line=one_line)
+    return f"{_prose([provenance.heading])}\n{_as_text(reading, wide=output == 'wide')}"
+
+
+def _service_data(traffic: ServiceTraffic, reading: Reading) -> Object:
+    zones: dict[str, dict[str, list[str]]] = {}
+    for server, _ in traffic.endpoints:
+        zone = zones.setdefault(server.zone, {"ready": [], "notReady": []})
+        zone["ready" if server.ready else "notReady"].append(server.address)
+    return {
+        "namespace": traffic.namespace,
+        "name": traffic.name,
+        "routing": traffic.routing,
+        "clients": traffic.clients,
+        "maxLoad": traffic.routed.limit.max_load,
+        "parent": traffic.parent,
+        **_estimate_data(traffic.today),
+        "whenGuarded": _estimate_data(traffic.guarded),
+        "leftAlone": traffic.left_alone,
+        "hintsUnread": traffic.unread.cause if traffic.unread else "",
+        "overMaxSlices": is_left_out(traffic, reading.cluster_zones),
+        "nextSteps": [step.command for step in traffic.next_steps],
+        "withTrafficDistribution": _estimate_data(traffic.preferring_zone),
+        "zones": zones,
+        "endpoints": [
+            {
+                "addresses": addresses,
+                "zone": server.zone,
+                "ready": server.ready,
+                "pod": server.pod,
+                "node": server.node,
+                "hints": server.hint,
+            }
+            for server, addresses in traffic.endpoints
+        ],
+        "advice": traffic.advice,
+    }
+
+
+def _estimate_data(estimate: Estimate) -> Object:
+    return {
+        "crossZoneShare": estimate.cross_zone,
+        "busiestEndpointShare": estimate.busiest,
+        "busiestLoad": estimate.load,
+        "idleEndpoints": [each.address for each in estimate.idle],
+    }
+
+
+def _as_text(reading: Reading, *, wide: bool) -> str:
+    if not reading.services:
+        return ""
+    parts = [_overview(reading), _prose(_legend(reading))]
+    if wide or reading.cluster_zones.question.service:
+        parts += [_service_table(traffic, wide) for traffic in reading.parents]
+    elif notes := grouped_notes(reading):
+        parts.append(_prose([*notes, "For addresses and advice, give a Service's name, or -o wide."]))
+    commands = "".join(wrap_command(command, stdout_width(), "  ") for command in next_steps(reading))
+    return "\n".join([*parts, _prose([verdict(reading)]) + commands])
+
+
+def _overview(reading: Reading) -> str:
+    """A name that does not fit gets a line of its own, as in df, so that the table stays a table."""
+    names = [reading.name_of(each) for each in reading.parents]
+    rows = [
+        (
+            reading.servers_by_zone(each),
+            each.clients,
+            each.routing,
+            _cell(each.today),
+            why_no_figures(each) or _cell(each.guarded),
+        )
+        for each in reading.parents
+    ]
+    taken = sum(_GAP + max(map(len, column)) for column in zip(_HEADER[1:], *rows, strict=True))
+    room = (stdout_width() or 0) - taken
+    if room < len(_HEADER[0]):
+        return columns(_HEADER, ((name, *row) for name, row in zip(names, rows, strict=True)))
+    cells = ((name if len(name) <= room else " ", *row) for name, row in zip(names, rows, strict=True))
+    header, *lines = columns(_HEADER, cells).splitlines(keepends=True)
+    return header + "".join(
+        line if len(name) <= room else f"{name}\n{line}" for name, line in zip(names, lines, strict=True)
+    )
+
+
+def _cell(estimate: Estimate) -> str:
+    crossing, load = figures(estimate)
+    return load and f"{crossing or '?':4} {load}"
+
+
+def _legend(reading: Reading) -> list[str]:
+    lines = [
+        f"SERVERS: ready servers in {', '.join(reading.zones) or 'each zone'}.",
+        "TODAY, GUARDED: the share of connections that cross zones, and the busiest server's load over an even share. "
+        f"Guarding keeps that within {reading.max_load:g}x.",
+    ]
+    if not all(each.routed.clients.are_known for each in reading.parents):
+        lines.append("CLIENTS: where they are unknown, each figure is the worst case.")
+    return lines
+
+
+def _prose(lines: Iterable[str]) -> str:
+    return "".join(wrap(line, stdout_width(), hang=2) for line in lines)
+
+
+def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
+    table = ""
+    if traffic.endpoints and wide:
+        table = columns(("ZONE", "ADDRESS", "READY", "POD", "NODE", "HINTS"), map(_endpoint_row, traffic.endpoints))
+    elif traffic.endpoints:
+        zones = groupby((each.server for each in traffic.endpoints), lambda server: server.zone)
+        table = columns(
+            ("ZONE", "READY", "HINTS", "ADDRESSES"), (_zone_row(zone, list(group)) for zone, group in zones)
+        )
+    return _prose([f"Service {traffic.title}"]) + table + _prose(traffic.advice)
+
+
+def _endpoint_row(endpoint: Endpoint) -> tuple[str, ...]:
+    each, addresses = endpoint.server, ",".join(endpoint.addresses)
+    hints = ",".join(each.hint + each.node_hint)
+    return each.zone or "<none>", addresses, "yes" if each.ready else "no", each.pod, each.node, hints
+
+
+def _zone_row(zone: str, servers: list[Server]) -> tuple[str, ...]:
+    shown = [each.address + ("" if each.ready else " (not ready)") for each in servers[:_SHOWN_ADDRESSES]]
+    if more := len(servers) - len(shown):
+        shown.append(f"and {more} more (-o wide)")
+    ready = [each for each in servers if each.ready]
+    return zone or "<none>", f"{len(ready)}/{len(servers)}", _zone_hints(ready or servers), ", ".join(shown)
+
+
+def _zone_hints(servers: list[Server]) -> str:
+    """A zone that only some of the servers serve is shown with their number."""
+    serving = Counter(hint for each in servers for hint in each.hint)
+    return ", ".join(zone if count == len(servers) else f"{zone} ({count})" for zone, count in sorted(serving.items()))

@@ -1,0 +1,73 @@
+"""Sharing `zones.maxSlices` out.
+
+Kubernetes writes a slice that has our hints again whenever it looks at its Service. It has 20 requests a second for all
+the slices of the cluster, so too many of ours would delay the endpoints of every other Service.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
+
+from webhook.zones.rules.ceilings import ROUNDING
+from webhook.zones.rules.service import RoutedService
+
+HEAD_START = 1.25  # of a Service that is routed now, so that two with nearly the same gain do not take turns
+
+ServiceKey = TypeVar("ServiceKey", bound=tuple[str, str])  # its namespace and its name
+
+
+class Claim(NamedTuple):
+    slices: int
+    is_routed: bool
+    prevents_overload: bool = False  # that Kubernetes' own hints could cause
+    saving: float = 0  # in servers' worth of traffic, since the number of servers is all that tells of its volume
+
+    @property
+    def gains_now(self) -> bool:
+        return self.prevents_overload or self.saving > ROUNDING
+
+    @property
+    def rank(self) -> tuple[bool, float, bool]:
+        """The lowest is served first."""
+        per_slice = self.saving / self.slices * (HEAD_START if self.is_routed else 1)
+        return not self.prevents_overload, -per_slice, not self.is_routed
+
+
+def claim_of(service: RoutedService) -> Claim:
+    without_us, with_us = service.routes(service.hints_of_kubernetes), service.routes(service.hints)
+    saving = max(0, without_us.mean_crossing() - with_us.mean_crossing()) * len(service.ready)
+    return Claim(len(service.slices), service.is_routed, not without_us.keep(service.limit), saving)
+
+
+def share_out(claims: Mapping[ServiceKey, Claim], slices: int) -> set[ServiceKey]:
+    """The Services that get hints. Those that would gain only after a change get what the others leave."""
+    gaining = _take_turns({key: each for key, each in claims.items() if each.gains_now}, slices)
+    left = slices - sum(claims[key].slices for key in gaining)
+    return gaining | _take_turns({key: each for key, each in claims.items() if not each.gains_now}, left)
+
+
+def _take_turns(claims: Mapping[ServiceKey, Claim], slices: int) -> set[ServiceKey]:
+    """The next Service is the best one of the namespace that would then hold the fewest slices."""
+    queues: dict[str, list[ServiceKey]] = defaultdict(list)
+    for key in sorted(claims, key=lambda key: (claims[key].rank, key), reverse=True):
+        queues[key[0]].append(key)
+    turns: list[tuple[int, tuple[bool, float, bool], ServiceKey]] = []
+
+    def line_up(namespace: str, held: int) -> None:
+        if queues[namespace]:
+            key = queues[namespace].pop()
+            heapq.heappush(turns, (held + claims[key].slices, claims[key].rank, key))
+
+    for namespace in queues:
+        line_up(namespace, 0)
+    granted = set()
+    while turns and slices:
+        held, _, key = heapq.heappop(turns)
+        if claims[key].slices <= slices:
+            granted.add(key)
+            slices -= claims[key].slices
+        else:
+            held -= claims[key].slices
+        line_up(key[0], held)
+    return granted
