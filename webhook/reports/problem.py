@@ -1,0 +1,20 @@
+"""The one type for something that is wrong. Code decides by its fields, and only a format turns it into text."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class NextStep(NamedTuple):
+    advice: str = ""
+    command: str = ""  # quoted for a shell, and ready to copy
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Problem:
+    code: str  # which kind of problem it is; rewording a message never changes it
+    subject: str = ""  # what has the problem, such as a path or a container
+    cause: str  # for a person to read, never for code
+    next_step: NextStep = NextStep()
