@@ -1,6 +1,6 @@
 """The one type for something that is wrong. Code decides by its fields, and only a format turns it into text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -17,4 +17,4 @@ class Problem:
     code: str  # which kind of problem it is; rewording a message never changes it
     subject: str = ""  # what has the problem, such as a path or a container
     cause: str  # for a person to read, never for code
-    next_step: NextStep = NextStep()
+    next_step: NextStep = field(default_factory=NextStep)
