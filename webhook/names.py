@@ -29,8 +29,9 @@ CLIENTS_NAMESPACE = "podwright.dev/clients-namespace"
 MAX_LOAD = "podwright.dev/max-load"
 CLIENTS_RECORD = "podwright.dev/clients-by-zone"  # an annotation of an EndpointSlice
 
-# The reason of an Event
-STEPPED_BACK = "SteppedBack"
+# On Events
+STEPPED_BACK = "SteppedBack"  # a reason
+LEFT_OUT = "podwright.dev/left-out"  # an annotation of those: the parts of the change that the pods lack
 
 # Default facts
 ZONE = "topology.kubernetes.io/zone"

@@ -5,9 +5,9 @@ from webhook import names
 from webhook.audit.formats import html
 from webhook.audit.report import Report
 from webhook.audit.rules import check
-from webhook.core.checks.events import Denial, Events
+from webhook.core.checks.events import Denial, Events, StepBack
 from webhook.core.checks.subjects import AuditedPod, DeniedController
-from webhook.core.rules.parts import Part, step_back_message
+from webhook.core.rules.parts import Part
 from webhook.kube.objects import seconds
 from webhook.kube.owner import Owner
 from webhook.probes.audit import grpc_probe, stalled_probe
@@ -77,7 +77,7 @@ def test_whose_fault_a_refusal_is(quote, template, pod, wanted, want):
 @pytest.mark.parametrize("left_out", [Part.PROBES, Part.TOPOLOGY])
 @pytest.mark.parametrize(("mend", "want"), [(dict, ["stepped-back"]), (admitted, [])])
 def test_a_step_back_counts_until_the_newest_pod_is_whole(left_out, mend, want):
-    denied = DeniedController(None, [step_back_message(left_out, "rule 7")], make_view())
+    denied = DeniedController(None, [StepBack(left_out, "rule 7")], make_view())
     denied.add_pod(mend(make_pod(creationTimestamp=AFTER)))
     assert [assessment.reason for assessment in check(denied)] == want
 

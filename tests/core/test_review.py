@@ -8,6 +8,7 @@ import pytest
 from tests.objects import make_pod
 from tests.support.reviews import review
 from webhook.core.review import LONGEST_WARNING, MOST_WARNINGS, Answer, NotAReview, read_request, write_response
+from webhook.reports.problem import Problem
 
 VALID = json.loads(review(make_pod()))
 
@@ -36,7 +37,7 @@ def test_a_response_has_only_what_the_answer_has():
     assert response_to() == {"uid": "1", "allowed": True}
     assert response_to(audit={"a": "b"})["auditAnnotations"] == {"a": "b"}
     assert json.loads(b64decode(response_to(operations=operations)["patch"], validate=True)) == operations
-    denied = response_to(denial="no zone")
+    denied = response_to(denial=Problem(code="a-code", cause="no zone"))
     assert (denied["allowed"], denied["status"]["code"]) == (False, 403)
 
 

@@ -13,8 +13,7 @@ from webhook.core.review import NO_CHANGE
 from webhook.core.rules.parts import NOTHING, Part
 from webhook.kube.objects import ANNOTATION_LIMIT, annotations_of
 from webhook.metrics import TALLY
-from webhook.probes.admission import TOO_LARGE
-from webhook.server.handlers import ROUTES
+from webhook.server.handlers import ROUTES, TOO_LARGE
 
 FACTS = {names.ZONE: "a", names.REGION: "r"}
 CONFIG = {"facts": {names.ZONE: {"required": True}}}
@@ -104,7 +103,7 @@ def test_a_binding_reads_the_owner_only_to_decide_on_labels(pod, labels, read):
 def test_missing_facts_are_noted_and_deny_a_pod_only_where_they_are_required(at_create, facts, annotations, cause):
     pod = make_pod(annotations=annotations, spec=ON_A_NODE)
     obj, known = pod if at_create else make_binding("n"), Known(facts, pod)
-    assert cause in answer(obj, known, REQUIRE).denial
+    assert cause in answer(obj, known, REQUIRE).denial.cause
     allowed = answer(obj, known)
     assert not allowed.denial
     assert names.ZONE in allowed.audit["facts-missing"] and "facts" not in allowed.audit

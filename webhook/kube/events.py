@@ -24,6 +24,7 @@ def record(
     topic: str = "",
     level: str = "Warning",
     api_version: str = "v1",
+    annotations: dict[str, str] | None = None,
 ) -> bool:
     """Whether it is news. Its name follows from the object and topic, so the API server drops repeats.
 
@@ -33,7 +34,7 @@ def record(
     suffix = hashlib.sha256(f"{metadata['uid']}/{topic or reason}".encode()).hexdigest()[:16]
     subject = {"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]}
     event = {
-        "metadata": {"name": f"podwright.{suffix}"},
+        "metadata": {"name": f"podwright.{suffix}", "annotations": annotations},
         "involvedObject": {"apiVersion": api_version, "kind": kind, **subject},
         "type": level,
         "reason": reason,

@@ -1,14 +1,15 @@
-"""What an answer tells people: warnings at kubectl, and annotations in the audit log."""
+"""The probes' part of admission: warnings at kubectl, annotations in the audit log, and the metric."""
 
 from webhook import names
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.scope import setting_warnings
+from webhook.kube.objects import Object, controller_of
 from webhook.kube.types import Pod
+from webhook.metrics import PROBES, TALLY
 from webhook.probes.rules.native import unreachable_probes
 from webhook.probes.rules.reasons import Reason
+from webhook.probes.rules.rewrite import ProbeChanges
 from webhook.probes.rules.verdict import Verdict
-
-TOO_LARGE = "the pod's annotations are too close to 256 KiB, so podwright left out some of its changes"
 
 
 def warnings_for(pod: Pod, view: NamespaceView, verdicts: list[Verdict], *, is_dry_run: bool) -> list[str]:
@@ -27,18 +28,30 @@ def warnings_for(pod: Pod, view: NamespaceView, verdicts: list[Verdict], *, is_d
     return warnings
 
 
-def rewrite_notices(verdicts: list[Verdict]) -> list[str]:
-    return [
+def pod_warnings(request: Object, view: NamespaceView, changes: ProbeChanges) -> list[str]:
+    pod, verdicts = request["object"], _carried_out(changes)
+    warnings = warnings_for(pod, view, verdicts, is_dry_run=bool(request.get("dryRun")))
+    if controller_of(pod):
+        return warnings
+    # Nothing retries a bare Pod, so whoever is at kubectl must know of the change, in case it is refused.
+    return warnings + [
         f"{verdict.name[:20]}: podwright changed {verdict.kind} to grpc; opt out with annotation {names.PROBES}: keep"
         for verdict in verdicts
         if not verdict.objections
     ]
 
 
-def probe_audit(verdicts: list[Verdict]) -> dict[str, str]:
-    """The outcome is part of the key, because a key's value must not change when we are called again."""
+def account_for_pod(request: Object, changes: ProbeChanges) -> dict[str, str]:
+    """Count each verdict, and return the audit annotations."""
     audit = {}
-    for verdict in verdicts:
+    for verdict in _carried_out(changes):
+        if not request.get("dryRun"):
+            TALLY[PROBES, verdict.reason] += 1
+        # The reason is part of the key, because a key's value must not change when we are called again.
         kind = verdict.kind.removesuffix("Probe")
         audit[f"{verdict.name[:32]}.{kind}.{verdict.reason}"] = "kept" if verdict.objections else "rewritten"
     return audit
+
+
+def _carried_out(changes: ProbeChanges) -> list[Verdict]:
+    return [verdict for verdict in changes.verdicts if verdict.objections or not changes.too_large]

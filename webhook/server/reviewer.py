@@ -4,9 +4,10 @@ import asyncio
 import logging
 import time
 
-from webhook.core.review import NO_CHANGE, Answer, TooLarge, read_request, write_response
+from webhook.core.review import NO_CHANGE, Answer, DenialCode, TooLarge, read_request, write_response
 from webhook.core.view import ClusterView
 from webhook.metrics import LATENCY, REVIEWS, TALLY
+from webhook.reports.problem import Problem
 from webhook.server.cpu_limit import CpuBudget, CpuLimit
 from webhook.server.handlers import ROUTES
 from webhook.server.lookup import Lookup, Lookups
@@ -22,6 +23,10 @@ LOOKUP_SECONDS = 2  # for all of one review's look-ups; the API server waits 3
 REHEARSAL_SECONDS = 0.8  # within the shortest timeout that a webhook can have
 PROOF_SECONDS = 1.8  # once a dry run was refused. A review that times out then does no more harm than the refusal.
 
+_UNKNOWN_NAMESPACE = Problem(
+    code=DenialCode.NAMESPACE_UNKNOWN, cause="podwright does not know the namespace to be in scope yet"
+)
+_FAILED = Problem(code=DenialCode.REVIEW_FAILED, cause="podwright could not review the pod")
 _Reply = tuple[bytes, str, str]  # the body, and the review's kind and result in the metrics
 
 
@@ -91,7 +96,7 @@ class Review:
                     if view := reader.namespace_view(request["namespace"]):
                         answer = handler(request, view.requiring_topology() if fail_closed else view, reader)
                     elif fail_closed:
-                        answer = Answer(denial="podwright does not know the namespace to be in scope yet")
+                        answer = Answer(denial=_UNKNOWN_NAMESPACE)
                 elif asked in SLICE_WRITES:
                     kind = "endpointslice"
                     answer = hint_slice(request, self._reviewer.view, reader.stored_slices)
@@ -108,5 +113,5 @@ class Review:
 def _failed(uid: str, kind: str, fail_closed: bool) -> _Reply:
     outcome = "denied" if fail_closed else "allowed unchanged"
     log.exception(f"review failed, so it is {outcome}", extra={"stage": "review", "uid": uid[:64]})
-    answer = Answer(denial="podwright could not review the pod") if fail_closed else NO_CHANGE
+    answer = Answer(denial=_FAILED) if fail_closed else NO_CHANGE
     return write_response(uid, answer), kind, "error"

@@ -5,7 +5,7 @@ import pytest
 from tests.objects import admitted, first_container, make_pod, make_view
 from webhook import names
 from webhook.config import Config
-from webhook.core.rules.parts import Part, lacks_env, parts_named_in, step_back_message
+from webhook.core.rules.parts import Part, dump_parts, lacks_env, load_parts
 from webhook.core.rules.pod import admit_pod, resolved_references, variables_used_by
 
 
@@ -16,9 +16,9 @@ def test_a_refusal_is_blamed_only_on_a_probe_that_would_have_been_rewritten(addr
     assert [objection.reason for objection in verdict.objections] == reasons
 
 
-@pytest.mark.parametrize("without", [Part(value) for value in range(1, 8)])
-def test_a_step_back_message_can_be_read_back_whatever_the_refusal_says(without):
-    assert parts_named_in(step_back_message(without, "the native probes, its env, its node affinity")) == without
+@pytest.mark.parametrize("without", [Part(value) for value in range(32)])
+def test_parts_can_be_read_back(without):
+    assert load_parts(dump_parts(without)) == without
 
 
 @pytest.mark.parametrize(

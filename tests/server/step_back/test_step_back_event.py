@@ -6,7 +6,8 @@ from prometheus_client import REGISTRY
 from tests.objects import make_pod, owned_by
 from tests.support import Space
 from tests.support.interceptor import Interceptor
-from webhook.core.rules.parts import Part
+from webhook.core.checks.events import Events
+from webhook.core.rules.parts import NOTHING, Part
 from webhook.server.step_back.event import announce
 
 
@@ -31,6 +32,11 @@ def test_the_event_gives_the_cause_and_is_counted_once(plane, without, refusal, 
     assert [announced(plane.cluster, space, without, refusal) for _ in range(2)] == [1, 0]
     [event] = plane.cluster.list(space.url("events"))
     assert cause in event["message"]
+    events = Events()
+    events.add(event)
+    del event["metadata"]["annotations"]  # as an older release wrote it
+    events.add(event)
+    assert [step_back.left_out for step_back in events.step_backs["a"]] == [without, ~NOTHING]
 
 
 def test_the_alert_fires_though_the_event_is_refused(plane):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from webhook.core.checks.subjects import DeniedController
 from webhook.core.rehearsal.causes import cure, own_refusal
 from webhook.core.rules.namespace import NamespaceView
-from webhook.core.rules.parts import NOTHING, Part, lacks_env, parts_named_in
+from webhook.core.rules.parts import NOTHING, Part, lacks_env
 from webhook.core.rules.scope import requires_topology, skips_topology
 from webhook.kube.objects import seconds
 from webhook.kube.types import Pod
@@ -25,8 +25,9 @@ def _check(denied: DeniedController) -> Iterator[Assessment]:
         yield from _still_refused(denied.template, denial.quote, view)
     elif pod:
         missing = _missing_parts(pod, view)
-        for message in denied.step_backs:
-            if left_out := parts_named_in(message) & missing:
+        for step_back in denied.step_backs:
+            if left_out := step_back.left_out & missing:
+                message = step_back.message
                 if denial and denial.quote not in message:  # podwright's dry runs may never have met the refusal
                     message += f" The controller was told: {denial.quote}"
                 fix = f"{cure(left_out, pod, view)}; then restart the workload"
@@ -37,7 +38,7 @@ def _still_refused(template: Pod, quote: str, view: NamespaceView) -> Iterator[A
     parts, message = _missing_parts(template, view), f"its pods are refused: {quote}"
     our_names = [*view.config.facts, *(entry["name"] for entry in view.config.env)]
     if own := own_refusal(quote):
-        yield Assessment(RULE, Result.FAIL, own.reason, f"its pods are not created: {own.message}", own.fix)
+        yield Assessment(RULE, Result.FAIL, own.code, f"its pods are not created: {own.cause}", own.next_step.advice)
     elif Part.PROBES in parts and _ABOUT_PROBES.search(quote):
         yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.PROBES, template, view))
     elif Part.TOPOLOGY in parts and (_ABOUT_ENV.search(quote) or any(name in quote for name in our_names)):

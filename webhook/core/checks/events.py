@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from webhook.kube.objects import Object, dig, seconds
-from webhook.names import STEPPED_BACK
+from webhook.core.rules.parts import NOTHING, Part, load_parts
+from webhook.kube.objects import Object, annotations_of, dig, seconds
+from webhook.names import LEFT_OUT, STEPPED_BACK
 
 FAILED_CREATE = "FailedCreate"
 LABELS_REFUSED = "LabelsRefused"
@@ -30,20 +31,30 @@ class Denial:
     quote: str  # of the last time
 
 
+@dataclass(slots=True)
+class StepBack:
+    """podwright left parts of its change out of a controller's pods."""
+
+    left_out: Part
+    message: str
+
+
 class Events:
     """By the UID of the object that they are about."""
 
     def __init__(self) -> None:
         self.denials: dict[str, Denial] = {}
         self.about_pods: dict[str, dict[str, str]] = defaultdict(dict)  # podwright's own messages, by reason
-        self.step_backs: dict[str, list[str]] = defaultdict(list)  # podwright's own messages about a controller
+        self.step_backs: dict[str, list[StepBack]] = defaultdict(list)
 
     def add(self, event: Object) -> None:
         uid, message = dig(event, "involvedObject", "uid"), event.get("message") or ""
         if not uid:
             return
         if event["reason"] == STEPPED_BACK:
-            self.step_backs[uid].append(message)
+            # An older release's Event does not list the parts, so it may be about any.
+            left_out = load_parts(annotations_of(event).get(LEFT_OUT, "")) or ~NOTHING
+            self.step_backs[uid].append(StepBack(left_out, message))
         elif event["reason"] != FAILED_CREATE:
             if dig(event, "source", "component") == "podwright":
                 self.about_pods[uid][event["reason"]] = message[:_LONGEST_QUOTE]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from webhook.config import Config
-from webhook.core.checks.events import Denial
+from webhook.core.checks.events import Denial, StepBack
 from webhook.core.rules.namespace import NamespaceView
 from webhook.kube.objects import AnyObject, Object, Strings
 from webhook.kube.types import Node, Pod
@@ -38,7 +38,7 @@ class DeniedController:
     """A controller in scope, some of whose pods admission has refused."""
 
     denial: Denial | None
-    step_backs: list[str]  # the messages of podwright's Events
+    step_backs: list[StepBack]
     view: NamespaceView
     template: Pod | None = None  # known for the built-in kinds, as is `wanted`
     wanted: int = 0

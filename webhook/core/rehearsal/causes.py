@@ -1,37 +1,37 @@
 """Who refused a pod, and what cures that."""
 
 import re
-from typing import NamedTuple
 
 from webhook import names
+from webhook.core.review import DenialCode
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.parts import Part
 from webhook.core.rules.pod import needs_facts
 from webhook.kube.types import Pod
+from webhook.reports.problem import NextStep, Problem
 
-_OURS = re.compile(r'(?P<down>failed calling )?webhook "[-a-z]+\.podwright\.dev"(?: denied the request)?: (?P<rest>.*)')
-_HELD_FOR_VARIABLE = re.compile(r"ValidatingAdmissionPolicy 'podwright-variables' .*?\$\((\w+)\)")
-_GET_IT_READY = "get podwright's replicas ready, and reachable by the API server"
-
-
-class OwnRefusal(NamedTuple):
-    """podwright itself keeps the pod out, so no policy is to blame."""
-
-    reason: str
-    message: str
-    fix: str
+# The API server's own words around the name of our webhook or policy, and the code that our denials begin with.
+_WEBHOOK = re.compile(
+    r'(?P<down>failed calling )?webhook "[-a-z]+\.podwright\.dev"(?: denied the request)?: '
+    r"(?:\[(?P<code>[-a-z]+)\] )?(?P<rest>.*)"
+)
+_POLICY = re.compile(r"ValidatingAdmissionPolicy 'podwright-variables' (?:.*?\$\((?P<variable>\w+)\))?")
+_GET_IT_READY = NextStep("get podwright's replicas ready, and reachable by the API server")
 
 
-def own_refusal(text: str) -> OwnRefusal | None:
-    if held := _HELD_FOR_VARIABLE.search(text):
-        return OwnRefusal("variable-missing", f"podwright did not inject {held[1]}, which the pod uses", _GET_IT_READY)
-    if not (match := _OURS.search(text)):
+def own_refusal(text: str) -> Problem | None:
+    """The problem, if the API server's message says that podwright itself keeps the pod out."""
+    if match := _POLICY.search(text):
+        cause = f"podwright did not inject {match['variable'] or 'a variable'}, which the pod uses"
+        return Problem(code="variable-missing", cause=cause, next_step=_GET_IT_READY)
+    if not (match := _WEBHOOK.search(text)):
         return None
     if match["down"]:
-        message = f"podwright does not answer, and this namespace fails closed: {match['rest']}"
-        return OwnRefusal("podwright-down", message, _GET_IT_READY)
-    fix = "label that node" if "lacks the label" in text else "mend what the message names"
-    return OwnRefusal("topology-required", f"podwright refuses, because {match['rest']}", fix)
+        cause = f"podwright does not answer, and this namespace fails closed: {match['rest']}"
+        return Problem(code="podwright-down", cause=cause, next_step=_GET_IT_READY)
+    advice = "label that node" if match["code"] == DenialCode.NODE_UNLABELLED else "mend what the message names"
+    cause = f"podwright refuses, because {match['rest']}"
+    return Problem(code="topology-required", cause=cause, next_step=NextStep(advice))
 
 
 def cure(refused: Part, pod: Pod, view: NamespaceView) -> str:

@@ -31,14 +31,12 @@ def in_words(parts: Part) -> str:
     return " and ".join(_WORDS[part] for part in parts)
 
 
-def step_back_message(without: Part, cause: str) -> str:
-    return f"Pods were refused, so podwright left out {in_words(without)}. {cause}"
+def dump_parts(parts: Part) -> str:
+    return ",".join(str(part.name).lower() for part in parts)
 
 
-def parts_named_in(message: str) -> Part:
-    """Reads a `step_back_message`."""
-    first_sentence = message.partition(". ")[0]
-    return Part(sum(part.value for part, words in _WORDS.items() if words in first_sentence))
+def load_parts(text: str) -> Part:
+    return Part(sum(part.value for part in Part if dump_parts(part) in text.split(",")))
 
 
 def lacks_env(pod: Pod, config: Config) -> bool:

@@ -5,7 +5,7 @@ from typing import cast
 
 from webhook import names
 from webhook.config import Config, ProbeMode
-from webhook.kube.objects import AnyObject, Strings, annotations_of, controller_of, dig, labels_of
+from webhook.kube.objects import AnyObject, annotations_of, controller_of, dig, labels_of
 from webhook.kube.types import Binding, Namespace, Pod
 
 _SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
@@ -59,15 +59,6 @@ def namespace_skips_topology(namespace: Namespace) -> bool:
 
 def requires_topology(namespace: Namespace) -> bool:
     return labels_of(namespace).get(names.TOPOLOGY) == "require"
-
-
-def why_pod_must_wait(node: str, facts: Strings | None, config: Config, *, too_large: bool) -> str:
-    """For a namespace that requires topology. Empty if the pod may go to the node."""
-    if facts is None:
-        return f"the node {node[:253]} could not be read"
-    if lacking := config.lacking(facts):
-        return f"the node {node[:253]} lacks the label {', '.join(lacking)}"
-    return "the pod's annotations leave no room for its facts" if too_large else ""
 
 
 def probe_mode(namespace: Namespace, config: Config) -> ProbeMode:

@@ -73,7 +73,9 @@ def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
             return
         except ApiError as error:
             if own := own_refusal(str(error)):
-                yield Diagnosis(Grade.FAIL, f"no pod can be created in {first_few(closed)}: {own.message}", own.fix)
+                yield Diagnosis(
+                    Grade.FAIL, f"no pod can be created in {first_few(closed)}: {own.cause}", own.next_step.advice
+                )
                 return
 
 

@@ -34,7 +34,7 @@ class Bindings:
     def run(self, specimen: Specimen) -> Iterator[Diagnosis]:
         """Neither pod nor node exists: policies run before that matters, and the webhook is told to keep out."""
         if own := own_refusal(specimen.binding_refusal):
-            yield Diagnosis(Grade.FAIL, f"pods stay Pending: {own.message}", own.fix)
+            yield Diagnosis(Grade.FAIL, f"pods stay Pending: {own.cause}", own.next_step.advice)
             return
         plain: Binding = {"metadata": {"name": names.REHEARSAL}, "target": {"name": names.REHEARSAL}}
         node = dig(specimen.running, "spec", "nodeName")

@@ -55,7 +55,7 @@ class Creation:
         if whole is None:
             return
         if own := own_refusal(str(whole)):
-            yield Diagnosis(Grade.FAIL, own.message, own.fix)
+            yield Diagnosis(Grade.FAIL, own.cause, own.next_step.advice)
             return
         parts = EVERYTHING if requires_topology(self._view.namespace) else Part.PROBES | Part.TOPOLOGY
         without, errors, _ = rehearse(partial(self._try, pod), parts)
