@@ -62,7 +62,7 @@ rules:
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, list]
+    verbs: [create]
   - apiGroups: ["admissionregistration.k8s.io"]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [podwright]

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT
-from webhook.releases import Release
 
-COMMITS = {"b479d8d": Release.FIRST_0_1, "3e74e15": Release.SECOND_0_1}
+COMMITS = {"b479d8d": "0.1.0", "3e74e15": "0.1.0"}
 RECORDS = {commit: Path(__file__).parent / commit for commit in COMMITS}
 
 

@@ -1,7 +1,6 @@
 """From each release's own chart and code to today's, with real Helm and no other step."""
 
 import json
-from contextlib import contextmanager
 
 import pytest
 
@@ -19,7 +18,6 @@ from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
 from webhook.kube.client.paths import path
 from webhook.kube.objects import annotations_of, labels_of
-from webhook.releases import Release
 
 RACK = "example.com/rack"
 FACTS = {"facts": {RACK: {"env": "RACK", "default": "none"}}}
@@ -74,41 +72,27 @@ def doctor_passes(space):
     assert grades["permissions"] == grades["dry"] == grades["rehearsal"] == "ok"
 
 
-@contextmanager
-def edited(cluster, url, field, value):
-    """Afterwards the field has its value and its owner back, or Helm 4 would meet a conflict."""
-    original = cluster.get(url)
-    cluster.merge(url, {field: value})
-    yield
-    cluster.merge(url, {field: original[field]})
-    cluster.merge(url, {"metadata": {"managedFields": original["metadata"]["managedFields"]}})
-
-
-def doctor_judges_by_the_release(plane, release):
-    """Several things at once, since each run of doctor takes seconds. Only two of them harm this release."""
-    cluster, strict = plane.cluster, Space(plane)
+def doctor_names_the_versions(plane, released):
+    """Where pods must have their facts, and a policy forbids the node affinity that only a later release adds."""
+    strict = Space(plane)
     strict.create(make_workload(replicas=0))
-    enforce(strict, "!has(object.spec.affinity)", "no affinity")
+    if released == "0.1.0":
+        enforce(strict, "!has(object.spec.affinity)", "no affinity")
     strict.label({names.TOPOLOGY: "require"})
-    role = path("clusterroles", name=names.INSTALL_NAME, version="rbac.authorization.k8s.io/v1")
-    lost = "replicasets" if release is Release.SECOND_0_1 else "nodes"  # the first release never had the former
-    rules = [each | {"resources": list({*each["resources"]} - {lost})} for each in cluster.get(role)["rules"]]
-    config = path("configmaps", names.INSTALL_NAMESPACE, names.INSTALL_NAME)
-    with (
-        edited(cluster, role, "rules", rules),
-        edited(cluster, config, "data", {"config.yaml": "zones: {routing: true}"}),
-    ):
-        lines = [" ".join(line.split()) for line in strict.podwright("doctor").stdout.splitlines()]
+    result = strict.podwright("doctor", "-o", "json")
     strict.label({names.TOPOLOGY: None})
-    failed = {line.split()[1]: line for line in lines if line.startswith("fail")}
-    assert failed.keys() == {"config", "permissions"}, lines
-    assert "zones.routing" in failed["config"] and f"get {lost}" in failed["permissions"]
-    assert any("after an upgrade, podwright's node affinity would be refused" in line for line in lines), lines
+    assert result.returncode == 0, result.stdout + result.stderr
+    first, *others = json.loads(result.stdout)["checks"]
+    assert (first["check"], first["grade"]) == ("version", "warn") and "upgrade" in first["fix"]
+    assert released in first["message"] and read_version(ROOT) in first["message"]
+    warned = [each["check"] for each in others if each["grade"] == "warn"]
+    assert warned == (["rehearsal"] if released == "0.1.0" else []), others
+    assert {"dry run", "leader", "workloads"} <= {each["check"] for each in others if each["grade"] == "ok"}
 
 
 @pytest.mark.parametrize("commit", COMMITS)
 def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
-    (major, values), release = INSTALLS[commit], COMMITS[commit]
+    major, values = INSTALLS[commit]
     install, space = HelmInstall(plane, major), Space(plane)
     install.helm(
         "install",
@@ -120,7 +104,7 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
     assert "podwright_config_hash" not in status_page(install.metrics_port, "/metrics")[1], "this is today's code"
 
     apply_bare_pods(space, "before")
-    has_zones = release >= Release.SECOND_0_1
+    has_zones = "zones" in values["config"]
     pod = make_pod(annotations={names.SCALE_DOWN: "balanced"} if has_zones else {}, spec=ON_B)
     space.create(make_workload(pod=pod, replicas=2))
     space.wait_for_pods(5, zone_of)
@@ -133,10 +117,9 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
     relabel_node(plane, "worker-c", {RACK: ""})
     space.create(make_pod("no-rack", spec={"nodeSelector": {"kubernetes.io/hostname": "worker-c"}}))
     rack = labels_of(space.labelled("no-rack"))[RACK]
-    assert rack == ("" if release is Release.FIRST_0_1 else "none")
+    assert rack == ("" if commit == "b479d8d" else "none")
     wait_for_leader(plane)
-    doctor_passes(space)
-    doctor_judges_by_the_release(plane, release)
+    doctor_names_the_versions(plane, COMMITS[commit])
     before = snapshot(space)
 
     install.helm("upgrade", ROOT, "--reuse-values")

@@ -12,13 +12,10 @@ from webhook.kube.objects import controller_of
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Pod
 from webhook.kube.workloads import WORKLOAD_KINDS
-from webhook.releases import Release
 from webhook.topology.rules.ownership import OwnerSpec, owner_spec
 
 _POD_OWNERS = {(each.api_version, each.kind): each for each in WORKLOAD_KINDS if each.owns_pods}
-PERMISSIONS = tuple(
-    Permission(each.qualified_resource, "get", since=Release.SECOND_0_1) for each in _POD_OWNERS.values()
-)
+PERMISSIONS = tuple(Permission(each.qualified_resource, "get") for each in _POD_OWNERS.values())
 REMEMBER_SECONDS = 600  # a selector never changes, but a template can
 MOST_STRINGS = 50_000
 

@@ -15,12 +15,11 @@ from webhook.kube.objects import Strings
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace, Pod
 from webhook.names import DEPRECATED, INSTALL_NAME
-from webhook.releases import Release
 from webhook.zones.routing.cache import RoutingCache
 
 PERMISSIONS = (
     *(Permission(resource, "get list watch") for resource in ("nodes", "namespaces", "pods")),
-    Permission("configmaps", "get", INSTALL_NAME, own_namespace=True, since=Release.V0_2),
+    Permission("configmaps", "get", INSTALL_NAME, own_namespace=True),
 )
 MOST_UNSCHEDULED = 10_000  # binding any other costs a look-up
 

@@ -33,7 +33,7 @@ rules:
     verbs: [list, watch, get, patch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, list]
+    verbs: [create]
   - apiGroups: ["admissionregistration.k8s.io"]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [podwright]

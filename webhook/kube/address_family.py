@@ -8,11 +8,10 @@ from webhook.kube.client.errors import ClusterError, Forbidden, NotFound
 from webhook.kube.client.paths import path
 from webhook.kube.objects import dig
 from webhook.kube.rbac import Permission
-from webhook.releases import Release
 
 log = logging.getLogger(__name__)
 
-PERMISSIONS = (Permission("services", "get", "kubernetes", since=Release.SECOND_0_1),)
+PERMISSIONS = (Permission("services", "get", "kubernetes"),)
 
 
 def is_ipv6_primary(cluster: Cluster) -> bool:

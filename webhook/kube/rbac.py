@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from webhook.releases import Release
-
 
 class Permission(NamedTuple):
     resource: str  # with its group, as kubectl spells it: leases.coordination.k8s.io
@@ -12,7 +10,6 @@ class Permission(NamedTuple):
     own_namespace: bool = False
     when: str = ""  # the chart value that turns it on: a path, or path=value
     unless: str = ""  # a chart value that is true by default, and must be false as well
-    since: Release = Release.FIRST_0_1  # doctor does not ask it of an older install
 
     @property
     def plural(self) -> str:

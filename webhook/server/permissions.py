@@ -3,8 +3,6 @@
 from webhook.core import evidence, owners, view
 from webhook.kube import address_family, events
 from webhook.kube import election as lease
-from webhook.kube.rbac import Permission
-from webhook.releases import Release
 from webhook.server.leader import CONTROLLERS
 from webhook.server.step_back import rehearser
 from webhook.server.tls import secret
@@ -14,7 +12,6 @@ PERMISSIONS = (
     *view.PERMISSIONS,
     *routing_cache.PERMISSIONS,
     events.PERMISSION,
-    Permission("events", "list", since=Release.SECOND_0_1),  # replicas of 0.1.0 need it during an upgrade
     *secret.PERMISSIONS,
     *address_family.PERMISSIONS,
     *lease.PERMISSIONS,

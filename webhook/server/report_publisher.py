@@ -14,7 +14,6 @@ from webhook.kube.client.errors import ClusterError
 from webhook.kube.rbac import Permission
 from webhook.kube.supervisor import FunctionTask, Task
 from webhook.kube.workloads import WORKLOAD_KINDS
-from webhook.releases import Release
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ _REPORTS = (
 class ReportPublisher(Controller):
     permissions = (
         *(Permission(resource, "list", when=_ENABLED) for resource in ("services", *_WORKLOADS)),
-        Permission("events", "list", when=_ENABLED, since=Release.SECOND_0_1),
+        Permission("events", "list", when=_ENABLED),
         *(Permission(resource, "list", when=_ENABLED, unless="config.topology.labels") for resource in _POLICIES),
         *(Permission(resource, "list create update delete", when=_ENABLED) for resource in _REPORTS),
     )

@@ -18,7 +18,7 @@
   {{- end }}
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, list]
+    verbs: [create]
   {{- if eq .Values.tls.mode "self-managed" }}
   - apiGroups: ["admissionregistration.k8s.io"]
     resources: [mutatingwebhookconfigurations]

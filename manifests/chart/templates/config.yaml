@@ -10,10 +10,6 @@
 {{- $labels := dig "labels" true (.Values.config.topology | default dict) -}}
 {{- if and (.Values.config.zones).services (not $labels) }}{{ fail "config.zones.services needs config.topology.labels: a per-zone Service selects on the zone label" }}{{ end -}}
 {{- $config := merge (deepCopy .Values.config) (dict "version" 1) -}}
-{{- /* Replicas of an earlier release refuse these keys, even at their defaults. */ -}}
-{{- if not $config.excludeNamespaces }}{{ $_ := unset $config "excludeNamespaces" }}{{ end -}}
-{{- range list "routing" "copyLabels" "copyAnnotations" }}{{ if and $config.zones (not (get $config.zones .)) }}{{ $_ := unset $config.zones . }}{{ end }}{{ end -}}
-{{- if $labels }}{{ $_ := unset $config "topology" }}{{ end -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "podwright.metadata" . }}

@@ -18,7 +18,7 @@ from webhook.audit.doctor.checks import (
     webhooks,
     workloads,
 )
-from webhook.core.checks.examination import Examination
+from webhook.core.checks.examination import OWN_VERSION, Examination
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import Forbidden
 from webhook.kube.rbac import Permission
@@ -61,6 +61,11 @@ def diagnose(
             checks["rehearsal"] = rehearse
         else:
             yield "webhook", Diagnosis(Grade.FAIL, absent, "install podwright")
+    elif exam.other_version:
+        unfit = ["webhook", "config", "permissions", "nodes", "startup", "routing"]
+        checks = {name: check for name, check in checks.items() if name not in unfit}
+        message = f"the install is {exam.other_version} and this command is {OWN_VERSION}, so these checks are left out"
+        yield "version", Diagnosis(Grade.WARN, f"{message}: {', '.join(unfit)}", "upgrade the older of the two")
     if namespace and exam.asked is None:
         yield "namespaces", Diagnosis(Grade.FAIL, f"{namespace} does not exist", "see kubectl get namespaces")
         return

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import version
 
 from webhook import names
-from webhook.core.checks.installed_release import installed_release
 from webhook.core.install.find import Install, find_install, install_namespace, read_namespace, webhook_configuration
-from webhook.core.rules.scope import requires_topology, routing_in_scope
+from webhook.core.rules.scope import routing_in_scope
 from webhook.documents.text import FileError
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import Forbidden
@@ -16,7 +16,8 @@ from webhook.kube.objects import Object, dig, labels_of
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace
 from webhook.names import SECRET
-from webhook.releases import Release
+
+OWN_VERSION = version("podwright")
 
 
 class Examination:
@@ -57,15 +58,16 @@ class Examination:
         return self.cluster.find(path("deployments", self.own_namespace, names.INSTALL_NAME))
 
     @cached_property
-    def release(self) -> Release:
-        deployment = None
+    def other_version(self) -> str:
+        """The install's version, if it is known to differ from ours. Our image in older manifests counts as ours."""
+        labelled = labels_of(self._configuration or {}).get("app.kubernetes.io/version", "")
+        if labelled in ("", OWN_VERSION):
+            return ""
         with suppress(Forbidden):
-            deployment = self._deployment
-        return installed_release(self._configuration or {}, deployment)
-
-    def requires_topology(self, namespace: Namespace) -> bool:
-        """The first release ignores the label."""
-        return requires_topology(namespace) and self.release > Release.FIRST_0_1
+            image = dig(self._deployment, "spec", "template", "spec", "containers", 0, "image") or ""
+            if image.partition("@")[0].endswith(f":{OWN_VERSION}"):
+                return ""
+        return labelled
 
     @property
     def routing_is_off(self) -> bool:
@@ -73,9 +75,6 @@ class Examination:
         return isinstance(self.install_or_error, Install) and not self.install.may_route
 
     def routing_in_scope(self, namespace: Namespace) -> bool:
-        """Before 0.3.0, the namespace had to opt in too."""
-        if self.release < Release.V0_3 and self.install.known_scope(namespace) is False:
-            return False
         return routing_in_scope(namespace, self.install.config, self.own_namespace)
 
     @cached_property

@@ -28,14 +28,13 @@ from webhook.kube.types import Pod
 from webhook.metrics import REHEARSALS
 from webhook.names import REHEARSAL
 from webhook.probes.rules.record import is_rewritten
-from webhook.releases import Release
 from webhook.topology.rules.plan import MetadataChanges
 
 log = logging.getLogger(__name__)
 
 PERMISSIONS = (
-    Permission("pods", "create patch", REHEARSAL, since=Release.V0_2),
-    Permission("pods/binding", "create", REHEARSAL, since=Release.V0_3),
+    Permission("pods", "create patch", REHEARSAL),
+    Permission("pods/binding", "create", REHEARSAL),
 )
 WORKERS = 8
 REQUESTS_PER_SECOND, BURST = 50, 100

@@ -2,6 +2,7 @@
 
 from webhook import names
 from webhook.core.checks.examination import Examination
+from webhook.core.rules.scope import requires_topology
 from webhook.kube.client.paths import path
 from webhook.kube.objects import labels_of
 from webhook.reports.diagnosis import Diagnosis, Grade, first_few
@@ -17,7 +18,7 @@ def check(exam: Examination) -> Diagnosis:
         f"{name} ({', '.join(lacking)})" for name, facts in nodes.items() if (lacking := config.lacking(facts))
     ]:
         in_scope = filter(exam.install.in_scope, exam.active_namespaces)
-        if requiring := [each["metadata"]["name"] for each in in_scope if exam.requires_topology(each)]:
+        if requiring := [each["metadata"]["name"] for each in in_scope if requires_topology(each)]:
             message = f"pods of {first_few(requiring)} cannot start on nodes that lack a label: {first_few(blocked)}"
             return Diagnosis(Grade.FAIL, message, "kubectl label node NAME LABEL=VALUE")
     if names.ZONE not in config.facts:

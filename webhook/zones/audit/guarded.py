@@ -33,7 +33,6 @@ class GuardedNamespace:
     view: NamespaceView
     in_scope: bool  # for zone routing
     routing_is_off: bool = False  # in a config that the user may read
-    needs_opt_in: bool = False  # as it did before 0.3.0
     labels: dict[Owner, str] = field(default_factory=dict)  # the value of each object that has the label
     asking: dict[Owner, Service] = field(default_factory=dict)  # for zone routing, where they may have it
     services: list[GuardedService] = field(default_factory=list)  # the same, after `survey_services`

@@ -44,8 +44,6 @@ def _obstacle(namespace: GuardedNamespace) -> Assessment | None:
         cause, fix = "is excluded", "take the namespace out of the config's excludeNamespaces"
     elif labels_of(namespace.view.namespace).get(names.ENABLED) == "false":
         cause, fix = "has opted out", f"remove the namespace's label {names.ENABLED}=false"
-    elif namespace.needs_opt_in:
-        cause, fix = "has not opted in, which the installed release needs", "upgrade podwright"
     else:
         cause, fix = "is never in scope", "use another namespace"
     return Assessment(RULE, Result.WARN, "out-of-scope", f"it asks for zone routing, but the namespace {cause}", fix)

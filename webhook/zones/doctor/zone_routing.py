@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from webhook.core.checks.examination import Examination
 from webhook.kube.client.paths import path
-from webhook.releases import Release
 from webhook.reports.diagnosis import Diagnosis, Grade
 from webhook.reports.finding import Result
 from webhook.zones.audit import zone_routing
@@ -35,8 +34,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         return
     services = [each for namespace in namespaces for each in namespace.services if not each.routed.left_alone]
     answer = send_test_slice(exam, services)
-    # An older release chooses other hints.
-    if answer.grade is Grade.OK and exam.release >= Release.V0_3:
+    if answer.grade is Grade.OK:
         answer = find_overwritten_hints(exam, survey, services) or answer
     yield answer
 
@@ -49,7 +47,6 @@ def _read_namespaces(exam: Examination, survey: Survey) -> list[GuardedNamespace
             exam.install.of_namespace(namespace),
             exam.routing_in_scope(namespace),
             exam.routing_is_off,
-            needs_opt_in=exam.release < Release.V0_3,
         )
         for service in exam.cluster.list(path("services", name)):
             found[name].add_service(service)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook import names
 from webhook.audit.doctor.checks.webhooks import only_where_required
 from webhook.core.checks.examination import Examination
+from webhook.core.rules.scope import requires_topology
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, dig
 from webhook.kube.types import Pod
@@ -15,9 +16,7 @@ _UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
     everywhere = any(map(_fails_closed_without_require, exam.webhooks))
-    covered = {
-        name: each for name, each in exam.examined_namespaces.items() if everywhere or exam.requires_topology(each)
-    }
+    covered = {name: each for name, each in exam.examined_namespaces.items() if everywhere or requires_topology(each)}
     needed: dict[str, list[str]] = {}
     if covered:
         for daemon_set in exam.cluster.list(path("daemonsets", exam.asked_namespace)):
@@ -26,7 +25,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
                 needed.setdefault(metadata["namespace"], []).append(f"DaemonSet/{metadata['name']}")
     for namespace, daemon_sets in needed.items():
         causes, labels = [], []
-        if exam.requires_topology(covered[namespace]):
+        if requires_topology(covered[namespace]):
             causes.append(f"{names.TOPOLOGY}=require")
             labels.append(f"{names.TOPOLOGY}-")
         if everywhere:

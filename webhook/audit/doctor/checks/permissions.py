@@ -12,7 +12,6 @@ def check(exam: Examination) -> Diagnosis:
         "config": exam.install.config.model_dump(by_alias=True),
         "tls": {"mode": "self-managed" if self_managed else "secret"},
     }
-    needed = [each for each in exam.permissions if each.since <= exam.release]
-    if missing := list(missing_permissions(exam.cluster, exam.own_namespace, needed, values)):
+    if missing := list(missing_permissions(exam.cluster, exam.own_namespace, exam.permissions, values)):
         return Diagnosis(Grade.FAIL, f"the ServiceAccount may not {first_few(missing)}", REINSTALL)
     return Diagnosis(Grade.OK, "the ServiceAccount has what it needs")

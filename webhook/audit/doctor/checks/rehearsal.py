@@ -13,7 +13,6 @@ from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.objects import controller_of, dig
 from webhook.kube.types import Namespace
-from webhook.releases import Release
 from webhook.reports.diagnosis import Diagnosis, Grade, not_checked
 
 
@@ -58,7 +57,7 @@ def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = N
     ]
     in_scope = exam.installed and exam.install.in_scope(namespace)
     rehearsal = Rehearsal(
-        exam.cluster, exam.install.of_namespace(namespace), in_scope=in_scope, steers=exam.release >= Release.V0_2
+        exam.cluster, exam.install.of_namespace(namespace), in_scope=in_scope, steers=not exam.other_version
     )
     clean = True
     for specimen in progress.counted(f"Rehearsing workloads in {name}", specimens):

@@ -4,7 +4,6 @@ from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.core.rules.scope import requires_topology
 from webhook.kube.objects import Object, dig
-from webhook.releases import Release
 from webhook.reports.diagnosis import REINSTALL, Diagnosis, Grade, first_few
 
 _CREATES = {"CREATE pods", "CREATE pods/binding", "CREATE bindings"}
@@ -16,8 +15,6 @@ def check(exam: Examination) -> Diagnosis:
         return Diagnosis(Grade.FAIL, f"no rule for {first_few(missing)}", REINSTALL)
     closed = [webhook for webhook in exam.webhooks if webhook["failurePolicy"] == "Fail"]
     if (missing := sorted(_CREATES - _covered(closed))) and any(map(requires_topology, exam.active_namespaces)):
-        if exam.release is Release.FIRST_0_1:
-            return Diagnosis(Grade.WARN, f"the installed release ignores {names.TOPOLOGY}=require", "upgrade podwright")
         return Diagnosis(Grade.FAIL, f"a namespace requires topology, but {first_few(missing)} fails open", REINSTALL)
     return Diagnosis(Grade.OK, "it has rules for pods and their bindings")
 

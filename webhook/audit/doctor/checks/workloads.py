@@ -10,6 +10,7 @@ from webhook.audit.rules import pod_owners, refused_pods, unreadable
 from webhook.core.checks.examination import Examination
 from webhook.core.checks.subjects import AuditedPod
 from webhook.core.rehearsal.causes import own_refusal
+from webhook.core.rules.scope import requires_topology
 from webhook.kube.client.errors import ApiError, Forbidden
 from webhook.kube.objects import dig, seconds
 from webhook.kube.owner import Owner
@@ -66,7 +67,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
 def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
     """Events come late or not at all, so ask whether a pod could be created now."""
     fails_closed = _fails_closed_everywhere(exam)
-    closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or exam.requires_topology(each)]
+    closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or requires_topology(each)]
     for namespace in closed[:5]:
         try:
             webhook_answers(exam.cluster, namespace)

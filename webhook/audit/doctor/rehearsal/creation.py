@@ -35,7 +35,7 @@ _MARKS_CURE = (
 class Creation:
     def __init__(self, cluster: Cluster, view: NamespaceView, *, in_scope: bool, steers: bool) -> None:
         self._cluster, self._view, self._in_scope = cluster, view, in_scope
-        self._steers = steers  # 0.1.0 adds no node affinity
+        self._steers = steers  # another version may add no node affinity
         metadata = view.namespace["metadata"]
         labels = {**labels_of(view.namespace), names.PROBES: "declared"}
         self._declared = replace(view, namespace={"metadata": {**metadata, "labels": labels}})
