@@ -31,10 +31,9 @@ from webhook.demo.process import wait_for
 from webhook.demo.story import ZONES, add_nodes
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
-from webhook.zones.rules.ceilings import UNKNOWN, Ceilings
+from webhook.zones.rules.ceilings import UNKNOWN, Ceilings, write_record
 from webhook.zones.rules.layout import Counts, Limit, Routes, counts_of, without_hints
 from webhook.zones.rules.lending import lend
-from webhook.zones.rules.record import write_record
 from webhook.zones.rules.settings import FEWEST_SERVERS
 
 SHORT_IN_C = (3, 3, 2)  # so that the hints must change when the first zone loses its clients

@@ -1,5 +1,6 @@
-"""Write the chart's version and RBAC rules from the code, and podwright.yaml from the chart. Tests catch drift."""
+"""Write the chart's version, RBAC rules and default facts from the code, and podwright.yaml from the chart."""
 
+import json
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ from webhook.demo.story import ROUTING_MANIFESTS
 from webhook.kube.rbac import Permission
 from webhook.names import INSTALL_NAME, INSTALL_NAMESPACE
 from webhook.server.permissions import PERMISSIONS
+from webhook.topology.rules.default_facts import DEFAULT_FACTS
 
 MANIFESTS = Path(__file__).parent.parent / "manifests"
 RENDERED = MANIFESTS / "podwright.yaml"
 RULES = MANIFESTS / "chart/templates/_rules.tpl"
+FACTS = MANIFESTS / "chart/templates/_default-facts.tpl"
 
 
 def helm(major: int = 4) -> Path:
@@ -31,6 +34,12 @@ def rules_template() -> str:
     for name, own_namespace in ("clusterRules", False), ("namespaceRules", True):
         lines += ['{{- define "podwright.' + name + '" }}', *_rules(own_namespace), "{{- end }}"]
     return "\n".join(lines) + "\n"
+
+
+def facts_template() -> str:
+    facts = json.dumps([{"key": key, "env": fact.get("env", "")} for key, fact in DEFAULT_FACTS.items()], indent=2)
+    header = "{{/* Written by `make manifests` from the default facts in the code. Do not edit. */}}"
+    return "\n".join([header, '{{- define "podwright.defaultFacts" -}}', facts, "{{- end }}\n"])
 
 
 def _rules(own_namespace: bool) -> Iterator[str]:
@@ -78,5 +87,6 @@ def render_routing() -> str:
 if __name__ == "__main__":
     write_copies(MANIFESTS.parent)
     RULES.write_text(rules_template())
+    FACTS.write_text(facts_template())
     RENDERED.write_text(render())
     ROUTING_MANIFESTS.write_text(render_routing())

@@ -8,8 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 from pydantic.alias_generators import to_camel
 
 from webhook import names
-from webhook.kube.objects import Object, Strings
+from webhook.kube.objects import Strings
 from webhook.kube.types import EnvVar
+from webhook.topology.rules.default_facts import DEFAULT_FACTS
 
 ProbeMode = Literal["keep", "verified", "declared"]
 
@@ -110,27 +111,6 @@ class Fact(_Section):
         return (
             "" if key not in (names.ZONE, names.REGION) and any(source in node_labels for source in sources) else None
         )
-
-
-DEFAULT_FACTS: dict[str, Object] = {
-    names.ZONE: {
-        "env": "K8S_NODE_ZONE",
-        "required": True,
-        "from": [names.ZONE, "failure-domain.beta.kubernetes.io/zone"],
-    },
-    names.REGION: {"env": "K8S_NODE_REGION", "from": [names.REGION, "failure-domain.beta.kubernetes.io/region"]},
-    names.ROLE: {
-        "env": "K8S_NODE_ROLE",
-        "present": [
-            "node-role.kubernetes.io/control-plane",
-            "node-role.kubernetes.io/master",
-            "node-role.kubernetes.io/controlplane",
-            "kubernetes.io/role=master",
-        ],
-        "then": "control-plane",
-        "else": "worker",
-    },
-}
 
 
 def _over_default(key: Any, given: Any) -> Any:

@@ -4,7 +4,17 @@ import re
 import pytest
 import yaml
 
-from scripts.render_manifests import MANIFESTS, RENDERED, RULES, render, render_routing, rules_template, template
+from scripts.render_manifests import (
+    FACTS,
+    MANIFESTS,
+    RENDERED,
+    RULES,
+    facts_template,
+    render,
+    render_routing,
+    rules_template,
+    template,
+)
 from tests.objects import make_pod
 from tests.support import ACCOUNT
 from tests.support.chart import EVERYTHING
@@ -17,6 +27,7 @@ from webhook.demo.story import ROUTING_MANIFESTS
 
 def test_the_plain_manifests_are_the_charts():
     assert RULES.read_text() == rules_template(), "run `make manifests`"
+    assert FACTS.read_text() == facts_template(), "run `make manifests`"
     assert ROUTING_MANIFESTS.read_text() == render_routing(), "run `make manifests`"
     assert RENDERED.read_text() == render(), "run `make manifests`"
 

@@ -18,8 +18,7 @@ from webhook.probes.evidence_writer import EvidenceWriter
 from webhook.probes.replacer import StallReplacer
 from webhook.probes.rules.evidence import Reachability
 from webhook.probes.rules.record import Rewritten, rewritten_probes
-from webhook.probes.rules.stalls import server_behind, stall_is_news
-from webhook.probes.rules.timing import is_stalled, stalled_from, unreachable_binds
+from webhook.probes.rules.stalls import is_stalled, server_behind, stall_is_news, stalled_from, unreachable_binds
 
 REASON = "RewrittenProbeNeverPassed"
 

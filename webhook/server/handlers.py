@@ -25,8 +25,7 @@ from webhook.probes import admission as probes
 from webhook.probes.rules.two_handlers import patch_command
 from webhook.probes.rules.verdict import judge_probes
 from webhook.topology import admission as topology
-from webhook.topology.rules.label_uses import withheld_label_warnings
-from webhook.topology.rules.selectors import selector_warnings
+from webhook.topology.rules.label_uses import selector_warnings, withheld_label_warnings
 
 TOO_LARGE = "the pod's annotations are too close to 256 KiB, so podwright left out some of its changes"
 

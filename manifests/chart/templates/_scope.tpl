@@ -24,15 +24,22 @@ namespaceObject.metadata.?labels[?'podwright.dev/enabled'].orValue('') {{ eq .Va
 {{- with include "podwright.hasNoExcludedPrefix" . }} && {{ . }}{{ end }}
 {{- end }}
 
-{{/* The names of the variables that podwright injects, in the order that policy/config.py has them. */}}
+{{/* The key of every fact: the default ones first, as in podwright's own config. */}}
+{{- define "podwright.factKeys" -}}
+{{- $keys := list -}}
+{{- range include "podwright.defaultFacts" . | fromJsonArray }}{{ $keys = append $keys .key }}{{ end -}}
+{{ concat $keys (keys .Values.config.facts | sortAlpha) | uniq | toJson }}
+{{- end }}
+
+{{/* The names of the variables that podwright injects, in order. */}}
 {{- define "podwright.variables" -}}
-{{- $defaults := list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "podwright.dev/node-role" -}}
-{{- $variables := dict "topology.kubernetes.io/zone" "K8S_NODE_ZONE" "topology.kubernetes.io/region" "K8S_NODE_REGION" "podwright.dev/node-role" "K8S_NODE_ROLE" -}}
+{{- $variables := dict -}}
+{{- range include "podwright.defaultFacts" . | fromJsonArray }}{{ $_ := set $variables .key .env }}{{ end -}}
 {{- range $key, $fact := .Values.config.facts -}}
   {{- if hasKey $fact "env" }}{{ $_ := set $variables $key $fact.env }}{{ end -}}
   {{- if not (dig "enabled" true $fact) }}{{ $_ := unset $variables $key }}{{ end -}}
 {{- end -}}
 {{- $names := list -}}
-{{- range concat $defaults (keys .Values.config.facts | sortAlpha) | uniq }}{{ $names = append $names (get $variables .) }}{{ end -}}
+{{- range include "podwright.factKeys" . | fromJsonArray }}{{ $names = append $names (get $variables .) }}{{ end -}}
 {{ compact $names | toJson }}
 {{- end }}

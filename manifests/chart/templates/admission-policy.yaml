@@ -1,5 +1,5 @@
 {{- if and (include "podwright.enabled" .) .Values.admissionPolicy.enabled }}
-{{- $facts := concat (list "topology.kubernetes.io/zone" "topology.kubernetes.io/region" "podwright.dev/node-role") (keys .Values.config.facts | sortAlpha) | uniq -}}
+{{- $facts := include "podwright.factKeys" . | fromJsonArray -}}
 # RBAC alone would let the ServiceAccount change any image, intercept Secrets, or run a pod of its own.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -6,7 +6,7 @@ from webhook import names
 from webhook.probes.rules.checks import checks_for
 from webhook.probes.rules.evidence import LIFETIME, SIZE_LIMIT, NewerEvidence, Subject, load_evidence
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.timing import is_stalled
+from webhook.probes.rules.stalls import is_stalled
 
 
 def test_proof_lifts_three_reasons_for_exactly_that_server():

@@ -3,8 +3,7 @@
 import pytest
 
 from tests.objects import PLAIN, exec_probe
-from webhook.probes.rules.fetch import only_fetches_tool
-from webhook.probes.rules.uses import commands_of, possible_uses_of_tool, runs_script
+from webhook.probes.rules.uses import commands_of, only_fetches_tool, possible_uses_of_tool, runs_script
 
 WGET = "wget -O /tools/grpc_health_probe https://example.com/grpc_health_probe"
 

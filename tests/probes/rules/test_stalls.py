@@ -8,8 +8,7 @@ from webhook.config import Config
 from webhook.probes.rules.checks import RETRY_UNREACHABLE_AFTER, checks_for
 from webhook.probes.rules.evidence import NO_EVIDENCE, REFRESH_AFTER, Reachability, Subject, load_evidence
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.stalls import GRACE, replaceable_from, server_behind, stall_is_news
-from webhook.probes.rules.timing import never_ready
+from webhook.probes.rules.stalls import GRACE, never_ready, replaceable_from, server_behind, stall_is_news
 
 PROVED, UNREACHABLE, STALLED = Reachability
 

@@ -9,10 +9,9 @@ from webhook.kube.objects import annotations_of, labels_of
 from webhook.kube.patch import Patch
 from webhook.names import LABELLED, REGION, REWRITTEN, ROLE, TOPOLOGY_RECORD, ZONE
 from webhook.topology.rules.binding import plan_binding
-from webhook.topology.rules.label_uses import withheld_label_warnings
+from webhook.topology.rules.label_uses import selector_warnings, withheld_label_warnings
 from webhook.topology.rules.ownership import OwnerSpec
 from webhook.topology.rules.plan import plan_topology
-from webhook.topology.rules.selectors import selector_warnings
 
 VIEW = make_view({"topology": {"labels": False}})
 OFF, ON = VIEW.config, Config()

@@ -12,9 +12,9 @@ from webhook.zones.audit import zone_routing, zone_services
 from webhook.zones.audit.guarded import GuardedNamespace, GuardedService
 from webhook.zones.audit.routing import Routing
 from webhook.zones.proxies import NodeProxy, Unread
+from webhook.zones.rules.ceilings import LEFT_OUT
 from webhook.zones.rules.clients import ClientPod, Clients, ceilings_by
 from webhook.zones.rules.managed_services import wanted_service
-from webhook.zones.rules.record import LEFT_OUT
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import OUR_TOPOLOGY_MODE, LeftAlone, Settings
 from webhook.zones.rules.slices import Server, Slice

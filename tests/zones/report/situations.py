@@ -9,8 +9,8 @@ from webhook.zones.proxies import Proxies
 from webhook.zones.report.formats import render
 from webhook.zones.report.model import ClusterZones, Question, Setup, TriedClients
 from webhook.zones.report.traffic import traffic_of
+from webhook.zones.rules.ceilings import write_record
 from webhook.zones.rules.clients import ClientPod, clients_from
-from webhook.zones.rules.record import write_record
 from webhook.zones.rules.settings import NamedClients
 from webhook.zones.survey import Survey
 

@@ -12,7 +12,7 @@ from webhook.kube.slices import MANAGED_BY
 from webhook.zones.proxies import NodeProxy, Proxies
 from webhook.zones.report.model import Setup
 from webhook.zones.report.summary import figures, next_steps, verdict
-from webhook.zones.rules.record import LEFT_OUT
+from webhook.zones.rules.ceilings import LEFT_OUT
 from webhook.zones.rules.settings import OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
 
 OLD, CILIUM = {"proxies": Proxies(30)}, {"proxies": Proxies(node_proxy=NodeProxy.CILIUM_WITH_TOPOLOGY)}

@@ -15,8 +15,7 @@ from webhook.demo.process import wait_for
 from webhook.zones.admission import hint_slice
 from webhook.zones.routing import cache as routing_cache
 from webhook.zones.routing.watcher import RoutingWatcher
-from webhook.zones.rules.ceilings import UNKNOWN
-from webhook.zones.rules.record import write_record
+from webhook.zones.rules.ceilings import UNKNOWN, write_record
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
 from webhook.kube.client.paths import path
 from webhook.kube.slices import MANAGED_BY, SERVICE_NAME
-from webhook.zones.rules.record import read_record
+from webhook.zones.rules.ceilings import read_record
 from webhook.zones.rules.settings import OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
 
 SHORT = 1, 4, 4

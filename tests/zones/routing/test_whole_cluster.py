@@ -26,7 +26,7 @@ from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
 from webhook.kube.cache import Cache
 from webhook.kube.supervisor import Supervisor
-from webhook.zones.rules.record import LEFT_OUT
+from webhook.zones.rules.ceilings import LEFT_OUT
 from webhook.zones.rules.slices import read_slice
 
 EVEN = {f"eu-west-1{zone}": 1 / 3 for zone in "abc"}

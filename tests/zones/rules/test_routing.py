@@ -8,11 +8,10 @@ from tests.objects import make_service
 from tests.support.kube_proxy import shares
 from tests.support.slice_writes import NAMED, NO_NODES, admitted, hints_in, make_slice, pods
 from webhook import names
-from webhook.zones.rules.ceilings import UNKNOWN
+from webhook.zones.rules.ceilings import LEFT_OUT, UNKNOWN, read_record, write_record
 from webhook.zones.rules.clients import ClientPod, Clients, clients_from
 from webhook.zones.rules.layout import Limit
 from webhook.zones.rules.patches import hint_operations
-from webhook.zones.rules.record import LEFT_OUT, read_record, write_record
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import TOPOLOGY_MODE, LeftAlone, NamedClients, Settings, read_settings
 from webhook.zones.rules.slices import read_slice

@@ -7,9 +7,8 @@ import pytest
 from tests.support.kube_proxy import load_by_walking, shares, spreads_under
 from tests.support.slice_writes import NAMED, admitted, hints_in, make_slice, pods
 from webhook import names
-from webhook.zones.rules.ceilings import UNKNOWN
+from webhook.zones.rules.ceilings import UNKNOWN, read_record, write_record
 from webhook.zones.rules.clients import Clients
-from webhook.zones.rules.record import read_record, write_record
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.slices import read_slice
 

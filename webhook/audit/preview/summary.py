@@ -15,8 +15,7 @@ from webhook.core.rules.scope import (
 from webhook.kube.objects import containers_of, dig
 from webhook.probes.rules.mesh import REDIRECTING_MESHES, mesh_of
 from webhook.probes.rules.verdict import Verdict, owner_vouches
-from webhook.topology.rules.label_uses import withheld_label_warnings
-from webhook.topology.rules.selectors import selector_warnings
+from webhook.topology.rules.label_uses import selector_warnings, withheld_label_warnings
 from webhook.topology.rules.steering import NODE_AFFINITY, PREFERRED, REQUIRED
 
 

@@ -12,7 +12,7 @@ from webhook.core.rules.pod import variables_used
 from webhook.kube.objects import AnyObject, containers_of, dig, labels_of
 from webhook.kube.types import Container
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.timing import is_stalled
+from webhook.probes.rules.stalls import is_stalled
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 from webhook.zones.audit.routing import Routing
 from webhook.zones.rules.managed_services import is_managed, is_pinned

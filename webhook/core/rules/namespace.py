@@ -9,8 +9,8 @@ from webhook.core.rules.owner_conflicts import NO_CONFLICTS, OwnerConflicts
 from webhook.kube.objects import labels_of
 from webhook.kube.types import Namespace, ObjectMeta
 from webhook.probes.rules.evidence import NO_EVIDENCE, Evidence
+from webhook.probes.rules.listener import Surroundings
 from webhook.probes.rules.reasons import Reason
-from webhook.probes.rules.surroundings import Surroundings
 
 
 @dataclass(slots=True)

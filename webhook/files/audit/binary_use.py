@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from webhook.core.checks.subjects import AuditedPod
 from webhook.files.sources.mentions import Mention
 from webhook.kube.objects import PROBE_KINDS, containers_of, dig
-from webhook.probes.rules.fetch import only_fetches_tool
-from webhook.probes.rules.uses import commands_of, runs_script, runs_tool
+from webhook.probes.rules.uses import commands_of, only_fetches_tool, runs_script, runs_tool
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 
 _BY_HAND = "replace it with another client, or keep the binary in this image"

@@ -10,7 +10,7 @@ from webhook.probes.audit.unreachable_probe import failing_probes
 from webhook.probes.rules.evidence import Reachability
 from webhook.probes.rules.reasons import Reason, ReasonClass
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.timing import is_stalled
+from webhook.probes.rules.stalls import is_stalled
 from webhook.probes.rules.verdict import Verdict, judge_probes
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from webhook.core.checks.subjects import AuditedPod
 from webhook.kube.objects import containers_of
-from webhook.probes.rules.fetch import only_fetches_tool
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.uses import possible_uses_of_tool
+from webhook.probes.rules.uses import only_fetches_tool, possible_uses_of_tool
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 
 

@@ -7,7 +7,7 @@ from webhook.config import Config
 from webhook.core.checks.subjects import AuditedPod
 from webhook.kube.objects import controller_of
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.timing import is_stalled, unreachable_binds
+from webhook.probes.rules.stalls import is_stalled, unreachable_binds
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.core.checks.subjects import AuditedPod
 from webhook.probes.rules.native import NativeProbe, unreachable_probes
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.timing import is_passing, is_stalled
+from webhook.probes.rules.stalls import is_passing, is_stalled
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 
 _FIX = "have the server listen on all addresses, or put the exec probe back in the manifest"

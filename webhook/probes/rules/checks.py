@@ -10,7 +10,7 @@ from webhook.probes.rules.mesh import is_ambient, mesh_of
 from webhook.probes.rules.native import native_probes_with_evidence
 from webhook.probes.rules.reasons import ReasonClass
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.timing import PlacedProbe, container_statuses, failure_budget, grace_period, running_since
+from webhook.probes.rules.stalls import PlacedProbe, container_statuses, failure_budget, grace_period, running_since
 from webhook.probes.rules.verdict import judge_probes
 
 _MOST_TELLING_LAST = ("startupProbe", "livenessProbe", "readinessProbe")

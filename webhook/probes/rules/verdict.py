@@ -1,4 +1,4 @@
-"""The verdict on each exec probe that mentions the tool."""
+"""Whether each exec probe that mentions grpc_health_probe can become native, and if not, why."""
 
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -6,17 +6,25 @@ from typing import Literal, cast
 from webhook import names
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.scope import probe_mode
-from webhook.kube.objects import PROBE_KINDS, FieldPath, annotations_of, labels_of, long_running_containers
+from webhook.kube.objects import PROBE_KINDS, FieldPath, annotations_of, dig, labels_of, long_running_containers
 from webhook.kube.types import Container, GrpcAction, Pod, Probe, ProbeKind
 from webhook.probes.rules.command import Call, read_command
 from webhook.probes.rules.evidence import Observation, Reachability, subject_of
-from webhook.probes.rules.listener import ANY_IPV4, LOOPBACK, binds, declaring_containers
+from webhook.probes.rules.listener import (
+    ANY_IPV4,
+    LOOPBACK,
+    binds,
+    declaring_containers,
+    is_dialled_on_pod_ip,
+    with_config_maps,
+)
 from webhook.probes.rules.mesh import REDIRECTING_MESHES, injected_redirecting_mesh, is_ambient, mesh_of
 from webhook.probes.rules.reasons import TEST_AND_VOUCH, VOUCH_AND_MIGRATE, Objection, Reason, ReasonClass, in_order
-from webhook.probes.rules.surroundings import is_dialled_on_pod_ip, with_config_maps
-from webhook.probes.rules.virtual_node import asks_for_virtual_node
 
 OTHER_HANDLERS = ("grpc", "httpGet", "tcpSocket")
+_VIRTUAL_NODE_NAMES = ("virtual-kubelet", "virtual-node")
+_VIRTUAL_NODE_TAINTS = ("virtual-kubelet.io/provider", "azure.com/aci")
+_KEYS_THAT_NAME_A_NODE = ("type", "kubernetes.io/hostname", "metadata.name")
 
 
 @dataclass(slots=True)
@@ -74,7 +82,7 @@ def judge_probes(pod: Pod, view: NamespaceView) -> list[Verdict]:
     verdicts: list[Verdict] = []
     about_pod: list[Objection] | None = None
     for path, container in long_running_containers(pod):
-        doubts: dict[int, tuple[list[Objection], Observation | None]] = {}  # a container's probes often share a port
+        by_port: dict[int, tuple[list[Objection], Observation | None]] = {}  # a container's probes often share a port
         for kind in PROBE_KINDS:
             probe = container.get(kind)
             if not probe or not probe.get("exec"):
@@ -83,13 +91,13 @@ def judge_probes(pod: Pod, view: NamespaceView) -> list[Verdict]:
             if call is None:
                 continue
             if about_pod is None:
-                about_pod = _doubts_about_pod(pod, view)
-            if call.port not in doubts:
-                doubts[call.port] = _doubts_about_port(pod, container, call.port, view)
-            objections, evidence = doubts[call.port]
+                about_pod = _objections_to_pod(pod, view)
+            if call.port not in by_port:
+                by_port[call.port] = _objections_to_port(pod, container, call.port, view)
+            objections, evidence = by_port[call.port]
             objections = [*call.objections, *about_pod, *objections]
             if kind == "livenessProbe" and not (evidence and evidence.result == Reachability.PROVED):
-                objections += _doubts_about_liveness(pod, container, call.port, verdicts, view)
+                objections += _objections_to_liveness(pod, container, call.port, verdicts, view)
             if probe.get("grpc"):
                 objections.append(Objection(Reason.TWO_HANDLERS, "the probe has both exec and grpc"))
             elif len(probe) > 1 and any(map(probe.get, OTHER_HANDLERS)):
@@ -100,7 +108,7 @@ def judge_probes(pod: Pod, view: NamespaceView) -> list[Verdict]:
     return verdicts
 
 
-def _doubts_about_liveness(
+def _objections_to_liveness(
     pod: Pod, container: Container, port: int, earlier: list[Verdict], view: NamespaceView
 ) -> list[Objection]:
     """A readiness or startup probe that fails stops the rollout. A liveness probe restarts every pod after it."""
@@ -122,7 +130,7 @@ def _not_vouched_for(objections: list[Objection], pod: Pod, view: NamespaceView)
     return [objection for objection in objections if objection.reason.kind != ReasonClass.UNPROVEN]
 
 
-def _doubts_about_pod(pod: Pod, view: NamespaceView) -> list[Objection]:
+def _objections_to_pod(pod: Pod, view: NamespaceView) -> list[Objection]:
     found = []
     if probe_mode(view.namespace, view.config) == "keep":
         source = "the namespace" if names.PROBES in labels_of(view.namespace) else "the config"
@@ -136,7 +144,7 @@ def _doubts_about_pod(pod: Pod, view: NamespaceView) -> list[Objection]:
         if vouched and (injected := injected_redirecting_mesh(pod)):
             detail = f"{injected} has injected its sidecar, and would never redirect a probe that is rewritten now"
             found.append(Objection(Reason.MESH_INJECTED, detail))
-    if asks_for_virtual_node(pod):
+    if _asks_for_virtual_node(pod):
         found.append(Objection(Reason.VIRTUAL_NODE, "the pod asks for a virtual node, which may not run gRPC probes"))
     if pod["spec"].get("hostNetwork"):
         found.append(
@@ -145,7 +153,7 @@ def _doubts_about_pod(pod: Pod, view: NamespaceView) -> list[Objection]:
     return found
 
 
-def _doubts_about_port(
+def _objections_to_port(
     pod: Pod, container: Container, port: int, view: NamespaceView
 ) -> tuple[list[Objection], Observation | None]:
     found: list[Objection] = []
@@ -186,3 +194,30 @@ def _lack_of_proof(pod: Pod, view: NamespaceView) -> Objection:
     if is_ambient(pod, view.namespace):
         return Objection(Reason.UNVERIFIED, "podwright does not dial pods in an ambient mesh", TEST_AND_VOUCH)
     return Objection(Reason.UNVERIFIED, "no running pod has answered on its pod IP yet")
+
+
+def _asks_for_virtual_node(pod: Pod) -> bool:
+    spec = pod["spec"]
+    for toleration in spec.get("tolerations") or ():
+        if dig(toleration, "key") in _VIRTUAL_NODE_TAINTS:
+            return True
+    if spec.keys().isdisjoint(("nodeName", "nodeSelector", "affinity")):
+        return False
+    selector = spec.get("nodeSelector") or {}
+    wanted = [spec.get("nodeName"), *map(selector.get, _KEYS_THAT_NAME_A_NODE), *_wanted_by_affinity(pod)]
+    return any(isinstance(name, str) and name.startswith(_VIRTUAL_NODE_NAMES) for name in wanted)
+
+
+def _wanted_by_affinity(pod: Pod) -> list[object]:
+    affinity = dig(pod, "spec", "affinity", "nodeAffinity")
+    if not affinity:
+        return []
+    required = dig(affinity, "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms") or ()
+    preferred = dig(affinity, "preferredDuringSchedulingIgnoredDuringExecution") or ()
+    return [
+        value
+        for term in (*required, *(dig(each, "preference") for each in preferred))
+        for test in (*(dig(term, "matchExpressions") or ()), *(dig(term, "matchFields") or ()))
+        if dig(test, "key") in _KEYS_THAT_NAME_A_NODE and dig(test, "operator") == "In"
+        for value in dig(test, "values") or ()
+    ]

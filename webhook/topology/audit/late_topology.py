@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.core.checks.subjects import AuditedPod
 from webhook.core.rules.pod import annotation_variables, variables_used
 from webhook.kube.objects import annotations_of, long_running_containers, seconds
-from webhook.probes.rules.timing import container_statuses, running_since
+from webhook.probes.rules.stalls import container_statuses, running_since
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 from webhook.topology.rules.record import read_record
 

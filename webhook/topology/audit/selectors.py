@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.core.checks.subjects import AuditedObject
 from webhook.reports.finding import Assessment, Result, Rule, Severity
-from webhook.topology.rules.selectors import exclusions
+from webhook.topology.rules.label_uses import exclusions
 
 
 def _check(audited: AuditedObject) -> Iterator[Assessment]:

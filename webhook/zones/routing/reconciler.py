@@ -18,10 +18,10 @@ from webhook.zones.routing.budget import Budget
 from webhook.zones.routing.cache import TOO_MANY, AskingService
 from webhook.zones.routing.clients import ClientCounts
 from webhook.zones.rules.budget import claim_of
+from webhook.zones.rules.ceilings import LEFT_OUT, write_record
 from webhook.zones.rules.clients import Clients, warnings_on
 from webhook.zones.rules.layout import Outcome
 from webhook.zones.rules.patches import withdrawal
-from webhook.zones.rules.record import LEFT_OUT, write_record
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.slices import Server, Slice, read_slice
 

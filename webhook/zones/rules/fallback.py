@@ -17,7 +17,7 @@ class Want(Enum):
 
 
 class Verdict(Enum):
-    """What `zone_guard.py` says of one zone of a guarded parent."""
+    """What `guarded_fallback.py` says of one zone of a guarded parent."""
 
     FIT = auto()
     UNFIT = auto()  # it has too few servers
@@ -52,18 +52,20 @@ class Timers:
     warned: bool = False
 
 
-class Plan(NamedTuple):
+class ZoneDecision(NamedTuple):
     want: Want
     timers: Timers
     warn: bool = False
     look_again_after: float | None = None
 
 
-def plan_zone(zone: Zone, timers: Timers, now: float, remove_after: int, has_ready_pods: Callable[[], bool]) -> Plan:
+def plan_zone(
+    zone: Zone, timers: Timers, now: float, remove_after: int, has_ready_pods: Callable[[], bool]
+) -> ZoneDecision:
     """`has_ready_pods` asks the API server for pods with the zone's label, so it is called only before pinning."""
     unused_since = None if zone.in_use else _first(timers.unused_since, now)
     if unused_since is not None and (zone.pinned is None or now >= unused_since + remove_after):
-        return Plan(Want.NO_SERVICE, Timers(unused_since=unused_since))
+        return ZoneDecision(Want.NO_SERVICE, Timers(unused_since=unused_since))
     ready_since = _first(timers.ready_since, now) if zone.ready_here and not zone.pinned else None
     want, ask_at = _choose(zone, ready_since, now, has_ready_pods)
     warn_at = _when_to_warn(zone, timers.warn_at, now) if want is Want.ALL_ZONES else None
@@ -73,7 +75,7 @@ def plan_zone(zone: Zone, timers: Timers, now: float, remove_after: int, has_rea
         due.append(warn_at)
     pause = min((moment - now for moment in due if moment is not None), default=None)
     timers_now = Timers(ready_since, unused_since, warn_at, warned=warning_is_due)
-    return Plan(want, timers_now, warning_is_due and not timers.warned, pause)
+    return ZoneDecision(want, timers_now, warning_is_due and not timers.warned, pause)
 
 
 def _choose(

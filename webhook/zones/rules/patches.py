@@ -6,9 +6,8 @@ from webhook import names
 from webhook.kube.objects import Object, dig
 from webhook.kube.patch import Patch
 from webhook.kube.types import EndpointSlice
-from webhook.zones.rules.ceilings import UNKNOWN
+from webhook.zones.rules.ceilings import UNKNOWN, read_record
 from webhook.zones.rules.clients import Clients
-from webhook.zones.rules.record import read_record
 from webhook.zones.rules.service import RoutedService, is_safe
 from webhook.zones.rules.settings import Settings
 from webhook.zones.rules.slices import Slice, ZoneOfNode, read_slice

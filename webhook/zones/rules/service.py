@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from webhook.zones.rules.ceilings import ROUNDING, Ceilings, drift, highest
+from webhook.zones.rules.ceilings import LEFT_OUT, ROUNDING, Ceilings, drift, highest, read_record, write_record
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.layout import NO_ZONE, Hint, Layout, Limit, Outcome, Routes, counts_of, without_hints
 from webhook.zones.rules.lending import lend
-from webhook.zones.rules.record import LEFT_OUT, read_record, write_record
 from webhook.zones.rules.settings import LeftAlone, Settings
 from webhook.zones.rules.slices import Server, Slice, by_family, followed, layout_of, ready_in, servers_in
 

@@ -10,8 +10,8 @@ from webhook import names
 from webhook.kube.objects import EMPTY, Strings, annotations_of, labels_of
 from webhook.kube.slices import SERVICE_NAME, is_managed_by_kubernetes
 from webhook.kube.types import EndpointSlice, SliceEndpoint
+from webhook.zones.rules.ceilings import LEFT_OUT, LONGEST_RECORD
 from webhook.zones.rules.layout import NO_ZONE, Hint, Layout, counts_of, without_hints
-from webhook.zones.rules.record import LEFT_OUT, LONGEST_RECORD
 
 ZoneOfNode = Callable[[str], str | None]  # None for a node that is not known
 
