@@ -12,7 +12,7 @@ from webhook.kube.objects import seconds
 from webhook.kube.owner import Owner
 from webhook.probes.audit import grpc_probe, stalled_probe
 from webhook.probes.rules.evidence import Evidence, Observation, Reachability, subject_of
-from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.finding import Finding, Result
 
 KEEP = {names.PROBES: "keep"}
 BEFORE, DENIED, AFTER = (f"2020-01-01T00:00:{second}Z" for second in (10, 20, 30))
@@ -28,22 +28,28 @@ def judged(result, labels, **metadata):
 
 @pytest.mark.parametrize("result", [Reachability.UNREACHABLE, Reachability.STALLED])
 def test_mode_keep_shows_bad_evidence_and_a_pods_own_keep_settles_it(result):
-    assert judged(result, KEEP)[1:3] == (Result.WARN, result.value)
-    assert judged(result, KEEP, annotations=KEEP)[1:3] == (Result.SKIP, "opted-out")
+    found = judged(result, KEEP)
+    assert (found.result, found.code) == (Result.WARN, result.value)
+    found = judged(result, KEEP, annotations=KEEP)
+    assert (found.result, found.code) == (Result.SKIP, "opted-out")
 
 
 def test_a_lack_of_proof_is_not_said_twice():
     verified = {names.PROBES: "verified"}
-    assert "unverified" not in judged(Reachability.UNREACHABLE, verified).message
+    assert "unverified" not in judged(Reachability.UNREACHABLE, verified).cause
     for pod, also in (make_pod(command=[*PLAIN, "-tls"]), False), (make_pod(container={"ports": []}), True):
         [assessment] = check(AuditedPod(pod, make_view(labels=verified)))
-        assert ("also unverified" in assessment.message) == also
+        assert ("also unverified" in assessment.cause) == also
 
 
 def test_mode_keep_with_proof_points_to_verified():
     kept = judged(Reachability.PROVED, KEEP)
-    assert "proved" in kept.message and f"shop {names.PROBES}=verified" in kept.fix and kept.execs_per_minute == 6
-    assert judged(Reachability.PROVED, {names.PROBES: "verified"}).reason == "migratable"
+    assert (
+        "proved" in kept.cause
+        and f"shop {names.PROBES}=verified" in kept.next_step.command
+        and kept.execs_per_minute == 6
+    )
+    assert judged(Reachability.PROVED, {names.PROBES: "verified"}).code == "migratable"
 
 
 @pytest.mark.parametrize(
@@ -71,7 +77,7 @@ def test_whose_fault_a_refusal_is(quote, template, pod, wanted, want):
     denied = DeniedController(Denial(seconds(DENIED), seconds(DENIED), quote), [], make_view(), template, wanted)
     if pod:
         denied.add_pod(pod)
-    assert [assessment.reason for assessment in check(denied)] == want
+    assert [assessment.code for assessment in check(denied)] == want
 
 
 @pytest.mark.parametrize("left_out", [Part.PROBES, Part.TOPOLOGY])
@@ -79,7 +85,7 @@ def test_whose_fault_a_refusal_is(quote, template, pod, wanted, want):
 def test_a_step_back_counts_until_the_newest_pod_is_whole(left_out, mend, want):
     denied = DeniedController(None, [StepBack(left_out, "rule 7")], make_view())
     denied.add_pod(mend(make_pod(creationTimestamp=AFTER)))
-    assert [assessment.reason for assessment in check(denied)] == want
+    assert [assessment.code for assessment in check(denied)] == want
 
 
 @pytest.mark.parametrize(
@@ -100,8 +106,6 @@ def test_only_denials_count_and_the_pods_name_is_left_out(cause, quote):
 def test_html_is_sorted_by_result_then_severity():
     rows = [("a", stalled_probe, Result.WARN), ("b", grpc_probe, Result.FAIL), ("c", stalled_probe, Result.FAIL)]
     page = html.render(
-        Report(
-            [Finding(Owner("shop", "Pod", name), Assessment(rule.RULE, result, "", "")) for name, rule, result in rows]
-        )
+        Report([Finding(Owner("shop", "Pod", name), rule.RULE.assess(result, "", "")) for name, rule, result in rows])
     )
     assert page.index("Pod/c") < page.index("Pod/b") < page.index("Pod/a")

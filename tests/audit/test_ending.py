@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -23,7 +24,8 @@ from webhook.kube.provenance import Provenance
 from webhook.probes.audit.readiness import Readiness, evidence_obstacle
 from webhook.probes.rules.evidence import Reachability, subject_of
 from webhook.probes.rules.record import rewritten_probes
-from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.finding import Finding, Result
+from webhook.reports.problem import NextStep
 
 A, B = {"image": "a:1"}, {"image": "b:1"}
 PROVED, UNREACHABLE, STALLED = Reachability
@@ -73,7 +75,7 @@ def test_without_sound_evidence_there_is_no_answer(install, cause):
 
 def finding(rule, result, reason, namespace="shop", **fields):
     [rule] = [each for each in RULES if each.id == rule]
-    assessment = Assessment(rule, Result(result), reason, "", image="app:1", **fields)
+    assessment = replace(rule.assess(Result(result), reason, ""), image="app:1", **fields)
     return Finding(Owner(namespace, "Deployment", "app", "apps/v1"), assessment)
 
 
@@ -101,7 +103,14 @@ WRONG_VALUE, OPT_IN = finding("late-topology", "warn", "used-but-absent"), {"sho
         ([finding("grpc-probe", "pass", "rewritten")], {}, ["podwright migrate --verified -n shop"]),
         ([finding("grpc-probe", "pass", "native")], {}, ["podwright remove-binary . -A"]),
         (
-            [finding("stalled-probe", "fail", "never-passed", fix="replace it: kubectl delete pod -n shop a")],
+            [
+                finding(
+                    "stalled-probe",
+                    "fail",
+                    "never-passed",
+                    next_step=NextStep("replace it", "kubectl delete pod -n shop a"),
+                )
+            ],
             {},
             ["kubectl delete pod -n shop a"],
         ),

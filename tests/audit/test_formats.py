@@ -12,7 +12,7 @@ from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
 from webhook.kube.owner import Owner
 from webhook.probes.audit import grpc_probe
-from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.finding import Finding, Result
 
 MARKUP = '</td><img src="http://127.0.0.1:1/x" onerror="document.title=1"><script>document.title=2</script>'
 PODS = [
@@ -53,7 +53,7 @@ def test_exit_codes(pods, threshold, code):
 
 
 def test_a_large_report_is_split_and_loses_nothing():
-    assessment = Assessment(grpc_probe.RULE, Result.FAIL, "migratable", "x" * 300)
+    assessment = grpc_probe.RULE.assess(Result.FAIL, "migratable", "x" * 300)
     parts = list(
         POLICY_REPORT.objects(Report([Finding(Owner("shop", "Pod", f"p{n}"), assessment) for n in range(4000)]))
     )

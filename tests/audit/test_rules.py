@@ -12,7 +12,7 @@ ZONE_FIELD = {"fieldRef": {"fieldPath": f"metadata.labels['{names.ZONE}']"}}
 
 
 def reasons(pod, facts=None):
-    return [assessment.reason for assessment in check(AuditedPod(pod, make_view(), facts))]
+    return [assessment.code for assessment in check(AuditedPod(pod, make_view(), facts))]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_selector_conflicts(key, operator, metadata, conflict):
 def test_only_a_controller_that_cannot_be_asked_runs_away_and_the_advice_cures_it(version, key, result, cure):
     selector = {"matchExpressions": [{"key": key, "operator": "DoesNotExist"}]}
     [found] = check(AuditedObject(make_workload(selector=selector) | {"apiVersion": version}, Config()))
-    assert found.result == result and found.fix.endswith(cure)
+    assert found.result == result and found.next_step.advice.endswith(cure)
     cured = make_pod(annotations=dict([f"podwright.dev/{cure}".split(": ")]))
     assert key not in admitted(cured | {"spec": cured["spec"] | {"nodeName": "n"}}, facts={names.ZONE: "a"})[
         "metadata"

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,9 @@ from webhook.documents.dump import to_yaml
 from webhook.kube.owner import Owner
 from webhook.kube.provenance import Provenance
 from webhook.probes.audit import grpc_probe
-from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.finding import Finding, Result
 
-FAILURE = Assessment(grpc_probe.RULE, Result.FAIL, "migratable", "it can migrate", "migrate it")
+FAILURE = grpc_probe.RULE.assess(Result.FAIL, "migratable", "it can migrate", "migrate it")
 
 
 def run_of(text):
@@ -111,7 +112,7 @@ def test_every_rule_has_the_required_texts_and_the_section_that_they_name():
 
 
 def test_past_githubs_limit_the_worst_stay_and_the_loss_is_stated():
-    warning = FAILURE._replace(result=Result.WARN)
+    warning = replace(FAILURE, result=Result.WARN)
     findings = [Finding(Owner("a", "Pod", f"p{n}"), warning, file="a.yaml", line=n + 1) for n in range(25_000)]
     assert not sarif.overflow(Report(findings))
     text = sarif.render(Report([*findings, Finding(Owner("z", "Pod", "last"), FAILURE, file="z.yaml")]))

@@ -109,9 +109,7 @@ class ClusterAudit:
             if name in self._readiness and "pods" in resources:
                 self._readiness[name].obstacle = "you may not list its pods"
         if problem := self._install.evidence_problem:
-            assessment = Assessment(
-                rules.unreadable.RULE, Result.WARN, "damaged-evidence", problem, "see podwright doctor"
-            )
+            assessment = rules.unreadable.RULE.assess(Result.WARN, "damaged-evidence", problem, "see podwright doctor")
             self._add(Owner("", "ConfigMap", names.EVIDENCE, "v1"), [assessment])
         readiness = [each for _, each in sorted(self._readiness.items()) if each.servers or self._only]
         config = self._install.config
@@ -305,11 +303,11 @@ class ClusterAudit:
             fresh = Finding(owner, assessment, 0, (self._may_route if is_routing else self._opted_in)(owner.namespace))
             finding = self._findings.setdefault(fresh.identity, fresh)
             finding.count += count
-            if assessment.message < finding.assessment.message:  # the same one whatever the pods are called
+            if assessment.cause < finding.assessment.cause:  # the same one whatever the pods are called
                 finding.assessment = assessment
 
     def _unreadable(self, owner: Owner, result: Result, reason: str, message: str) -> None:
-        self._add(owner, [Assessment(rules.unreadable.RULE, result, reason, message, "ask for read access")])
+        self._add(owner, [rules.unreadable.RULE.assess(result, reason, message, "ask for read access")])
 
 
 def _namespace(name: str) -> Owner:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from webhook import names
 from webhook.audit import rules
@@ -22,7 +23,8 @@ from webhook.kube.owner import Owner
 from webhook.kube.selectors import parse_selector
 from webhook.kube.workloads import replicas_of
 from webhook.probes.audit import grpc_probe
-from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.finding import Finding, Result
+from webhook.reports.problem import NextStep
 from webhook.topology.audit.label_needs import LabelNeeds
 from webhook.zones.audit.routing import Routing
 
@@ -62,13 +64,13 @@ def _mentions(inputs: Inputs, findings: list[Finding]) -> list[Finding]:
 
 
 def _broken_file(error: FileError) -> Finding:
-    assessment = Assessment(rules.unreadable.RULE, Result.ERROR, "broken-file", error.cause, "mend the file")
+    assessment = rules.unreadable.RULE.assess(Result.ERROR, "broken-file", error.cause, "mend the file")
     return Finding(Owner("", "File", error.file), assessment, file=error.file, line=error.line or 0)
 
 
 def _unread_chart(use: Mention) -> Finding:
     message = "it names grpc_health_probe, and its chart could not be rendered"
-    assessment = Assessment(rules.unreadable.RULE, Result.ERROR, "unread-chart", message, use.next_step)
+    assessment = rules.unreadable.RULE.assess(Result.ERROR, "unread-chart", message, use.next_step)
     return Finding(Owner("", "File", use.file), assessment, file=use.file, line=use.line)
 
 
@@ -122,15 +124,15 @@ def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes
     assessments = list(rules.check(AuditedObject(obj, view.config)))
     for path, template in resource.templates:
         assessments += [
-            assessment._replace(path=resource.path_of(path, assessment.path))
+            replace(assessment, path=resource.path_of(path, assessment.path))
             for assessment in rules.check(AuditedPod(template, view))
         ]
     for assessment in assessments:
         if assessment.rule in (grpc_probe.RULE, binary_use.RULE) and inputs.sets_aside(resource, assessment.path):
             continue
-        assessment = assessment._replace(message=resource.origin.cite(assessment.message))
-        if assessment.reason == "migratable":
-            assessment = assessment._replace(fix=fixes.get((resource, assessment.path), assessment.fix))
+        assessment = replace(assessment, cause=resource.origin.cite(assessment.cause))
+        if assessment.code == "migratable" and (advice := fixes.get((resource, assessment.path))):
+            assessment = replace(assessment, next_step=NextStep(advice))
         file, line = resource.origin.locate(assessment.path)
         yield Finding(
             owner, assessment, replicas_of(obj), file=file, line=line, link=resource.origin.link(assessment.path)

@@ -22,7 +22,7 @@ class ImageState(NamedTuple):
 
 
 def needs_binary(assessment: Assessment) -> bool:
-    return assessment.rule in _RULES and assessment.reason != "native"
+    return assessment.rule in _RULES and assessment.code != "native"
 
 
 def images_of(report: Report) -> list[ImageState]:
@@ -31,7 +31,7 @@ def images_of(report: Report) -> list[ImageState]:
         if each.rule in _RULES:
             found = blockers[repository_of(each.image)]
             if needs_binary(each):
-                found[each.reason] += 1
+                found[each.code] += 1
         elif each.result is Result.ERROR:
             blockers[""]["unreadable"] += 1
     in_any_image = blockers.pop("", Counter())  # no image is named, or only a placeholder

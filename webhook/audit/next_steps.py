@@ -43,9 +43,9 @@ def _unread(report: Report) -> Iterator[Step]:
 def _stuck_pods(report: Report) -> Iterator[Step]:
     for finding in report.findings:
         if finding.assessment.rule == stalled_probe.RULE:
-            advice, _, command = finding.assessment.fix.rpartition(": ")
+            advice, command = finding.assessment.next_step
             text = f"A rewritten probe of {finding.owner.title} never passed. {advice[0].upper()}{advice[1:]}:"
-            yield Step(text, (shlex.join([*shlex.split(command), *report.scope.connection]),))
+            yield Step(text, (_command(report, *shlex.split(command)),))
 
 
 def _harm(report: Report) -> Iterator[Step]:
@@ -92,7 +92,7 @@ def _migrate_live(report: Report) -> Iterator[Step]:
     ready = (
         each
         for each in report.findings
-        if each.assessment.reason == "rewritten" or (_is_migratable(each) and _is_proved(each))
+        if each.assessment.code == "rewritten" or (_is_migratable(each) and _is_proved(each))
     )
     for namespace in _by_namespace(ready):
         text = f"Put the proved probes of {namespace} into your manifests. In their folder, see the diff with:"
@@ -163,7 +163,7 @@ def _failures(report: Report) -> Iterator[Finding]:
 
 
 def _is_migratable(finding: Finding) -> bool:
-    return finding.assessment.reason == "migratable"
+    return finding.assessment.code == "migratable"
 
 
 def _is_proved(finding: Finding) -> bool:
@@ -171,7 +171,7 @@ def _is_proved(finding: Finding) -> bool:
 
 
 def _waits_for_mode(finding: Finding) -> bool:
-    return _is_proved(finding) and finding.assessment.reason == Reason.OPTED_OUT
+    return _is_proved(finding) and finding.assessment.code == Reason.OPTED_OUT
 
 
 def _would_become_native(finding: Finding) -> bool:
@@ -180,4 +180,4 @@ def _would_become_native(finding: Finding) -> bool:
 
 def _has_wrong_value(finding: Finding) -> bool:
     """Not a container that only lacks variables: nothing shows that it reads them."""
-    return finding.assessment.rule == late_topology.RULE and finding.assessment.reason != "env-absent"
+    return finding.assessment.rule == late_topology.RULE and finding.assessment.code != "env-absent"

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from webhook.kube.objects import FieldPath
 from webhook.kube.owner import Owner
+from webhook.reports.problem import NextStep, Problem
 
 
 class _Ranked(StrEnum):
@@ -43,22 +44,45 @@ class Rule:
     looks_at: tuple[type, ...] = ()  # the kinds of subject, from subjects.py, that `check` is given
     check: Callable[[Any], Iterable["Assessment"]] = lambda _: ()
 
+    def assess(
+        self,
+        result: Result,
+        code: str,
+        cause: str,
+        next_step: NextStep | str = "",
+        container: str = "",
+        probe: str = "",
+        path: FieldPath = (),
+        about: Owner | None = None,
+    ) -> "Assessment":
+        """A next step that has no command may be given as its advice."""
+        return Assessment(
+            rule=self,
+            result=result,
+            code=code,
+            subject=" ".join(filter(None, (container, probe))),
+            cause=cause,
+            next_step=NextStep(next_step) if isinstance(next_step, str) else next_step,
+            container=container,
+            probe=probe,
+            path=path,
+            about=about,
+        )
 
-class Assessment(NamedTuple):
-    """What a rule says about one thing that it looked at."""
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assessment(Problem):
+    """What a rule says about one thing. Reports print code, cause and next step as `reason`, `message` and `fix`."""
 
     rule: Rule
     result: Result
-    reason: str
-    message: str
-    fix: str = ""
-    container: str = ""
-    probe: str = ""
-    path: FieldPath = ()  # within what the rule looked at
+    container: str
+    probe: str
+    path: FieldPath  # within what the rule looked at
+    about: Owner | None  # which object, if the rule looked at several
     execs_per_minute: float = 0  # per pod, that migrating would save
     evidence: str = ""
     image: str = ""
-    about: Owner | None = None  # which object, if the subject holds several
 
 
 @dataclass(slots=True)
@@ -81,7 +105,7 @@ class Finding:
             assessment.rule.id,
             assessment.container,
             assessment.probe,
-            assessment.reason,
+            assessment.code,
             self.file,
         )
 
@@ -93,10 +117,6 @@ class Finding:
     def urgency(self) -> tuple[int, int]:
         """Sorts the worst first."""
         return self.assessment.result.rank, self.assessment.rule.severity.rank
-
-    @property
-    def subject(self) -> str:
-        return " ".join(filter(None, (self.assessment.container, self.assessment.probe)))
 
 
 def tally(findings: list[Finding]) -> dict[str, int]:

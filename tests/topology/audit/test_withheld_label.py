@@ -26,7 +26,7 @@ def workload(name="app", labels=None, **spec):
 def found(tmp_path, objects, view, rule="withheld-label"):
     (file := tmp_path / "all.yaml").write_text(yaml.safe_dump_all(objects))
     assessments = (each.assessment for each in audit_files(read_inputs([str(file)]), lambda _: view, None).findings)
-    return [f"{each.result} {each.reason}" for each in assessments if each.rule.id == rule]
+    return [f"{each.result} {each.code}" for each in assessments if each.rule.id == rule]
 
 
 @pytest.mark.parametrize(
@@ -65,4 +65,4 @@ def test_asking_for_per_zone_services(tmp_path):
 def test_only_an_annotation_can_be_missing():
     bare, facts, events = make_pod(command=None, spec={"nodeName": "n1"}), {ZONE: "a"}, {"LabelsRefused": "no"}
     for pod, want in (bare, ["labels-refused", "missing"]), (admitted(bare, OFF, facts), []):
-        assert [each.reason for each in check(AuditedPod(pod, OFF, facts, events=events))] == want
+        assert [each.code for each in check(AuditedPod(pod, OFF, facts, events=events))] == want

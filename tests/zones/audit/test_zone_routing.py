@@ -41,7 +41,7 @@ def findings(space, cluster=None, install=None, rule="zone-routing"):
 
 def reasons(space, *arguments, **options):
     found = findings(space, *arguments, **options)
-    return {f"{each.owner.name} {each.assessment.result} {each.assessment.reason}" for each in found}
+    return {f"{each.owner.name} {each.assessment.result} {each.assessment.code}" for each in found}
 
 
 def wait_for_reasons(space, wanted):
@@ -91,7 +91,7 @@ def test_each_service_is_told_what_it_gets(space):
     }
     wait_for_reasons(space, wanted | {"app warn always-borrows"})
     found = {each.owner.name: each for each in findings(space)}
-    assert found["app"].assessment.fix.endswith("run 2 more in eu-west-1a") and found["app"].opted_in
+    assert str(found["app"].assessment.next_step).endswith("run 2 more in eu-west-1a") and found["app"].opted_in
     add_pods(space, [2], first=1)
     wait_for_reasons(space, wanted | {"app pass guarded"})
     space.label({names.ENABLED: "false"})
@@ -129,7 +129,9 @@ def test_hints_that_are_not_read_promise_nothing(space):
     add_ingress(space, "front")
     add_ingress(space, "auto")
     wait_for_reasons(space, {"app pass guarded", "front warn hints-unread", "auto skip left-alone"})
-    assert "keep topology-mode: Auto" in next(e.assessment.fix for e in findings(space) if e.owner.name == "auto")
+    assert "keep topology-mode: Auto" in next(
+        str(e.assessment.next_step) for e in findings(space) if e.owner.name == "auto"
+    )
     space.label({"istio-injection": "enabled"})
     assert "app warn hints-unread" in reasons(space)
 

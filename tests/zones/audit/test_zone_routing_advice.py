@@ -64,25 +64,25 @@ def assess(zones="aaabbbccc", clients=None, settings=None, record=None, own_labe
     ids=str,
 )
 def test_results(case, wanted):
-    assert [f"{each.result} {each.reason}" for each in assess(**case)] == wanted
+    assert [f"{each.result} {each.code}" for each in assess(**case)] == wanted
 
 
 def test_only_clients_that_can_be_named_are_asked_for():
-    assert names.CLIENTS in assess()[0].fix
-    assert assess(settings=Settings(is_external=True))[0].fix == ""
+    assert names.CLIENTS in assess()[0].next_step.advice
+    assert assess(settings=Settings(is_external=True))[0].next_step.advice == ""
 
 
 def test_cilium_is_given_our_annotation():
     [found] = assess(wants_topology_mode=NodeProxy.CILIUM_WITH_TOPOLOGY)
-    assert found.fix.endswith(OUR_TOPOLOGY_MODE)
+    assert found.next_step.advice.endswith(OUR_TOPOLOGY_MODE)
 
 
 @pytest.mark.parametrize("unread", [Unread.INGRESS, Unread.BACKENDS_UNKNOWN])
 def test_auto_is_kept_behind_an_ingress(unread):
     settings = Settings(LeftAlone.TOPOLOGY_MODE)
-    assert assess(settings=settings)[0].fix.startswith("drop that setting")
+    assert assess(settings=settings)[0].next_step.advice.startswith("drop that setting")
     [found] = assess(settings=settings, unread=unread)
-    assert "change" not in found.fix and "keep topology-mode: auto" in found.fix.lower()
+    assert "change" not in found.next_step.advice and "keep topology-mode: auto" in found.next_step.advice.lower()
 
 
 @pytest.mark.parametrize(
@@ -102,4 +102,4 @@ def test_a_guarded_parent_is_told_why_it_serves_all_zones(annotations, spec, adv
     routing.add_service(OWNER._replace(name="app-a"), wanted_service(parent, "a", False, VIEW.config.zones))
     routing.ready_pods["app"] = routing.ready_by_zone["app"]["a"] = 3
     [found] = zone_services.RULE.check(routing)
-    assert found.reason == "zone-guarded" and advice in found.fix
+    assert found.code == "zone-guarded" and advice in found.next_step.advice

@@ -13,7 +13,7 @@ _MARGIN = " " * 7
 def entries(findings: list[Finding], width: int) -> list[str]:
     def cause(finding: Finding) -> Hashable:
         assessment = finding.assessment
-        return assessment.result, assessment.rule.id, assessment.reason, assessment.fix
+        return assessment.result, assessment.rule.id, assessment.code, str(assessment.next_step)
 
     return [_entry(group, width) for group in _grouped(findings, cause)]
 
@@ -27,14 +27,14 @@ def _grouped(findings: list[Finding], key: Callable[[Finding], Hashable]) -> lis
 
 def _entry(findings: list[Finding], width: int) -> str:
     first = findings[0].assessment
-    lines = [wrap(f"{first.rule.id}: {first.reason}", width, first.result.ljust(len(_MARGIN)))]
-    for alike in _grouped(findings, lambda each: each.assessment.message):
-        lines.append(wrap(alike[0].assessment.message, width, _MARGIN))
+    lines = [wrap(f"{first.rule.id}: {first.code}", width, first.result.ljust(len(_MARGIN)))]
+    for alike in _grouped(findings, lambda each: each.assessment.cause):
+        lines.append(wrap(alike[0].assessment.cause, width, _MARGIN))
         for neighbours in _grouped(alike, lambda each: each.owner.namespace):
             workloads = _grouped(neighbours, lambda each: (each.owner, each.count, each.file))
             lines.append(wrap(_namespace(neighbours[0]) + ", ".join(map(_workload, workloads)), width, _MARGIN, hang=2))
-    if first.fix:
-        lines.append(wrap(first.fix, width, f"{_MARGIN}fix: "))
+    if str(first.next_step):
+        lines.append(wrap(str(first.next_step), width, f"{_MARGIN}fix: "))
     return "".join(lines)
 
 
@@ -46,7 +46,7 @@ def _namespace(finding: Finding) -> str:
 
 def _workload(findings: list[Finding]) -> str:
     first = findings[0]
-    details = [" ".join(filter(None, (each.subject, _place(each)))) for each in findings]
+    details = [" ".join(filter(None, (each.assessment.subject, _place(each)))) for each in findings]
     if first.count != 1:
         details.append(f"{first.count} {'pods' if AuditedPod in first.assessment.rule.looks_at else 'times'}")
     detail = ", ".join(filter(None, details))

@@ -26,7 +26,7 @@ def render(report: Report) -> str:
     progress: dict[str, Counter[str]] = defaultdict(Counter)
     for finding in report.findings:
         if finding.assessment.rule == grpc_probe.RULE:
-            reason = finding.assessment.reason
+            reason = finding.assessment.code
             progress[finding.owner.namespace][reason if reason in _STAGES else "kept"] += 1
         elif finding.assessment.rule == stalled_probe.RULE:
             progress[finding.owner.namespace]["never-passed"] += 1

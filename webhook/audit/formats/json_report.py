@@ -20,7 +20,7 @@ def _finding(finding: Finding) -> Object:
         "probe": assessment.probe,
         "file": finding.file,
         "line": finding.line,
-        "fix": assessment.fix,
+        "fix": str(assessment.next_step),
         "evidence": assessment.evidence,
     }
     return {
@@ -28,8 +28,8 @@ def _finding(finding: Finding) -> Object:
         "rule": assessment.rule.id,
         "severity": assessment.rule.severity,
         "result": assessment.result,
-        "reason": assessment.reason,
-        "message": assessment.message,
+        "reason": assessment.code,
+        "message": assessment.cause,
         "kind": owner.kind,
         "namespace": owner.namespace,
         "name": owner.name,

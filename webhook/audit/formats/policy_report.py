@@ -73,8 +73,8 @@ def _result(finding: Finding) -> Object:
     resource = {"apiVersion": owner.api_version, "kind": owner.kind, "namespace": owner.namespace, "name": owner.name}
     properties = {
         "resultID": finding.id,
-        "reason": assessment.reason,
-        "fix": assessment.fix,
+        "reason": assessment.code,
+        "fix": str(assessment.next_step),
         "container": assessment.container,
         "image": assessment.image,
         "probe": assessment.probe,
@@ -89,7 +89,7 @@ def _result(finding: Finding) -> Object:
         "rule": assessment.rule.id,
         "result": assessment.result.value,
         "severity": assessment.rule.severity.value,
-        "message": assessment.message,
+        "message": assessment.cause,
         "resources": [{key: printable(value) for key, value in resource.items() if value}],
         "properties": {key: printable(value) for key, value in properties.items() if value},
     }

@@ -82,17 +82,17 @@ def _alerts(report: Report) -> Iterator[_Alert]:
 def _identity_in_file(finding: Finding) -> tuple[str, ...]:
     """Unlike the finding's id, this depends on neither a line number nor the spelling of a path."""
     assessment = finding.assessment
-    about = assessment.rule.id, assessment.reason, assessment.container, assessment.probe
+    about = assessment.rule.id, assessment.code, assessment.container, assessment.probe
     if finding.owner.kind == "File" and not finding.owner.api_version:  # named by its path and line
-        return (*about, assessment.message) if assessment.rule == binary_use.RULE else about
+        return (*about, assessment.cause) if assessment.rule == binary_use.RULE else about
     return *about, *finding.owner.identity
 
 
 def _result(alert: _Alert, provenance: Provenance | None) -> Object:
     finding = alert.finding
     assessment, name = finding.assessment, "/".join(filter(None, finding.owner.identity))
-    subject = " ".join(filter(None, (name, finding.subject, f"in {provenance.title}" if provenance else "")))
-    text = printable(f"{subject}: {assessment.message}. Fix: {assessment.fix}")
+    subject = " ".join(filter(None, (name, finding.assessment.subject, f"in {provenance.title}" if provenance else "")))
+    text = printable(f"{subject}: {assessment.cause}. Fix: {assessment.next_step}")
     location = {
         "logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}],
         "physicalLocation": {"artifactLocation": {"uri": alert.uri}, "region": {"startLine": alert.line}},
@@ -103,5 +103,5 @@ def _result(alert: _Alert, provenance: Provenance | None) -> Object:
         "message": {"text": text.replace("[", "\\[").replace("]", "\\]")},  # SARIF would read [x](y) as a link
         "locations": [location],
         "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint, "podwright/v1": finding.id},
-        "properties": {"reason": assessment.reason},
+        "properties": {"reason": assessment.code},
     }

@@ -20,7 +20,7 @@ def render(report: Report) -> str:
         last = "FILE" if any(finding.file for finding in findings) else "OPTED IN"
         header = ("RESULT", "RULE", "REASON", "NAMESPACE", "OBJECT", "WHERE", "COUNT", last, "MESSAGE")
         parts.append(columns(header, map(_row, findings)))
-        fixes = {(finding.assessment.reason, finding.assessment.fix): None for finding in findings}
+        fixes = {(finding.assessment.code, str(finding.assessment.next_step)): None for finding in findings}
         parts.append(columns(("REASON", "FIX"), fixes))
     if images := images_of(report):
         rows = ((each.repository, "blocked" if each.blockers else "free", each.blocked_by) for each in images)
@@ -38,11 +38,11 @@ def _row(finding: Finding) -> tuple[object, ...]:
     return (
         assessment.result,
         assessment.rule.id,
-        assessment.reason,
+        assessment.code,
         owner.namespace,
         f"{owner.kind}/{owner.name}",
-        finding.subject,
+        finding.assessment.subject,
         finding.count,
         place or {True: "yes", False: "no", None: ""}[finding.opted_in],
-        assessment.message,
+        assessment.cause,
     )

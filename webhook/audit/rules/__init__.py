@@ -1,6 +1,7 @@
 """The registry. A new rule is a file here, an entry in RULES and a section in docs/reference/audit.md."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook.audit.rules import dependents, pod_owners, refused_pods, unreadable
 from webhook.core.checks.subjects import AuditedDaemonSet, AuditedNode, AuditedObject, AuditedPod, DeniedController
@@ -54,7 +55,7 @@ def check(subject: Subject) -> Iterator[Assessment]:
         if isinstance(subject, rule.looks_at):
             for assessment in rule.check(subject):
                 image = _image_of(subject.pod, assessment.container) if isinstance(subject, AuditedPod) else ""
-                yield assessment._replace(image=image)
+                yield replace(assessment, image=image) if image else assessment
 
 
 def _image_of(pod: Pod, container: str) -> str:

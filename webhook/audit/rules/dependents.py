@@ -36,17 +36,17 @@ def _of_pod(audited: AuditedPod) -> Iterator[Assessment]:
             "podwright makes this probe native; its manifest still has the exec probe",
             audited.migrate_advice,
         )
-        yield Assessment(
-            RULE, Result.WARN, "admission-rewrite", message, fix, found.container["name"], found.kind, found.path
+        yield RULE.assess(
+            Result.WARN, "admission-rewrite", message, fix, found.container["name"], found.kind, found.path
         )
     fix = _BEFORE_UNINSTALL + "get the value another way"
     for path, container in containers_of(pod):
         if used := _references(container, config):
             name = container.get("name") or ""
-            yield Assessment(RULE, Result.WARN, "env-reference", f"it reads {', '.join(used)}", fix, name, path=path)
+            yield RULE.assess(Result.WARN, "env-reference", f"it reads {', '.join(used)}", fix, name, path=path)
     if used := _facts_read(pod["spec"].get("volumes"), config):
         message = f"a volume reads {', '.join(used)}"
-        yield Assessment(RULE, Result.WARN, "volume-reference", message, fix, path=("spec", "volumes"))
+        yield RULE.assess(Result.WARN, "volume-reference", message, fix, path=("spec", "volumes"))
 
 
 def _references(container: Container, config: Config) -> list[str]:
@@ -71,7 +71,7 @@ def _of_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
             f"it selects pods by {', '.join(keys)}",
             _BEFORE_UNINSTALL + "move its clients to another Service",
         )
-        yield Assessment(RULE, Result.WARN, "service-selector", message, fix, path=("spec", "selector"))
+        yield RULE.assess(Result.WARN, "service-selector", message, fix, path=("spec", "selector"))
 
 
 def _of_per_zone_services(routing: Routing) -> Iterator[Assessment]:
@@ -80,7 +80,7 @@ def _of_per_zone_services(routing: Routing) -> Iterator[Assessment]:
         if is_managed(service) and (is_pinned(service) or routing.in_scope is not False):
             message = f"it is a per-zone Service of {labels_of(service)[names.ZONE_OF]}, and needs the zone label"
             fix = f"label the namespace {names.ENABLED}=false, and change {names.PER_ZONE} to fallback if it is strict"
-            yield Assessment(RULE, Result.WARN, "service-selector", message, _BEFORE_UNINSTALL + fix, about=owner)
+            yield RULE.assess(Result.WARN, "service-selector", message, _BEFORE_UNINSTALL + fix, about=owner)
 
 
 RULE = Rule(

@@ -53,7 +53,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
         fix = (
             f"have the operator ignore podwright's changes, or add {_kind_of(controller_of(pod))} to config.skipOwners"
         )
-        yield Assessment(RULE, Result.WARN, "left-alone", message, fix)
+        yield RULE.assess(Result.WARN, "left-alone", message, fix)
     if not audited.before_opt_in or is_mirror(pod) or skips_owner(pod, audited.view.config):
         return
     if is_excluded(audited.view.namespace, audited.view.config):
@@ -65,11 +65,11 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if not (owner := controller_of(pod)):
         for tool in _tools_of(pod):
             message = f"{tool.name} manages this bare pod, and may replace it once podwright changes its env or probes"
-            yield Assessment(RULE, Result.WARN, tool.reason, message, f"{_OPT_OUT}, or {tool.cure}")
+            yield RULE.assess(Result.WARN, tool.reason, message, f"{_OPT_OUT}, or {tool.cure}")
     elif not is_built_in_workload(dict(owner)):
         message = f"the operator of {_kind_of(owner)} may replace this pod a few times, until podwright leaves it alone"
         fix = f"if the operator replaces pods that differ from what it sent, add {_kind_of(owner)} to config.skipOwners"
-        yield Assessment(RULE, Result.WARN, "operator", message, fix)
+        yield RULE.assess(Result.WARN, "operator", message, fix)
 
 
 def _kind_of(owner: OwnerReference) -> str:

@@ -31,21 +31,21 @@ def _check(denied: DeniedController) -> Iterator[Assessment]:
                 if denial and denial.quote not in message:  # podwright's dry runs may never have met the refusal
                     message += f" The controller was told: {denial.quote}"
                 fix = f"{cure(left_out, pod, view)}; then restart the workload"
-                yield Assessment(RULE, Result.FAIL, "stepped-back", message, fix)
+                yield RULE.assess(Result.FAIL, "stepped-back", message, fix)
 
 
 def _still_refused(template: Pod, quote: str, view: NamespaceView) -> Iterator[Assessment]:
     parts, message = _missing_parts(template, view), f"its pods are refused: {quote}"
     our_names = [*view.config.facts, *(entry["name"] for entry in view.config.env)]
     if own := own_refusal(quote):
-        yield Assessment(RULE, Result.FAIL, own.code, f"its pods are not created: {own.cause}", own.next_step.advice)
+        yield RULE.assess(Result.FAIL, own.code, f"its pods are not created: {own.cause}", own.next_step)
     elif Part.PROBES in parts and _ABOUT_PROBES.search(quote):
-        yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.PROBES, template, view))
+        yield RULE.assess(Result.FAIL, "pods-refused", message, cure(Part.PROBES, template, view))
     elif Part.TOPOLOGY in parts and (_ABOUT_ENV.search(quote) or any(name in quote for name in our_names)):
-        yield Assessment(RULE, Result.FAIL, "pods-refused", message, cure(Part.TOPOLOGY, template, view))
+        yield RULE.assess(Result.FAIL, "pods-refused", message, cure(Part.TOPOLOGY, template, view))
     elif parts:
         fix = f"podwright doctor -n {view.namespace['metadata']['name']} shows whether podwright is the cause"
-        yield Assessment(RULE, Result.WARN, "cause-unknown", message, fix)
+        yield RULE.assess(Result.WARN, "cause-unknown", message, fix)
 
 
 def _missing_parts(pod: Pod, view: NamespaceView) -> Part:

@@ -1,6 +1,7 @@
 """Finds what needs the probe binary and is not a probe that could become native."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook.core.checks.subjects import AuditedPod
 from webhook.files.sources.mentions import Mention
@@ -21,20 +22,18 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
             if runs_tool(each, container):
                 if each.name not in PROBE_KINDS:  # grpc-probe has those
                     reason = "command" if each.name == "command" else "hook"
-                    yield Assessment(
-                        RULE, Result.WARN, reason, f"its {each.name} names grpc_health_probe", _BY_HAND, *where
-                    )
+                    yield RULE.assess(Result.WARN, reason, f"its {each.name} names grpc_health_probe", _BY_HAND, *where)
             elif has_grpc_probe and (script := runs_script(each)):
                 message, fix = (
                     f"it runs {script}, which might run grpc_health_probe",
                     "read the script before you remove the binary",
                 )
-                yield Assessment(RULE, Result.SKIP, "script", message, fix, *where)
+                yield RULE.assess(Result.SKIP, "script", message, fix, *where)
 
 
 def in_other_file(use: Mention) -> Assessment:
     message = f"grpc_health_probe is named in {use.what}"
-    return Assessment(RULE, Result.WARN, "mention", message, use.next_step, image=use.image)
+    return replace(RULE.assess(Result.WARN, "mention", message, use.next_step), image=use.image)
 
 
 RULE = Rule(

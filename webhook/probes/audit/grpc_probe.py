@@ -1,5 +1,6 @@
 """Says of each gRPC health check whether it is native, can become native, or must stay an exec probe."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.stalls import is_stalled
 from webhook.probes.rules.verdict import Verdict, judge_probes
 from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.reports.problem import NextStep
 
 _NO_OPT_OUT = (None, "migrate")
 _WAIT_FOR_PROOF = f"once a Ready pod has proved the server, label the namespace {names.PROBES}=verified"
@@ -32,9 +34,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
                 reason, message = (
                     ("rewritten", "native, rewritten at admission") if by_us else ("native", "native already")
                 )
-                yield Assessment(
-                    RULE, Result.PASS, reason, message, "", container.get("name") or "", kind, (*path, kind)
-                )
+                yield RULE.assess(Result.PASS, reason, message, "", container.get("name") or "", kind, (*path, kind))
 
 
 def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
@@ -49,7 +49,8 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
     if held_by_mode and proof and not others:
         namespace = audited.view.namespace["metadata"]["name"]
         result, message, execs = Result.SKIP, f"{command} is kept: {verdict.explanation}", _execs_per_minute(verdict)
-        fix = f"run this, then restart it: kubectl label namespace {namespace} {names.PROBES}=verified --overwrite"
+        label = ["kubectl", "label", "namespace", namespace, f"{names.PROBES}=verified", "--overwrite"]
+        fix: NextStep | str = NextStep("run this, then restart it", shlex.join(label))
     elif verdict.objections:
         result = (
             Result.WARN
@@ -64,18 +65,10 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
         fix = audited.migrate_advice
         execs = _execs_per_minute(verdict)
     evidence = verdict.evidence.result.value if verdict.evidence else ""
-    return Assessment(
-        RULE,
-        result,
-        str(verdict.reason),
-        message + proof,
-        fix,
-        verdict.name,
-        verdict.kind,
-        verdict.path,
-        execs,
-        evidence,
+    assessment = RULE.assess(
+        result, str(verdict.reason), message + proof, fix, verdict.name, verdict.kind, verdict.path
     )
+    return replace(assessment, execs_per_minute=execs, evidence=evidence)
 
 
 def _execs_per_minute(verdict: Verdict) -> float:

@@ -19,8 +19,8 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if not any(possible_uses_of_tool(container) for path, container in containers if (path, container) not in fetchers):
         for path, container in fetchers:
             message = "it only fetches grpc_health_probe, which no probe or hook uses"
-            yield Assessment(
-                RULE, Result.WARN, "unused-download", message, "remove it", container.get("name") or "", path=path
+            yield RULE.assess(
+                Result.WARN, "unused-download", message, "remove it", container.get("name") or "", path=path
             )
 
 

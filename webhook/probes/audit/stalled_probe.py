@@ -1,5 +1,6 @@
 """Finds rewritten probes that have never passed."""
 
+import shlex
 from collections.abc import Iterator
 
 from webhook import names
@@ -9,6 +10,7 @@ from webhook.kube.objects import controller_of
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.stalls import is_stalled, unreachable_binds
 from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.reports.problem import NextStep
 
 
 def _check(audited: AuditedPod) -> Iterator[Assessment]:
@@ -20,16 +22,16 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
             message += f"; the server listens {unreachable_binds(audited.pod)}, or starts slowly"
             namespace, name = audited.view.namespace["metadata"]["name"], audited.pod["metadata"]["name"]
             fix = cure(namespace, [name], audited.view.config, bare=not controller_of(audited.pod))
-            yield Assessment(RULE, Result.FAIL, "never-passed", message, fix, found.container["name"], found.kind)
+            yield RULE.assess(Result.FAIL, "never-passed", message, fix, found.container["name"], found.kind)
 
 
-def cure(namespace: str, pods: list[str], config: Config, *, bare: bool) -> str:
-    delete, keep = f"kubectl delete pod -n {namespace} {' '.join(pods)}", f"{names.PROBES}: keep"
+def cure(namespace: str, pods: list[str], config: Config, *, bare: bool) -> NextStep:
+    delete, keep = shlex.join(["kubectl", "delete", "pod", "-n", namespace, *pods]), f"{names.PROBES}: keep"
     if bare:
-        return f"add the annotation {keep} to this bare Pod's manifest, and apply it again after this: {delete}"
+        return NextStep(f"add the annotation {keep} to this bare Pod's manifest, and apply it again after this", delete)
     if not config.probes.verify:  # so nothing records the stall
-        return f"annotate the pod template with {keep}, then delete any pod that is still stuck: {delete}"
-    return f"the next pod keeps its exec probe, so delete the stuck one: {delete}"
+        return NextStep(f"annotate the pod template with {keep}, then delete any pod that is still stuck", delete)
+    return NextStep("the next pod keeps its exec probe, so delete the stuck one", delete)
 
 
 RULE = Rule(

@@ -1,8 +1,10 @@
 """Finds native probes whose server is known to refuse the kubelet."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook.core.checks.subjects import AuditedPod
+from webhook.probes.rules.evidence import Reachability
 from webhook.probes.rules.native import NativeProbe, unreachable_probes
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.stalls import is_passing, is_stalled
@@ -30,7 +32,8 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
         else:
             result, reason, message = Result.WARN, "other-tag", f"the native probe may not pass: {refusal}"
         fix = "replace the pod, since the next one keeps its exec probe" if is_ours else _FIX
-        yield Assessment(RULE, result, reason, message, fix, each.name, each.kind, each.path, 0, "unreachable")
+        assessment = RULE.assess(result, reason, message, fix, each.name, each.kind, each.path)
+        yield replace(assessment, evidence=Reachability.UNREACHABLE.value)
 
 
 RULE = Rule(

@@ -21,7 +21,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     if audited.events and audited.facts is not None and _lacks_metadata(audited):
         for event, message in audited.events.items():
             reason, fix = _BY_EVENT[event]
-            yield Assessment(RULE, Result.FAIL, reason, message, fix)
+            yield RULE.assess(Result.FAIL, reason, message, fix)
 
 
 def _lacks_metadata(audited: AuditedPod) -> bool:

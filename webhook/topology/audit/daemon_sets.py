@@ -35,7 +35,7 @@ def _check(audited: AuditedDaemonSet) -> Iterator[Assessment]:
         more = f"; and {len(blocked) - _MOST_NAMED} more" if blocked[_MOST_NAMED:] else ""
         message = f"its rollout stops on every node, because the node {'; '.join(blocked[:_MOST_NAMED])}{more}"
         fix = f"label that node, keep the DaemonSet off it, or take {names.TOPOLOGY}=require off the namespace"
-        yield Assessment(RULE, Result.FAIL, "node-lacks-fact", message, fix)
+        yield RULE.assess(Result.FAIL, "node-lacks-fact", message, fix)
 
 
 def _gets_a_pod(node: Node, template: Pod) -> bool:

@@ -29,7 +29,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
             reason, harm = ("used-but-absent", f". Its spec uses {', '.join(used)}") if used else ("env-absent", "")
             if not audited.view.owner_conflicts.about(audited.view.namespace, pod):  # or the next pod would be the same
                 fix = "restart the workload, or replace the pod"
-                yield Assessment(RULE, Result.WARN, reason, message + harm, fix, name)
+                yield RULE.assess(Result.WARN, reason, message + harm, fix, name)
         late = [
             variable
             for variable, key in annotation_variables(container).items()
@@ -39,9 +39,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
             message = (
                 f"the container started before {', '.join(late)} arrived or changed, so it sees an empty or old value"
             )
-            yield Assessment(
-                RULE, Result.WARN, "started-early", message, "restart the container, or replace the pod", name
-            )
+            yield RULE.assess(Result.WARN, "started-early", message, "restart the container, or replace the pod", name)
 
 
 RULE = Rule(

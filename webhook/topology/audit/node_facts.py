@@ -9,7 +9,7 @@ from webhook.reports.finding import Assessment, Result, Rule, Severity
 def _check(node: AuditedNode) -> Iterator[Assessment]:
     if missing := [key for key in node.config.facts if key not in node.facts]:
         fix = "label the node, or set a default for this key in podwright's config"
-        yield Assessment(RULE, Result.WARN, "fact-missing", f"the node has no value for {', '.join(missing)}", fix)
+        yield RULE.assess(Result.WARN, "fact-missing", f"the node has no value for {', '.join(missing)}", fix)
 
 
 RULE = Rule(

@@ -61,7 +61,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
         result, message, fix = _REASONS[reason]
         if reason == "other-writer" and not config.topology.labels:
             fix = "add a fact with a key of your own to the config, and read that"
-        yield Assessment(RULE, result, reason, "the pod " + message.format(", ".join(found)), fix)
+        yield RULE.assess(result, reason, "the pod " + message.format(", ".join(found)), fix)
 
 
 RULE = Rule(

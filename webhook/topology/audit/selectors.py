@@ -19,7 +19,7 @@ def _check(audited: AuditedObject) -> Iterator[Assessment]:
     else:
         result, message = Result.WARN, f"its selector excludes {tests}, so its pods do not get that label"
     fix = f"re-create it without that selector term, or annotate the pod template with {opt_outs}"
-    yield Assessment(RULE, result, "excludes-our-label", message, fix, path=("spec", "selector", "matchExpressions"))
+    yield RULE.assess(result, "excludes-our-label", message, fix, path=("spec", "selector", "matchExpressions"))
 
 
 RULE = Rule(

@@ -31,7 +31,7 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
     for path, container in containers_of(audited.pod):
         if used := variables_used(container, config):
             message = f"it uses {', '.join(used)}, but {danger}"
-            yield Assessment(RULE, Result.WARN, reason, message, fix, container.get("name") or "", path=path)
+            yield RULE.assess(Result.WARN, reason, message, fix, container.get("name") or "", path=path)
 
 
 RULE = Rule(

@@ -23,7 +23,7 @@ def _check(routing: Routing) -> Iterator[Assessment]:
         if use.key in names.COPIED_BY_KUBERNETES and not routing.live:
             result, message = Result.WARN, f"{message}, unless Kubernetes is 1.35 or later"
         fix = f"{_SWITCH_ON}, or {_CURES[use.purpose]}"
-        yield Assessment(RULE, result, use.purpose.value, message, fix, path=use.path, about=owner)
+        yield RULE.assess(result, use.purpose.value, message, fix, path=use.path, about=owner)
 
 
 RULE = Rule(

@@ -16,7 +16,7 @@ def _check(routing: Routing) -> Iterator[Assessment]:
     once: dict[tuple[Owner | None, str], Assessment] = {}  # a workload may be behind several Services
     for backends in routing.balance.backends.values():
         for each in *_not_spread(backends), *_uneven(backends):
-            once.setdefault((each.about, each.reason), each)
+            once.setdefault((each.about, each.code), each)
     yield from once.values()
 
 
@@ -24,7 +24,7 @@ def _not_spread(backends: Backends) -> Iterator[Assessment]:
     message = f"the Service {backends.service.name} routes by zone, but nothing spreads these pods over the zones"
     for workload in backends.workloads:
         if workload.has_choice_of_zone and not workload.spreads and not workload.idle:
-            yield Assessment(RULE, Result.WARN, "no-spread", message, _SPREAD, about=workload.top)
+            yield RULE.assess(Result.WARN, "no-spread", message, _SPREAD, about=workload.top)
 
 
 def _uneven(backends: Backends) -> Iterator[Assessment]:
@@ -41,10 +41,10 @@ def _uneven(backends: Backends) -> Iterator[Assessment]:
             fix += f" with the annotation {names.SCALE_DOWN}: balanced"
         if workload.zones_to_fill - workload.pods_by_zone.keys():
             fix += ", and check that its pods may run in every zone"
-        yield Assessment(RULE, Result.WARN, "uneven", message, fix, about=workload.top)
+        yield RULE.assess(Result.WARN, "uneven", message, fix, about=workload.top)
     if not causes:
         fix = "scale the workloads behind this Service, so that each zone has as many pods as the others"
-        yield Assessment(RULE, Result.WARN, "uneven", message, fix, about=backends.service)
+        yield RULE.assess(Result.WARN, "uneven", message, fix, about=backends.service)
 
 
 def _is_uneven(pods: Counter[str], open_zones: Set[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook import names
 from webhook.core.rules.scope import is_excluded
@@ -26,18 +27,18 @@ def _check(namespace: GuardedNamespace) -> Iterator[Assessment]:
     for owner, value in namespace.labels.items():
         if value not in (GUARDED, OPTED_OUT):
             message = f"{names.ZONE_ROUTING} is {value!r}, which counts as none"
-            yield Assessment(RULE, Result.WARN, "misspelt", message, "set it to guarded or none", about=owner)
+            yield RULE.assess(Result.WARN, "misspelt", message, "set it to guarded or none", about=owner)
         elif value == GUARDED and obstacle:
-            yield obstacle._replace(about=owner)
+            yield replace(obstacle, about=owner)
     for service in namespace.services:
         for each in _check_service(service, has_own_label=service.owner in namespace.labels):
-            yield each._replace(about=service.owner)
+            yield replace(each, about=service.owner)
 
 
 def _obstacle(namespace: GuardedNamespace) -> Assessment | None:
     if namespace.routing_is_off:
         message = "it asks for zone routing, which is off in podwright's config"
-        return Assessment(RULE, Result.WARN, "routing-off", message, "set the chart value config.zones.routing=true")
+        return RULE.assess(Result.WARN, "routing-off", message, "set the chart value config.zones.routing=true")
     if namespace.in_scope:
         return None
     if is_excluded(namespace.view.namespace, namespace.view.config):
@@ -46,7 +47,7 @@ def _obstacle(namespace: GuardedNamespace) -> Assessment | None:
         cause, fix = "has opted out", f"remove the namespace's label {names.ENABLED}=false"
     else:
         cause, fix = "is never in scope", "use another namespace"
-    return Assessment(RULE, Result.WARN, "out-of-scope", f"it asks for zone routing, but the namespace {cause}", fix)
+    return RULE.assess(Result.WARN, "out-of-scope", f"it asks for zone routing, but the namespace {cause}", fix)
 
 
 def _check_service(service: GuardedService, *, has_own_label: bool) -> Iterator[Assessment]:
@@ -54,13 +55,13 @@ def _check_service(service: GuardedService, *, has_own_label: bool) -> Iterator[
     # A label on the namespace does not mean that every Service there was meant.
     if_meant = Result.WARN if has_own_label else Result.SKIP
     if reason := routed.left_alone:
-        yield Assessment(RULE, if_meant, "left-alone", f"it gets no zone routing: {reason}", _cure(reason, unread))
+        yield RULE.assess(if_meant, "left-alone", f"it gets no zone routing: {reason}", _cure(reason, unread))
         return
     yield from _bad_annotations(routed)
     if unread:
         result = if_meant if unread in (Unread.INGRESS, Unread.GATEWAY) else Result.WARN
         message = f"hints may not move its traffic, because {unread.cause}"
-        yield Assessment(RULE, Result.SKIP if service.may_be_read else result, "hints-unread", message, _fix(unread))
+        yield RULE.assess(Result.SKIP if service.may_be_read else result, "hints-unread", message, _fix(unread))
         if not service.may_be_read:
             return
     if service.wants_topology_mode:
@@ -87,20 +88,20 @@ def _fix(unread: Unread) -> str:
 def _bad_annotations(routed: RoutedService) -> Iterator[Assessment]:
     if problem := routed.settings.max_load_problem:
         message = f"{problem}, so its limit is {routed.limit.max_load:g}"
-        yield Assessment(RULE, Result.WARN, "bad-max-load", message, "correct the annotation")
+        yield RULE.assess(Result.WARN, "bad-max-load", message, "correct the annotation")
     if problem := routed.settings.clients_problem:
         message = f"{problem}, so its clients count as unknown"
-        yield Assessment(RULE, Result.WARN, "unreadable-clients", message, "correct the annotation")
+        yield RULE.assess(Result.WARN, "unreadable-clients", message, "correct the annotation")
     elif problem := routed.clients.problem:
         fix = f"correct {names.CLIENTS} or {names.CLIENTS_NAMESPACE}, unless the clients are only stopped for now"
-        yield Assessment(RULE, Result.WARN, "no-clients", f"{problem}, so its clients count as unknown", fix)
+        yield RULE.assess(Result.WARN, "no-clients", f"{problem}, so its clients count as unknown", fix)
 
 
 def _needs_topology_mode(proxy: NodeProxy) -> Assessment:
     fix = f"annotate the Service {TOPOLOGY_MODE}={OUR_TOPOLOGY_MODE}"
     if proxy is NodeProxy.KUBE_PROXY:
-        return Assessment(RULE, Result.WARN, "old-kube-proxy", "kube-proxy before 1.31 ignores its hints", fix)
-    return Assessment(RULE, Result.WARN, "needs-topology-mode", "Cilium ignores its hints without an annotation", fix)
+        return RULE.assess(Result.WARN, "old-kube-proxy", "kube-proxy before 1.31 ignores its hints", fix)
+    return RULE.assess(Result.WARN, "needs-topology-mode", "Cilium ignores its hints without an annotation", fix)
 
 
 def _judge_servers(routed: RoutedService) -> Assessment | None:
@@ -108,14 +109,14 @@ def _judge_servers(routed: RoutedService) -> Assessment | None:
         return None
     if NO_ZONE in routed.ready_by_zone:
         message = "it gets no hints while one of its pods is on a node that has no zone"
-        return Assessment(RULE, Result.WARN, "no-zone", message, f"give that node the label {names.ZONE}")
+        return RULE.assess(Result.WARN, "no-zone", message, f"give that node the label {names.ZONE}")
     if routed.is_left_out:
         message = "it gets no hints, because other Services use up zones.maxSlices"
         fix = f"label other Services {names.ZONE_ROUTING}={OPTED_OUT}, or raise the chart value config.zones.maxSlices"
-        return Assessment(RULE, Result.WARN, "over-max-slices", message, fix)
+        return RULE.assess(Result.WARN, "over-max-slices", message, fix)
     if routed.clients.are_hidden and not routed.clients.are_known:
         message = "you may not list the pods that it names as its clients, so its gain was not checked"
-        return Assessment(RULE, Result.SKIP, "clients-hidden", message, "ask for read access")
+        return RULE.assess(Result.SKIP, "clients-hidden", message, "ask for read access")
     return _shortage(routed) or _gain(routed)
 
 
@@ -132,8 +133,8 @@ def _shortage(routed: RoutedService) -> Assessment | None:
     if servers[zone] < routed.limit.fewest_servers:
         message += f", and a zone must use {routed.limit.fewest_servers}"
     fix = cure_for_shortage(servers, shares, routed.limit)
-    return Assessment(
-        RULE, Result.WARN, "always-borrows", f"{message}, so some of its traffic always goes to other zones", fix
+    return RULE.assess(
+        Result.WARN, "always-borrows", f"{message}, so some of its traffic always goes to other zones", fix
     )
 
 
@@ -149,19 +150,17 @@ def _gain(routed: RoutedService) -> Assessment:
     is_known = routed.clients.are_known
     may_name_clients = not (is_known or routed.settings.is_external or routed.clients.problem)
     if not routed.ready:
-        return Assessment(RULE, Result.SKIP, "no-gain", "it has no ready server, so hints would gain nothing")
+        return RULE.assess(Result.SKIP, "no-gain", "it has no ready server, so hints would gain nothing")
     if routed.routes(routed.hints).mean_crossing() >= routed.routes({}).mean_crossing() - ROUNDING:
         message = "hints would gain nothing: it has too few servers, or too low a limit"
         fix = "if its traffic crosses zones, run at least two servers in each zone"
-        return Assessment(
-            RULE, Result.SKIP, "no-gain", message, f"{fix}, and {_NAME_CLIENTS}" if may_name_clients else fix
-        )
+        return RULE.assess(Result.SKIP, "no-gain", message, f"{fix}, and {_NAME_CLIENTS}" if may_name_clients else fix)
     if is_known:
-        return Assessment(RULE, Result.PASS, "guarded", "every zone has enough servers for its named clients")
+        return RULE.assess(Result.PASS, "guarded", "every zone has enough servers for its named clients")
     cause = "its traffic may enter in any zone" if routed.settings.is_external else "its clients are unknown"
     message = f"{cause}, so each zone uses enough servers to keep the limit of {routed.limit.max_load:g} by itself"
     fix = f"to keep more traffic in its zone, {_NAME_CLIENTS}" if may_name_clients else ""
-    return Assessment(RULE, Result.PASS, "guarded", message, fix)
+    return RULE.assess(Result.PASS, "guarded", message, fix)
 
 
 RULE = Rule(

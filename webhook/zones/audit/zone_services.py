@@ -1,6 +1,8 @@
 """Compares per-zone Services with their parent, and with the zones that there are."""
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook import names
 from webhook.core.rules.scope import is_excluded, namespace_skips_topology, opt_in_labels
@@ -8,6 +10,7 @@ from webhook.kube.objects import Object, annotations_of, dig, labels_of
 from webhook.kube.owner import Owner
 from webhook.kube.types import Service
 from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.reports.problem import NextStep
 from webhook.zones.audit.routing import Routing
 from webhook.zones.rules.managed_services import is_guarded, is_managed, is_pinned, is_strict
 from webhook.zones.rules.per_zone_services import shared_spec, why_not_splittable
@@ -20,7 +23,7 @@ _SPREAD = "add or spread replicas"
 def _check(routing: Routing) -> Iterator[Assessment]:
     for owner, parent in routing.services.items():
         if names.PER_ZONE in annotations_of(parent) and (impossible := _impossible(parent, routing)):
-            yield impossible._replace(about=owner)
+            yield replace(impossible, about=owner)
         elif names.PER_ZONE in annotations_of(parent) or routing.children_of(owner.name):
             yield from _check_parent(owner, parent, routing)
 
@@ -28,11 +31,11 @@ def _check(routing: Routing) -> Iterator[Assessment]:
 def _impossible(parent: Service, routing: Routing) -> Assessment | None:
     if obstacle := why_not_splittable(parent):
         message = f"it asks for per-zone Services, but {obstacle}"
-        return Assessment(RULE, Result.FAIL, "impossible", message, f"mend it, or remove {names.PER_ZONE}")
+        return RULE.assess(Result.FAIL, "impossible", message, f"mend it, or remove {names.PER_ZONE}")
     if not routing.view.config.topology.labels:
         message = "it asks for per-zone Services, but topology.labels is false, and they select on the zone label"
         fix = f"set topology.labels and zones.services to true in the config, or remove {names.PER_ZONE}"
-        return Assessment(RULE, Result.FAIL, "impossible", message, fix)
+        return RULE.assess(Result.FAIL, "impossible", message, fix)
     return None
 
 
@@ -42,29 +45,30 @@ def _check_parent(owner: Owner, parent: Service, routing: Routing) -> Iterator[A
     missing = sorted(routing.zones - {labels_of(each).get(names.ZONE) for each in children.values()})
     if missing and (asks or not all(map(is_managed, children.values()))):
         message = f"{', '.join(missing)} {'has' if len(missing) == 1 else 'have'} no Service"
-        yield Assessment(RULE, Result.FAIL, "zone-missing", message, fix, about=owner)
+        yield RULE.assess(Result.FAIL, "zone-missing", message, fix, about=owner)
     for name, child in children.items():
         if routing.live and asks != is_managed(child):
-            yield (_not_managed(name) if asks else _left_over(name))._replace(about=name)
+            yield _not_managed(name) if asks else _left_over(name)
         elif fields := _drifted_fields(child, parent):
             message = f"it differs from {owner.name} in {', '.join(sorted(fields))}"
-            yield Assessment(RULE, Result.FAIL, "drifted", message, fix, about=name)
+            yield RULE.assess(Result.FAIL, "drifted", message, fix, about=name)
         elif asks and routing.in_scope is False:
-            yield _out_of_scope(child, parent, routing)._replace(about=name)
+            yield replace(_out_of_scope(child, parent, routing), about=name)
         elif routing.live and (empty := _empty_zone(child, parent, routing)):
-            yield empty._replace(about=name)
+            yield replace(empty, about=name)
 
 
 def _not_managed(child: Owner) -> Assessment:
     message = f"its parent has the annotation {names.PER_ZONE}, but podwright did not make it, and leaves it alone"
     label = f"{names.MANAGED_BY}={names.INSTALL_NAME}"
-    fix = f"let podwright manage it: kubectl -n {child.namespace} label service {child.name} {label} --overwrite"
-    return Assessment(RULE, Result.FAIL, "not-managed", message, fix)
+    command = shlex.join(["kubectl", "-n", child.namespace, "label", "service", child.name, label, "--overwrite"])
+    return RULE.assess(Result.FAIL, "not-managed", message, NextStep("let podwright manage it", command), about=child)
 
 
 def _left_over(child: Owner) -> Assessment:
-    fix = f"once no client calls it: kubectl -n {child.namespace} delete service {child.name}"
-    return Assessment(RULE, Result.WARN, "left-over", "its parent no longer asks for per-zone Services", fix)
+    command = shlex.join(["kubectl", "-n", child.namespace, "delete", "service", child.name])
+    fix = NextStep("once no client calls it", command)
+    return RULE.assess(Result.WARN, "left-over", "its parent no longer asks for per-zone Services", fix, about=child)
 
 
 def _how_to_get_served(parent_name: str, routing: Routing) -> str:
@@ -93,15 +97,13 @@ def _drifted_fields(child: Service, parent: Service) -> set[str]:
 def _out_of_scope(child: Service, parent: Service, routing: Routing) -> Assessment:
     if not is_pinned(child):
         fix = f"to limit it to its zone again, {_how_to_opt_in(routing)}"
-        return Assessment(
-            RULE, Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix
-        )
+        return RULE.assess(Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix)
     message = "the namespace is not in scope, so podwright gives new pods no zone label, and this Service selects on it"
     if is_strict(parent):
         fix = f"annotate {parent['metadata']['name']} with {names.PER_ZONE}=fallback, or {_how_to_opt_in(routing)}"
     else:
         fix = f"a running podwright makes it serve all zones; by hand, take {names.ZONE} out of its selector"
-    return Assessment(RULE, Result.FAIL, "out-of-scope", message, fix)
+    return RULE.assess(Result.FAIL, "out-of-scope", message, fix)
 
 
 def _empty_zone(child: Service, parent: Service, routing: Routing) -> Assessment | None:
@@ -117,15 +119,15 @@ def _empty_zone(child: Service, parent: Service, routing: Routing) -> Assessment
         total = routing.ready_pods[parent_name]
         message = f"it is guarded and serves all zones; {zone} has {here} of {total} ready pods"
         fix = f"see the ZoneFallback Event of the Service {parent_name}; if the zone has too few pods, {_SPREAD}"
-        return Assessment(RULE, result, "zone-guarded", message, fix)
+        return RULE.assess(result, "zone-guarded", message, fix)
     if routing.ready_by_zone[parent_name][zone]:
         cause = "lack the zone label" if is_pinned(child) else "lack the zone label, or have only just turned ready"
         message = f"the ready pods in {zone} {cause}, so it {effect}"
-        return Assessment(RULE, result, "zone-empty", message, _how_to_get_the_label(routing))
+        return RULE.assess(result, "zone-empty", message, _how_to_get_the_label(routing))
     fix = _SPREAD
     if is_pinned(child) and names.PER_ZONE in annotations_of(parent) and not is_strict(parent):
         fix = f"podwright should have made it fall back: {_how_to_get_served(parent_name, routing)}"
-    return Assessment(RULE, result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
+    return RULE.assess(result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
 
 
 def _unknown_clients(parent: Service) -> Assessment | None:
@@ -141,7 +143,7 @@ def _unknown_clients(parent: Service) -> Assessment | None:
     else:
         cause, fix = f"{name} names none", f"name them with the annotation {names.CLIENTS} on the Service {name}"
     message = f"it is guarded and serves all zones, because its clients are unknown: {cause}"
-    return Assessment(RULE, Result.WARN, "zone-guarded", message, fix)
+    return RULE.assess(Result.WARN, "zone-guarded", message, fix)
 
 
 def _how_to_get_the_label(routing: Routing) -> str:

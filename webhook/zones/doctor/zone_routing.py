@@ -23,13 +23,13 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         each
         for namespace in namespaces
         for each in zone_routing.RULE.check(namespace)
-        if each.reason == "hints-unread" or (each.result is Result.WARN and each.reason not in LEFT_TO_THE_AUDIT)
+        if each.code == "hints-unread" or (each.result is Result.WARN and each.code not in LEFT_TO_THE_AUDIT)
     ]
     for each in sorted(findings, key=lambda each: each.result.rank)[:MOST_SHOWN]:
         assert each.about
         where = "" if each.about.kind == "Namespace" else f" in {each.about.namespace}"
         grade = Grade.WARN if each.result is Result.WARN else Grade.SKIP
-        yield Diagnosis(grade, f"{each.about.kind}/{each.about.name}{where}: {each.message}", each.fix)
+        yield Diagnosis(grade, f"{each.about.kind}/{each.about.name}{where}: {each.cause}", str(each.next_step))
     if not exam.install.config.zones.routing:
         return
     services = [each for namespace in namespaces for each in namespace.services if not each.routed.left_alone]

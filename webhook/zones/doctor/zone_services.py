@@ -66,8 +66,8 @@ def _faults(exam: Examination, name: str, services: list[Service], node_zones: d
     return [
         Diagnosis(
             Grade.FAIL if each.result is Result.FAIL else Grade.WARN,
-            f"Service/{each.about.name} in {name}: {each.message}",
-            each.fix,
+            f"Service/{each.about.name} in {name}: {each.cause}",
+            str(each.next_step),
         )
         for each in sorted(zone_services.RULE.check(routing), key=lambda each: each.result.rank)
         if each.about

@@ -45,8 +45,8 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         if any(each.rule == stalled_probe.RULE for each in assessments):
             stalled[owner].append(audited.pod["metadata"]["name"])
         for each in assessments:
-            if each.rule == pod_topology.RULE and each.reason == "missing" and _is_overdue(exam, audited):
-                overdue[owner] = each.message
+            if each.rule == pod_topology.RULE and each.code == "missing" and _is_overdue(exam, audited):
+                overdue[owner] = each.cause
 
     report = ClusterAudit(exam.cluster, exam.install, exam.asked_namespace, on_pod=note).run()
     findings = [each for each in report.findings if each.owner.namespace in exam.examined_namespaces]
@@ -56,9 +56,9 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         fix = f"see {exam.kubectl} logs deployment/podwright, and podwright doctor -n {owner.namespace}"
         found.append(Diagnosis(Grade.FAIL, f"{_title(owner)}: after more than a minute, {message}", fix))
     gaps = [
-        f"{each.owner.name}: {each.assessment.message}" for each in findings if each.assessment.rule == unreadable.RULE
+        f"{each.owner.name}: {each.assessment.cause}" for each in findings if each.assessment.rule == unreadable.RULE
     ]
-    gaps += [each.assessment.message for each in report.findings if each.owner == ALL_NODES]
+    gaps += [each.assessment.cause for each in report.findings if each.owner == ALL_NODES]
     if gaps:
         found.append(Diagnosis(Grade.WARN, f"not checked: {first_few(gaps)}", "run doctor as a cluster admin"))
     yield from found or [Diagnosis(Grade.OK, "no pod is refused, stuck on a native probe, or kept from its labels")]
@@ -89,14 +89,14 @@ def _fails_closed_everywhere(exam: Examination) -> bool:
 
 def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagnosis:
     owner, assessment = finding.owner, finding.assessment
-    fix = assessment.fix
+    fix = str(assessment.next_step)
     if assessment.rule == stalled_probe.RULE:
-        fix = stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod")
-    elif assessment.reason == "cause-unknown":
+        fix = str(stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod"))
+    elif assessment.code == "cause-unknown":
         fix = "see the rehearsal below"
-    subject = f"{_title(owner)} {finding.subject}".rstrip()
+    subject = f"{_title(owner)} {finding.assessment.subject}".rstrip()
     grade = Grade.FAIL if assessment.result == Result.FAIL else Grade.WARN
-    return Diagnosis(grade, f"{subject}: {assessment.message}", fix)
+    return Diagnosis(grade, f"{subject}: {assessment.cause}", fix)
 
 
 def _title(owner: Owner) -> str:
