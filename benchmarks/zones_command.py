@@ -11,8 +11,7 @@ from tests.objects import make_service
 from tests.support import Space
 from webhook.demo.process import podwright_command
 from webhook.kube.client.paths import path
-from webhook.kube.objects import Object, labels_of
-from webhook.kube.slices import SERVICE_NAME
+from webhook.kube.objects import SERVICE_NAME, Object, labels_of
 from webhook.names import ZONE
 
 FEW_NODES, SERVICES, ENDPOINTS = 100, 1000, 6

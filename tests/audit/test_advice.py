@@ -9,7 +9,7 @@ from webhook.core.checks.events import Denial, Events, StepBack
 from webhook.core.checks.subjects import AuditedPod, DeniedController
 from webhook.core.rules.parts import Part
 from webhook.kube.objects import seconds
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.probes.audit import grpc_probe, stalled_probe
 from webhook.probes.rules.evidence import Evidence, Observation, Reachability, subject_of
 from webhook.reports.finding import Finding, Result

@@ -19,8 +19,8 @@ from webhook.audit.rules import RULES
 from webhook.config import Config
 from webhook.core.evidence import EvidenceStore
 from webhook.core.install.find import Install
-from webhook.kube.owner import Owner
 from webhook.kube.provenance import Provenance
+from webhook.kube.workloads import Owner
 from webhook.probes.audit.readiness import Readiness, evidence_obstacle
 from webhook.probes.rules.evidence import Reachability, subject_of
 from webhook.probes.rules.record import rewritten_probes

@@ -10,7 +10,7 @@ from tests.support import podwright
 from webhook.audit.formats.policy_report import LARGEST_REPORT, POLICY_REPORT
 from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.probes.audit import grpc_probe
 from webhook.reports.finding import Finding, Result
 

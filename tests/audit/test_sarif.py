@@ -13,8 +13,8 @@ from webhook.audit.formats import sarif
 from webhook.audit.formats.sarif_uris import file_uri
 from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
-from webhook.kube.owner import Owner
 from webhook.kube.provenance import Provenance
+from webhook.kube.workloads import Owner
 from webhook.probes.audit import grpc_probe
 from webhook.reports.finding import Finding, Result
 

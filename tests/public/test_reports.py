@@ -15,7 +15,7 @@ from webhook.audit.report import Report
 from webhook.demo.install import LocalInstall
 from webhook.demo.process import wait_for
 from webhook.kube.client.paths import path
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.probes.audit import grpc_probe
 from webhook.reports.finding import Finding, Result
 

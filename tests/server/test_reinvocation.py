@@ -8,7 +8,7 @@ from tests.objects import PLAIN, exec_probe, first_container, make_binding, make
 from tests.support import metric, relabel_node, unique
 from tests.support.neighbours import either_order, webhook
 from webhook import names
-from webhook.core.fights import MOST_WRITES
+from webhook.core.controller import MOST_WRITES
 from webhook.demo.process import wait_for
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.names import ZONE

@@ -3,7 +3,7 @@
 import jsonpatch
 
 from webhook import names
-from webhook.kube.slices import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME
+from webhook.kube.objects import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME
 from webhook.zones.rules.patches import hint_operations
 from webhook.zones.rules.settings import NamedClients, Settings
 from webhook.zones.rules.slices import read_slice

@@ -4,7 +4,7 @@ from tests.objects import make_pod, zone_of
 from tests.support import is_labelled
 from tests.support.interceptor import ALWAYS
 from webhook import names
-from webhook.core.fights import MOST_WRITES, Fights
+from webhook.core.controller import MOST_WRITES, WriteLimiter
 from webhook.demo.process import wait_for
 from webhook.topology import controller as labels
 from webhook.topology.controller import LabelController
@@ -78,11 +78,15 @@ def test_it_gives_way_to_whatever_keeps_removing_the_label(rig):
 
 
 def test_a_fight_is_over_one_pod_and_one_aim():
-    fights = Fights()
+    limiter = WriteLimiter()
     for _ in range(MOST_WRITES):
-        assert not fights.is_lost("pod", 1)
-        fights.count_write("pod", 1)
-    assert (fights.is_lost("pod", 1), fights.is_lost("pod", 2), fights.is_lost("other", 1)) == (True, False, False)
+        assert not limiter.is_exhausted("pod", 1)
+        limiter.count_write("pod", 1)
+    assert (limiter.is_exhausted("pod", 1), limiter.is_exhausted("pod", 2), limiter.is_exhausted("other", 1)) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_a_pod_waits_for_a_node_that_is_not_known_yet(rig):

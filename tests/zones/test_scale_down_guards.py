@@ -3,7 +3,7 @@ import pytest
 from tests.objects import make_binding, make_pod, make_workload
 from tests.support.interceptor import ALWAYS
 from webhook import names
-from webhook.core.fights import MOST_WRITES
+from webhook.core.controller import MOST_WRITES
 from webhook.demo.process import wait_for
 from webhook.kube.client.errors import ApiError
 from webhook.kube.objects import annotations_of

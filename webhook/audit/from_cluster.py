@@ -34,10 +34,9 @@ from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import api_version, path
 from webhook.kube.inventory import Controller, Inventory, Workload, name_of
 from webhook.kube.objects import Object, Strings, controller_of, labels_of
-from webhook.kube.owner import Owner
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import Namespace, Node, Pod, Service
-from webhook.kube.workloads import pod_templates, replicas_of
+from webhook.kube.workloads import Owner, pod_templates, replicas_of
 from webhook.probes.audit.readiness import Readiness, evidence_obstacle
 from webhook.probes.rules.reasons import Reason
 from webhook.reports.finding import Assessment, Finding, Result

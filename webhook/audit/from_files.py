@@ -19,9 +19,8 @@ from webhook.files.sources.mentions import Mention
 from webhook.files.sources.objects import service_error
 from webhook.files.sources.resource import Resource
 from webhook.kube.objects import FieldPath, dig
-from webhook.kube.owner import Owner
 from webhook.kube.selectors import parse_selector
-from webhook.kube.workloads import replicas_of
+from webhook.kube.workloads import Owner, replicas_of
 from webhook.probes.audit import grpc_probe
 from webhook.reports.finding import Finding, Result
 from webhook.reports.problem import NextStep

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from webhook.audit.images import needs_binary
 from webhook.kube.inventory import Controller, Workload
-from webhook.kube.owner import Owner
-from webhook.kube.workloads import replicas_of
+from webhook.kube.workloads import Owner, replicas_of
 from webhook.reports.finding import Assessment
 
 

@@ -23,7 +23,7 @@ class Connection(NamedTuple):
 
     def open(self) -> "Cluster":
         from webhook.kube.client.cluster import Cluster
-        from webhook.kube.client.route import Overrides
+        from webhook.kube.client.kubeconfig import Overrides
 
         user, groups = self.as_user or "", tuple(self.as_groups or ())
         if not "".join([user, *groups]).isprintable():
@@ -43,8 +43,8 @@ class Connection(NamedTuple):
 
 def timeout_seconds(text: str) -> float:
     """As in kubectl, a bare whole number is seconds, and 0 is no limit."""
-    from webhook.kube.client.route import LONGEST_TIMEOUT
-    from webhook.kube.duration import parse_duration
+    from webhook.kube.client.kubeconfig import LONGEST_TIMEOUT
+    from webhook.kube.objects import parse_duration
 
     seconds = parse_duration(f"{text}s" if re.fullmatch(r"\+?[0-9]+", text) else text)
     if seconds is None or seconds < 0:

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, annotations_of, controller_of, dig, is_finished
-from webhook.kube.owner import Owner
 from webhook.kube.types import Pod
-from webhook.kube.workloads import WORKLOAD_KINDS, has_finished, is_built_in_workload, pod_templates
+from webhook.kube.workloads import WORKLOAD_KINDS, Owner, has_finished, is_built_in_workload, pod_templates
 
 REVISION_KINDS = ("ReplicaSet", "ReplicationController")
 

@@ -1,7 +1,9 @@
 """Reading Kubernetes objects. They stay dicts, so that unknown fields survive."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -16,6 +18,16 @@ EMPTY: Mapping[str, Any] = MappingProxyType({})
 ANNOTATION_LIMIT = 256 * 1024
 _CONTAINER_FIELDS: tuple[Literal["initContainers", "containers"], ...] = ("initContainers", "containers")
 PROBE_KINDS: tuple[ProbeKind, ...] = ("startupProbe", "readinessProbe", "livenessProbe")
+
+# On EndpointSlices.
+SERVICE_NAME = "kubernetes.io/service-name"
+MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
+HEADLESS = "service.kubernetes.io/headless"
+KUBERNETES_CONTROLLER = "endpointslice-controller.k8s.io"
+
+_UNITS = {"ns": "1e-9", "us": "1e-6", "\u00b5s": "1e-6", "\u03bcs": "1e-6", "ms": "1e-3", "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = rf"([0-9]{{1,18}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
+_LONGEST_DURATION = 2**63 // 10**9
 
 
 def dig(value: Any, *path: str | int) -> Any:
@@ -73,6 +85,20 @@ def is_finished(pod: Pod) -> bool:
 def is_ready(obj: Pod | Node) -> bool:
     conditions = dig(obj, "status", "conditions") or ()
     return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
+def is_managed_by_kubernetes(endpoint_slice: AnyObject) -> bool:
+    return labels_of(endpoint_slice).get(MANAGED_BY) == KUBERNETES_CONTROLLER
+
+
+def parse_duration(text: str) -> Decimal | None:
+    """The seconds in a duration as Go writes it, such as 1m30s. None if Go would refuse it."""
+    if text == "0":
+        return Decimal(0)
+    total = sum((Decimal(number) * Decimal(str(_UNITS[unit])) for number, unit in re.findall(_DURATION_PART, text)))
+    if not re.fullmatch(rf"[-+]?(?:{_DURATION_PART})+", text) or total > _LONGEST_DURATION:
+        return None
+    return Decimal(-total if text[0] == "-" else total)
 
 
 def seconds(timestamp: str) -> float:

@@ -7,8 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from webhook.errors import UserError
+from webhook.metrics import ERRORS
+
 log = logging.getLogger(__name__)
 
+RELOAD_EVERY = 2
 DEATHS_UNTIL_UNHEALTHY = 5
 RECOVERED_AFTER = 30
 
@@ -80,3 +84,24 @@ class Supervisor:
                     self._dying[threading.current_thread()] = time.monotonic() + pause, type(error).__name__
                 log.exception("a task died, and is restarted", extra={"stage": "supervisor", "task": task.name})
                 self._stop.wait(pause)
+
+
+def reloader(stage: str, reload: Callable[[], None]) -> Task:
+    """Reads a file or Secret again every few seconds. If that fails, what was last loaded stays in use."""
+
+    def run(stop: threading.Event) -> None:
+        reported = ""
+        while not stop.is_set():
+            try:
+                reload()
+                reported = ""
+            except Exception as error:
+                if reported == str(error):
+                    ERRORS.labels(stage).inc()  # the alert needs every failure, the log only the first
+                else:
+                    reported = str(error)
+                    details, unexpected = {"stage": stage, "error": reported}, not isinstance(error, UserError)
+                    log.error("reload failed; keeping what works", extra=details, exc_info=unexpected)
+            stop.wait(RELOAD_EVERY)
+
+    return FunctionTask(stage, run)

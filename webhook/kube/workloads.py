@@ -116,3 +116,21 @@ def _pod_of(containers: list[Any], around: list[Any]) -> Pod:
 def _as_knative_runs_it(template: Pod) -> Pod:
     labels = {**labels_of(template), "serving.knative.dev/revision": ""}
     return {**template, "metadata": {**(template.get("metadata") or {}), "labels": labels}}
+
+
+class Owner(NamedTuple):
+    """The name of an object that something belongs to: a pod, a workload or a finding."""
+
+    namespace: str
+    kind: str
+    name: str
+    api_version: str = ""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """The same in every API version."""
+        return self.namespace, self.kind, self.name
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from webhook.kube.objects import FieldPath
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.reports.problem import NextStep, Problem
 
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webhook.core.install.live_config import LiveConfig
-from webhook.core.reloader import reloader
 from webhook.core.view import ClusterView
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.election import PAUSE, ClusterLease, Election, new_identity
-from webhook.kube.supervisor import FunctionTask, Supervisor
+from webhook.kube.supervisor import FunctionTask, Supervisor, reloader
 from webhook.metrics import CACHE_AGE
 from webhook.names import INSTALL_NAMESPACE
 from webhook.server.app import status_app

@@ -7,9 +7,8 @@ from typing import cast
 
 from webhook import names
 from webhook.core import trim
-from webhook.core.controller import Controller
+from webhook.core.controller import Controller, WriteLimiter
 from webhook.core.feed import PodFeed
-from webhook.core.fights import Fights
 from webhook.core.owners import owner_key
 from webhook.core.rules.owner_conflicts import Stage
 from webhook.core.rules.pod import needs_facts
@@ -49,7 +48,7 @@ class LabelController(Controller):
 
     def __init__(self, view: ClusterView, feed: PodFeed) -> None:
         self._view, self._feed = view, feed
-        self._queue, self._fights = WorkQueue("labels", WORKERS), Fights()
+        self._queue, self._limiter = WorkQueue("labels", WORKERS), WriteLimiter()
         self._frozen = FrozenPods(view, feed)
         feed.subscribe(self._consider)
         feed.hold_sweeps_while(self._is_busy)
@@ -101,14 +100,14 @@ class LabelController(Controller):
             owner = owners.cached(controller) or owners.fetch(controller)
         if not (plan := self._plan(pod, waiting.node, owner)):
             return Done()
-        aim = hash(
+        desired = hash(
             (
                 skips_topology(pod, self._view.namespaces.items.get(key.tenant)),
                 controller,
                 *(self._facts(waiting.node) or {}).items(),
             )
         )
-        if self._fights.is_lost(waiting.uid, aim):
+        if self._limiter.is_exhausted(waiting.uid, desired):
             return self._give_way(pod, plan)
         guard = {"uid": waiting.uid, "resourceVersion": pod["metadata"]["resourceVersion"]}
         patch = {"metadata": {**guard, "labels": plan.labels, "annotations": plan.annotations}}
@@ -121,7 +120,7 @@ class LabelController(Controller):
             if not error.is_refusal:
                 raise
             return self._accept_refusal(pod, str(error))
-        self._fights.count_write(waiting.uid, aim)
+        self._limiter.count_write(waiting.uid, desired)
         if self._plan(cast(Pod, patched), waiting.node, owner):  # a webhook undid it, so no event may follow
             return Again(1)
         for fact in self._view.config.facts:

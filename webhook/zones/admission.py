@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from webhook.core.review import NO_CHANGE, Answer
 from webhook.core.view import ClusterView
-from webhook.kube.objects import Object, labels_of
-from webhook.kube.slices import SERVICE_NAME, is_managed_by_kubernetes
+from webhook.kube.objects import SERVICE_NAME, Object, is_managed_by_kubernetes, labels_of
 from webhook.zones.rules.patches import hint_operations
 from webhook.zones.rules.slices import Slice, read_slice
 

@@ -6,9 +6,8 @@ from functools import partial
 from cachetools import TTLCache
 
 from webhook import names
-from webhook.core.controller import Controller
+from webhook.core.controller import Controller, WriteLimiter
 from webhook.core.feed import PodFeed
-from webhook.core.fights import Fights
 from webhook.core.view import ClusterView
 from webhook.kube.client.cluster import metadata_only
 from webhook.kube.client.errors import ApiError, Conflict, NotFound
@@ -32,7 +31,7 @@ class ScaleDownController(Controller):
     permissions = (Permission("pods", "list patch"),)
 
     def __init__(self, view: ClusterView, feed: PodFeed) -> None:
-        self._view, self._queue, self._fights = view, WorkQueue("scale-down", 2), Fights()
+        self._view, self._queue, self._limiter = view, WorkQueue("scale-down", 2), WriteLimiter()
         self._states: TTLCache[str, int] = TTLCache(MOST_REMEMBERED, 1800)  # by pod, to pass over status updates
         self._feed, self._lock = feed, threading.Lock()
         feed.subscribe(self._consider)
@@ -83,12 +82,12 @@ class ScaleDownController(Controller):
                 replicas.append(self._replica(pod))
                 versions[metadata["name"]] = metadata["resourceVersion"]
         changes = cost_changes(replicas)
-        aim = hash(frozenset((each.name, each.zone, each.ours, each.balanced) for each in replicas))
+        desired = hash(frozenset((each.name, each.zone, each.ours, each.balanced) for each in replicas))
         written, failures, refusals = 0, [], []
         for name, cost in changes.items():  # one pod's trouble holds up no other
             if written == WRITES_PER_TURN:
                 return Again()
-            if self._fights.is_lost(f"{key.name}/{name}", aim):
+            if self._limiter.is_exhausted(f"{key.name}/{name}", desired):
                 refusals.append(f"something keeps undoing {DELETION_COST} on {name}")
                 continue
             try:
@@ -101,7 +100,7 @@ class ScaleDownController(Controller):
                 else:
                     failures.append(error)
                 continue
-            self._fights.count_write(f"{key.name}/{name}", aim)
+            self._limiter.count_write(f"{key.name}/{name}", desired)
             written += 1
         if failures:
             raise failures[0]

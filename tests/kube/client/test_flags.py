@@ -13,8 +13,8 @@ from tests.objects import make_pod
 from tests.support import podwright
 from webhook.cli.connection import Connection, timeout_seconds
 from webhook.errors import UserError
+from webhook.kube.client.kubeconfig import LONGEST_TIMEOUT
 from webhook.kube.client.paths import path
-from webhook.kube.client.route import LONGEST_TIMEOUT
 
 
 @pytest.fixture(params=["direct", "through kubectl"])

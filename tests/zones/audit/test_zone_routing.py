@@ -14,7 +14,7 @@ from webhook.core.install.find import Install, find_install
 from webhook.demo.process import wait_for
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.paths import path
-from webhook.kube.slices import MANAGED_BY, SERVICE_NAME
+from webhook.kube.objects import MANAGED_BY, SERVICE_NAME
 from webhook.zones.rules.settings import TOPOLOGY_MODE
 
 NAMED = {names.CLIENTS: "app=web"}

@@ -6,7 +6,7 @@ import pytest
 
 from webhook import names
 from webhook.core.install.find import Install
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.topology.audit.label_needs import LabelNeeds
 from webhook.zones.audit import zone_routing, zone_services
 from webhook.zones.audit.guarded import GuardedNamespace, GuardedService

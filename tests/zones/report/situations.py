@@ -3,8 +3,8 @@
 from tests.objects import make_service
 from webhook import names
 from webhook.config import Config
+from webhook.kube.objects import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME
 from webhook.kube.provenance import Provenance
-from webhook.kube.slices import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME
 from webhook.zones.proxies import Proxies
 from webhook.zones.report.formats import render
 from webhook.zones.report.model import ClusterZones, Question, Setup, TriedClients

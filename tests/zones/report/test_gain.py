@@ -8,7 +8,7 @@ import pytest
 from tests.zones.report.situations import CLOSE, EVEN, GUARDED, LABEL, LABEL_APP, ON, app, one, read, shown
 from webhook import names
 from webhook.config import Config
-from webhook.kube.slices import MANAGED_BY
+from webhook.kube.objects import MANAGED_BY
 from webhook.zones.proxies import NodeProxy, Proxies
 from webhook.zones.report.model import Setup
 from webhook.zones.report.summary import figures, next_steps, verdict

@@ -27,7 +27,7 @@ from webhook.demo.control_plane import ControlPlane
 from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
 from webhook.kube.client.paths import path
-from webhook.kube.slices import MANAGED_BY, SERVICE_NAME
+from webhook.kube.objects import MANAGED_BY, SERVICE_NAME
 from webhook.zones.rules.ceilings import read_record
 from webhook.zones.rules.settings import OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from webhook.files.sources.files import STDIN_NAME
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 
 
 def file_uri(name: str) -> str:

@@ -13,8 +13,8 @@ from webhook.files.sources.resource import Renaming
 from webhook.kube.images import short_name
 from webhook.kube.inventory import Inventory
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig
-from webhook.kube.owner import Owner
 from webhook.kube.types import Container, Pod
+from webhook.kube.workloads import Owner
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.uses import Command, commands_of, runs_script, runs_tool
 

@@ -12,8 +12,7 @@ from kubernetes.config import kube_config
 from urllib3.connection import HTTPSConnection
 
 from webhook.kube.client.errors import ClusterError
-from webhook.kube.client.kubeconfig import Context, Entry, is_loopback
-from webhook.kube.client.route import POOL_SIZE, Overrides
+from webhook.kube.client.kubeconfig import POOL_SIZE, Context, Entry, Overrides, is_loopback
 from webhook.kube.objects import Object, dig
 
 # The client's five minutes would run a plugin again for every request, if its tokens live no longer.

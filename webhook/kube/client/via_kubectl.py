@@ -15,9 +15,8 @@ import urllib3
 from urllib3.connection import HTTPConnection
 
 from webhook.kube.client.errors import ClusterError
-from webhook.kube.client.kubeconfig import Context
+from webhook.kube.client.kubeconfig import POOL_SIZE, Context, Overrides
 from webhook.kube.client.reaper import start_reaper
-from webhook.kube.client.route import POOL_SIZE, Overrides
 
 LOGIN_SECONDS = 600
 _STDERR = 2

@@ -9,8 +9,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from webhook.kube.duration import parse_duration
-from webhook.kube.objects import EMPTY, Strings
+from webhook.kube.objects import EMPTY, Strings, parse_duration
 from webhook.kube.types import Container
 from webhook.probes.rules import shell
 from webhook.probes.rules.reasons import Objection, Reason

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from webhook.kube.objects import AnyObject, FieldPath, Strings, labels_of
-from webhook.kube.owner import Owner
 from webhook.kube.types import Pod
+from webhook.kube.workloads import Owner
 from webhook.topology.rules.label_uses import LabelUse, Purpose, uses_in_object, uses_in_pod
 from webhook.topology.rules.record import read_record
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from webhook import names
 from webhook.kube.objects import dig, labels_of
-from webhook.kube.owner import Owner
 from webhook.kube.placement import Placement
 from webhook.kube.types import Pod, Service
+from webhook.kube.workloads import Owner
 from webhook.zones.audit.service_index import ServiceIndex
 from webhook.zones.rules.scale_down import wants_balance
 

@@ -9,10 +9,9 @@ from webhook.core.rules.namespace import NamespaceView
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
-from webhook.kube.objects import Strings, labels_of
-from webhook.kube.owner import Owner
-from webhook.kube.slices import SERVICE_NAME
+from webhook.kube.objects import SERVICE_NAME, Strings, labels_of
 from webhook.kube.types import EndpointSlice, Service
+from webhook.kube.workloads import Owner
 from webhook.zones.proxies import NodeProxy, Unread
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import asks_for_routing

@@ -10,9 +10,9 @@ from webhook import names
 from webhook.core.rules.namespace import NamespaceView
 from webhook.kube.inventory import Workload
 from webhook.kube.objects import AnyObject, annotations_of, dig, is_ready, labels_of
-from webhook.kube.owner import Owner
 from webhook.kube.placement import Placement
 from webhook.kube.types import Pod, Service, ServiceSpec
+from webhook.kube.workloads import Owner
 from webhook.topology.audit.label_needs import LabelNeeds
 from webhook.zones.audit.balance import Balance
 from webhook.zones.audit.service_index import ServiceIndex

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 
 from webhook import names
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 from webhook.zones.audit.balance import Backends
 from webhook.zones.audit.routing import Routing

@@ -7,8 +7,8 @@ from dataclasses import replace
 from webhook import names
 from webhook.core.rules.scope import is_excluded, namespace_skips_topology, opt_in_labels
 from webhook.kube.objects import Object, annotations_of, dig, labels_of
-from webhook.kube.owner import Owner
 from webhook.kube.types import Service
+from webhook.kube.workloads import Owner
 from webhook.reports.finding import Assessment, Result, Rule, Severity
 from webhook.reports.problem import NextStep
 from webhook.zones.audit.routing import Routing

@@ -14,8 +14,7 @@ from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.kube.client.errors import ApiError, Conflict, Forbidden, NotFound
 from webhook.kube.client.paths import path
-from webhook.kube.objects import Object
-from webhook.kube.slices import SERVICE_NAME
+from webhook.kube.objects import SERVICE_NAME, Object
 from webhook.reports.diagnosis import Diagnosis, Grade, first_few
 from webhook.zones.audit.guarded import GuardedService
 from webhook.zones.rules.patches import hint_operations

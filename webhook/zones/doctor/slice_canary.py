@@ -7,9 +7,8 @@ from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.kube.client.errors import ApiError
 from webhook.kube.client.paths import path
-from webhook.kube.objects import annotations_of
-from webhook.kube.owner import Owner
-from webhook.kube.slices import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME
+from webhook.kube.objects import KUBERNETES_CONTROLLER, MANAGED_BY, SERVICE_NAME, annotations_of
+from webhook.kube.workloads import Owner
 from webhook.reports.diagnosis import Diagnosis, Grade
 from webhook.zones.audit.guarded import GuardedService
 from webhook.zones.rules.settings import GUARDED

@@ -9,8 +9,8 @@ from webhook.kube.client.errors import ApiError, Conflict
 from webhook.kube.client.paths import path
 from webhook.kube.inventory import Inventory
 from webhook.kube.objects import annotations_of, labels_of
-from webhook.kube.owner import Owner
 from webhook.kube.types import Service
+from webhook.kube.workloads import Owner
 from webhook.reports.diagnosis import Diagnosis, Grade
 from webhook.reports.finding import Result
 from webhook.topology.audit.label_needs import LabelNeeds

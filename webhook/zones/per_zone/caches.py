@@ -6,8 +6,8 @@ from typing import Any
 
 from webhook import names
 from webhook.core.view import ClusterView
+from webhook.kube.objects import SERVICE_NAME
 from webhook.kube.queue import Key
-from webhook.kube.slices import SERVICE_NAME
 from webhook.kube.tenant_cache import Listener, TenantCache
 from webhook.kube.types import KubeObject
 from webhook.zones.per_zone.summaries import summarise_child, summarise_parent, summarise_slice

@@ -82,9 +82,9 @@ class ZoneServiceWriter:
     def _update(self, parent: Service, stored: Service, wanted: Object, pin: bool) -> None:
         metadata = stored["metadata"]
         url = path("services", metadata["namespace"], metadata["name"])
-        aim = fingerprint(parent, self._config), pin
+        desired = fingerprint(parent, self._config), pin
         with self._lock:
-            if self._altered.get(metadata["uid"]) == (*aim, metadata["resourceVersion"]):
+            if self._altered.get(metadata["uid"]) == (*desired, metadata["resourceVersion"]):
                 return  # another write would end the same way, and cause the next
         try:
             written = self._cluster.merge(url, merge_patch(stored, wanted, self._config))
@@ -92,9 +92,9 @@ class ZoneServiceWriter:
             if error.is_refusal and is_pinned(stored) and not pin:  # a refused port or label must not cost the fallback
                 self._cluster.merge(url, fallback_patch(stored), accept=metadata_only())
             raise
-        if (fingerprint(written, self._config), is_pinned(written)) != aim or was_redirected(written):
+        if (fingerprint(written, self._config), is_pinned(written)) != desired or was_redirected(written):
             with self._lock:
-                self._altered[metadata["uid"]] = (*aim, written["metadata"]["resourceVersion"])
+                self._altered[metadata["uid"]] = (*desired, written["metadata"]["resourceVersion"])
             message = (
                 f"A webhook changes {metadata['name']} whenever podwright writes it, so it differs from this Service."
             )

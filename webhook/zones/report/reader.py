@@ -11,8 +11,7 @@ from webhook.errors import UserError
 from webhook.kube.cache import Cache
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.paths import path
-from webhook.kube.objects import Object, labels_of
-from webhook.kube.slices import SERVICE_NAME
+from webhook.kube.objects import SERVICE_NAME, Object, labels_of
 from webhook.kube.supervisor import Supervisor
 from webhook.kube.types import EndpointSlice, Service
 from webhook.names import ZONE, ZONE_OF

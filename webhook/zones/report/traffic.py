@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from webhook.kube.objects import dig, labels_of
-from webhook.kube.slices import SERVICE_NAME
+from webhook.kube.objects import SERVICE_NAME, dig, labels_of
 from webhook.kube.types import EndpointSlice, Service
 from webhook.names import ZONE, ZONE_OF
 from webhook.zones.report.advice import advise

@@ -9,9 +9,16 @@ from webhook import names
 from webhook.kube.cache import Cache
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.paths import path
-from webhook.kube.objects import AnyObject, Strings, annotations_of, labels_of
+from webhook.kube.objects import (
+    HEADLESS,
+    SERVICE_NAME,
+    AnyObject,
+    Strings,
+    annotations_of,
+    is_managed_by_kubernetes,
+    labels_of,
+)
 from webhook.kube.rbac import Permission
-from webhook.kube.slices import HEADLESS, SERVICE_NAME, is_managed_by_kubernetes
 from webhook.kube.tenant_cache import Listener, TenantCache
 from webhook.kube.types import EndpointSlice, Namespace, Service
 from webhook.zones.rules import settings

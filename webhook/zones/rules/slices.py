@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webhook import names
-from webhook.kube.objects import EMPTY, Strings, annotations_of, labels_of
-from webhook.kube.slices import SERVICE_NAME, is_managed_by_kubernetes
+from webhook.kube.objects import EMPTY, SERVICE_NAME, Strings, annotations_of, is_managed_by_kubernetes, labels_of
 from webhook.kube.types import EndpointSlice, SliceEndpoint
 from webhook.zones.rules.ceilings import LEFT_OUT, LONGEST_RECORD
 from webhook.zones.rules.layout import NO_ZONE, Hint, Layout, counts_of, without_hints

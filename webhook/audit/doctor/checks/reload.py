@@ -6,11 +6,11 @@ from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.core.install.find import stored_config
 from webhook.core.install.live_config import config_hash
-from webhook.core.reloader import RELOAD_EVERY
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ClusterError, Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.objects import is_ready
+from webhook.kube.supervisor import RELOAD_EVERY
 from webhook.kube.types import Pod
 from webhook.reports.diagnosis import Diagnosis, Grade, first_few
 

@@ -13,7 +13,7 @@ from webhook.core.rehearsal.causes import own_refusal
 from webhook.core.rules.scope import requires_topology
 from webhook.kube.client.errors import ApiError, Forbidden
 from webhook.kube.objects import dig, seconds
-from webhook.kube.owner import Owner
+from webhook.kube.workloads import Owner
 from webhook.probes.audit import stalled_probe, unreachable_probe
 from webhook.reports.diagnosis import Diagnosis, Grade, first_few
 from webhook.reports.finding import Assessment, Finding, Result
