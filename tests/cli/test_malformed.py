@@ -40,7 +40,7 @@ PODWRIGHT = typer.main.get_command(app)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capfd):
     """In this process, for speed. Anything but a UserError fails the test."""
     monkeypatch.chdir(tmp_path)
     Path("Dockerfile").write_text("FROM scratch\nCOPY grpc_health_probe /bin/\n")
@@ -48,9 +48,9 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(command):
         try:
-            return PODWRIGHT.main(command.split(), standalone_mode=False) or 0, "".join(capsys.readouterr())
+            return PODWRIGHT.main(command.split(), standalone_mode=False) or 0, "".join(capfd.readouterr())
         except UserError as error:
-            return 2, "".join(capsys.readouterr()) + str(error)
+            return 2, "".join(capfd.readouterr()) + str(error)
         finally:
             gc.enable()
 

@@ -8,11 +8,18 @@ from contextlib import suppress
 from webhook.demo.process import podwright_command
 
 
-def on_terminal(*arguments, width=80, stream="stdout", kubeconfig="/nonexistent", **options):
+def on_terminal(*arguments, width=80, stream="stdout", kubeconfig="/nonexistent", variables=None, **options):
     """What the terminal gets from that stream. The other one is thrown away."""
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, width))
-    env = {**os.environ, "KUBECONFIG": str(kubeconfig), "TERM": "xterm"}
+    env = {
+        **os.environ,
+        "KUBECONFIG": str(kubeconfig),
+        "TERM": "xterm",
+        "COLUMNS": "",
+        "NO_COLOR": "",
+        **(variables or {}),
+    }
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | {stream: theirs}
     shown = b""
     with subprocess.Popen([*podwright_command(), *map(str, arguments)], env=env, **streams, **options):

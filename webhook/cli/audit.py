@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Exit, Option
 
 from webhook import progress
-from webhook.cli.connection import Connection
-from webhook.cli.console import emit, say
 from webhook.cli.options import (
     AllNamespaces,
     AsGroups,
     AsUser,
     ConfigFile,
+    Connection,
     Context,
     Files,
     HelmSettings,
@@ -22,10 +21,11 @@ from webhook.cli.options import (
     Namespace,
     RequestTimeout,
     Selector,
+    flags,
 )
-from webhook.cli.words import flags
 from webhook.errors import UserError
-from webhook.reports.terminal import width_of
+from webhook.reports.layout import width_of
+from webhook.reports.terminal import emit, say
 
 if TYPE_CHECKING:
     from webhook.audit.report import Report

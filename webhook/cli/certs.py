@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from webhook.cli.console import say
 from webhook.errors import UserError
 from webhook.names import INSTALL_NAMESPACE
+from webhook.reports.terminal import say
 
 
 def certs(

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument
 from typer.completion import completion_init, get_completion_script  # type: ignore[attr-defined]
 
-from webhook.cli.console import emit
+from webhook.reports.terminal import emit
 
 _VARIABLE = "_PODWRIGHT_COMPLETE"
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from webhook.cli.console import emit, say
+from webhook.reports.terminal import emit, say
 
 
 def demo(

@@ -3,9 +3,8 @@ from typing import Annotated, Literal
 from typer import Exit, Option
 
 from webhook import progress
-from webhook.cli.connection import Connection
-from webhook.cli.console import emit
-from webhook.cli.options import AsGroups, AsUser, Context, Kubeconfig, RequestTimeout
+from webhook.cli.options import AsGroups, AsUser, Connection, Context, Kubeconfig, RequestTimeout
+from webhook.reports.terminal import emit
 
 
 @progress.shown()

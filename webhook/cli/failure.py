@@ -11,8 +11,7 @@ from typing import Any, NoReturn
 import typer
 
 from webhook.errors import UserError, printable
-from webhook.reports.terminal import width_of
-from webhook.reports.wrapping import wrap
+from webhook.reports.layout import width_of, wrap
 
 TRACEBACK_VARIABLE = "PODWRIGHT_TRACEBACK"
 _RESERVE_BYTES = 4 * 2**20  # never touched, and given up to report a MemoryError with

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from typer.core import TyperCommand
 
-from webhook.cli.console import say
+from webhook.reports.terminal import say
 
 Given = dict[str, Any]  # the values on the command line, by long flag or by the name of the argument
 

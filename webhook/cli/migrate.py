@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from webhook import progress
-from webhook.cli import console
-from webhook.cli.connection import Connection
 from webhook.cli.options import (
     AsGroups,
     AsUser,
     ConfigFile,
+    Connection,
     Context,
     Files,
     HelmSettings,
@@ -21,6 +20,7 @@ from webhook.cli.options import (
     RequestTimeout,
 )
 from webhook.errors import UserError
+from webhook.reports.terminal import say
 
 if TYPE_CHECKING:
     from webhook.probes.rules.reasons import Reason
@@ -97,7 +97,7 @@ def migrate(
 
         cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
         views: NamespaceViews = LiveNamespaceViews(
-            inputs.namespaces(), namespace, config, cluster, console.say, proof_needed=True
+            inputs.namespaces(), namespace, config, cluster, say, proof_needed=True
         )
     else:
         views = NamespaceViews(inputs.namespaces(), namespace, config)
@@ -110,7 +110,7 @@ def migrate(
     migrator = Migrator(
         inputs, seeing_files(inputs, lambda name: views.of(name).vouching(*vouched)), raise_timeout, verified
     )
-    edits = run_migration(migrator, delivery, console)
+    edits = run_migration(migrator, delivery)
     if inputs.errors or (check and inputs.unread_mentions):
         raise Exit(2)
     raise Exit(1 if check and edits else 0)

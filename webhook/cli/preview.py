@@ -4,10 +4,19 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from webhook import progress
-from webhook.cli import console
-from webhook.cli.connection import Connection
-from webhook.cli.options import AsGroups, AsUser, ConfigFile, Context, Files, Kubeconfig, Namespace, RequestTimeout
+from webhook.cli.options import (
+    AsGroups,
+    AsUser,
+    ConfigFile,
+    Connection,
+    Context,
+    Files,
+    Kubeconfig,
+    Namespace,
+    RequestTimeout,
+)
 from webhook.errors import UserError
+from webhook.reports.terminal import say
 
 
 @progress.shown()
@@ -45,14 +54,14 @@ def preview(
     if workload or node or connection.names_a_cluster:
         from webhook.core.install.live_views import LiveNamespaceViews
 
-        live = LiveNamespaceViews(inputs.namespaces(), namespace, config, connection.open(), console.say)
-        previews = preview_all(inputs, workload or [], live, live.cluster, node, imagined_node, console.say)
+        live = LiveNamespaceViews(inputs.namespaces(), namespace, config, connection.open(), say)
+        previews = preview_all(inputs, workload or [], live, live.cluster, node, imagined_node, say)
     else:
         views = NamespaceViews(inputs.namespaces(), namespace, config)
-        previews = preview_all(inputs, [], views, None, node, imagined_node, console.say)
-    print_previews(previews, output, console)
+        previews = preview_all(inputs, [], views, None, node, imagined_node, say)
+    print_previews(previews, output)
     if files:
-        console.say(*inputs.notes())
+        say(*inputs.notes())
     if not previews and any(inputs.resources()):
-        console.say("error: none of these objects describes a pod")
+        say("error: none of these objects describes a pod")
     raise Exit(2 if inputs.errors or not previews else 0)

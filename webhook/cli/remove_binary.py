@@ -5,12 +5,11 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from webhook import progress
-from webhook.cli import console
-from webhook.cli.connection import Connection
 from webhook.cli.options import (
     AllNamespaces,
     AsGroups,
     AsUser,
+    Connection,
     Context,
     Files,
     HelmSettings,
@@ -19,8 +18,8 @@ from webhook.cli.options import (
     IgnoreExternal,
     Kubeconfig,
     RequestTimeout,
+    flags,
 )
-from webhook.cli.words import flags
 from webhook.errors import UserError
 
 
@@ -89,7 +88,7 @@ def remove_binary(
     own += [*pair_flags(pairs), *(flag for flag, on in switches.items() if on)]
     with_proof = ["--verified", *flags({"--namespace": [namespace], **connection.by_flag()})]
     request = Request(names, options, pairs, assume_unused, Steps(reading, own, with_proof if live else ()))
-    result = run_removal(request, live, console, write=write, as_json=output == "json")
+    result = run_removal(request, live, write=write, as_json=output == "json")
     if result.failed:
         raise Exit(2)
     raise Exit(1 if result.in_the_way or (check and result.removable) else 0)

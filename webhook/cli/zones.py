@@ -6,10 +6,19 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from webhook import progress
-from webhook.cli.connection import Connection
-from webhook.cli.console import emit, say
-from webhook.cli.options import AllNamespaces, AsGroups, AsUser, Context, Files, Kubeconfig, Namespace, RequestTimeout
+from webhook.cli.options import (
+    AllNamespaces,
+    AsGroups,
+    AsUser,
+    Connection,
+    Context,
+    Files,
+    Kubeconfig,
+    Namespace,
+    RequestTimeout,
+)
 from webhook.errors import UserError
+from webhook.reports.terminal import emit, say
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 

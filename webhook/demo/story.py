@@ -16,7 +16,7 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, labels_of
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.verdict import judge_probes
-from webhook.reports.columns import columns
+from webhook.reports.layout import columns
 
 NAMESPACE = "shop"
 REGION = "eu-west-1"

@@ -8,7 +8,7 @@ from webhook.demo.process import wait_for
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
 from webhook.names import CLIENTS, ZONE_ROUTING
-from webhook.reports.columns import columns
+from webhook.reports.layout import columns
 from webhook.zones.report.model import Question, Reading
 from webhook.zones.report.reader import TrafficReader
 from webhook.zones.report.summary import figures

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 class NextStep(NamedTuple):
     advice: str = ""
-    command: str = ""  # quoted for a shell, and ready to copy
+    command: str = ""  # quoted for a shell, and ready to copy. It follows the advice, unless that contains it.
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, self))
+        return self.advice if self.command in self.advice else ": ".join(filter(None, self))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,7 +2,6 @@
 
 from tests.objects import make_view
 from tests.support.samples import BEFORE
-from webhook.cli import console
 from webhook.documents.elements import parse
 from webhook.files.migrate.migration import Migrator
 from webhook.files.migrate.run import Delivery, run_migration
@@ -30,7 +29,7 @@ def test_a_source_may_edit_another_file_than_it_read(tmp_path, monkeypatch, caps
     monkeypatch.setattr(inputs, "SOURCES", (PortsBeside, *inputs.SOURCES))
     (tmp_path / "app.pod").write_text(BEFORE)
     (tmp_path / "app.ports").write_text("none")
-    run_migration(Migrator(inputs.read_inputs([str(tmp_path)]), lambda _: make_view()), Delivery.IN_PLACE, console)
+    run_migration(Migrator(inputs.read_inputs([str(tmp_path)]), lambda _: make_view()), Delivery.IN_PLACE)
     assert (tmp_path / "app.ports").read_text() == "50051"
     assert (tmp_path / "app.pod").read_text() == BEFORE
     assert "Probes migrated: 1 (files: 1)" in capsys.readouterr().err

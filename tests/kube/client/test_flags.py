@@ -11,7 +11,7 @@ from tests.kube.client.conftest import REVIEW, WHO_AM_I
 from tests.kube.client.middlemen import serving, tunnel
 from tests.objects import make_pod
 from tests.support import podwright
-from webhook.cli.connection import Connection, timeout_seconds
+from webhook.cli.options import Connection, timeout_seconds
 from webhook.errors import UserError
 from webhook.kube.client.kubeconfig import LONGEST_TIMEOUT
 from webhook.kube.client.paths import path

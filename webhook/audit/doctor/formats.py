@@ -5,8 +5,7 @@ from collections import Counter
 from webhook.kube.objects import Object
 from webhook.kube.provenance import Provenance
 from webhook.reports.diagnosis import Diagnosis, Grade
-from webhook.reports.terminal import stdout_width
-from webhook.reports.wrapping import wrap
+from webhook.reports.layout import stdout_width, wrap
 
 
 def as_row(check: str, diagnosis: Diagnosis) -> str:

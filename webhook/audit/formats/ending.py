@@ -2,7 +2,7 @@
 
 from webhook.audit.next_steps import next_steps
 from webhook.audit.report import Report
-from webhook.reports.wrapping import wrap, wrap_command
+from webhook.reports.layout import wrap, wrap_command
 
 
 def render(report: Report, width: int | None) -> str:

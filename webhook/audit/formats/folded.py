@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 
 from webhook.core.checks.subjects import AuditedPod
 from webhook.reports.finding import Finding
-from webhook.reports.wrapping import wrap
+from webhook.reports.layout import wrap
 
 _MARGIN = " " * 7
 
@@ -13,7 +13,7 @@ _MARGIN = " " * 7
 def entries(findings: list[Finding], width: int) -> list[str]:
     def cause(finding: Finding) -> Hashable:
         assessment = finding.assessment
-        return assessment.result, assessment.rule.id, assessment.code, str(assessment.next_step)
+        return assessment.result, assessment.rule.id, assessment.code, assessment.next_step
 
     return [_entry(group, width) for group in _grouped(findings, cause)]
 
@@ -34,7 +34,7 @@ def _entry(findings: list[Finding], width: int) -> str:
             workloads = _grouped(neighbours, lambda each: (each.owner, each.count, each.file))
             lines.append(wrap(_namespace(neighbours[0]) + ", ".join(map(_workload, workloads)), width, _MARGIN, hang=2))
     if str(first.next_step):
-        lines.append(wrap(str(first.next_step), width, f"{_MARGIN}fix: "))
+        lines.append(wrap(first.next_step, width, f"{_MARGIN}fix: "))
     return "".join(lines)
 
 

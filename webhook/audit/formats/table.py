@@ -3,10 +3,8 @@
 from webhook.audit.formats import folded
 from webhook.audit.images import images_of
 from webhook.audit.report import Report
-from webhook.reports.columns import columns
 from webhook.reports.finding import Finding, Result, tally
-from webhook.reports.terminal import stdout_width
-from webhook.reports.wrapping import wrap
+from webhook.reports.layout import columns, stdout_width, wrap
 
 
 def render(report: Report) -> str:

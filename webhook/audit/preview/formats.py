@@ -5,11 +5,11 @@ from webhook.audit.preview.summary import preview_lines
 from webhook.documents.diff import unified_diff
 from webhook.documents.dump import to_json, to_yaml
 from webhook.errors import printable
-from webhook.reports.terminal import Terminal, stdout_width
-from webhook.reports.wrapping import wrap
+from webhook.reports import terminal
+from webhook.reports.layout import stdout_width, wrap
 
 
-def print_previews(previews: list[Preview], output: str, terminal: Terminal) -> None:
+def print_previews(previews: list[Preview], output: str) -> None:
     pods = [each.after for each in previews]
     if output == "yaml":
         terminal.emit(to_yaml(pods))

@@ -13,7 +13,7 @@ from webhook.files.migrate.migration import Migration, Migrator
 from webhook.files.migrate.summary import report_lines, summary_lines
 from webhook.files.sources.interface import FileEdit
 from webhook.files.sources.set_aside import flag_for
-from webhook.reports.terminal import Terminal
+from webhook.reports import terminal
 
 
 class Delivery(Enum):
@@ -22,7 +22,7 @@ class Delivery(Enum):
     FILTER = auto()  # the whole of stdin, changed or not, to stdout
 
 
-def run_migration(migrator: Migrator, delivery: Delivery, terminal: Terminal) -> list[FileEdit]:
+def run_migration(migrator: Migrator, delivery: Delivery) -> list[FileEdit]:
     """A file that fails joins the inputs' errors, and does not stop the others."""
     inputs = migrator.inputs
     migrations: list[Migration] = []

@@ -11,7 +11,7 @@ from webhook.files.removal.uses import Kind, Use
 from webhook.files.sources.languages import is_named_like_a_dockerfile
 from webhook.files.sources.set_aside import flag_for
 from webhook.kube.objects import Object
-from webhook.reports.columns import columns
+from webhook.reports.layout import columns
 
 ROLLBACK = "Older manifests still run the tool, so a rollback to them needs the older image too."
 ELSEWHERE = "Other repositories were not seen. A chart or manifest there may still run the tool in these images."

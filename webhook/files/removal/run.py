@@ -23,7 +23,7 @@ from webhook.files.sources.interface import SourceOptions
 from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.images import short_name
-from webhook.reports.terminal import Terminal
+from webhook.reports import terminal
 
 if TYPE_CHECKING:
     from webhook.kube.client.cluster import Cluster
@@ -46,7 +46,6 @@ class RemovalResult(NamedTuple):
 def run_removal(
     request: Request,
     live: "tuple[Cluster, str | None] | None",
-    terminal: Terminal,
     *,
     write: bool,
     as_json: bool,

@@ -7,9 +7,7 @@ from itertools import groupby
 from webhook.documents.dump import to_json
 from webhook.kube.objects import Object
 from webhook.kube.provenance import Provenance
-from webhook.reports.columns import columns
-from webhook.reports.terminal import stdout_width
-from webhook.reports.wrapping import wrap, wrap_command
+from webhook.reports.layout import GAP, columns, stdout_width, wrap, wrap_command
 from webhook.zones.report.endpoints import Endpoint
 from webhook.zones.report.estimate import Estimate
 from webhook.zones.report.model import Reading, ServiceTraffic
@@ -19,7 +17,6 @@ from webhook.zones.rules.slices import Server
 
 _SHOWN_ADDRESSES = 4
 _HEADER = "SERVICE", "SERVERS", "CLIENTS", "ROUTING", "TODAY", "GUARDED"
-_GAP = 3  # between two columns
 
 
 def render(reading: Reading, provenance: Provenance, output: str, *, one_line: bool) -> str:
@@ -103,7 +100,7 @@ def _overview(reading: Reading) -> str:
         )
         for each in reading.parents
     ]
-    taken = sum(_GAP + max(map(len, column)) for column in zip(_HEADER[1:], *rows, strict=True))
+    taken = sum(GAP + max(map(len, column)) for column in zip(_HEADER[1:], *rows, strict=True))
     room = (stdout_width() or 0) - taken
     if room < len(_HEADER[0]):
         return columns(_HEADER, ((name, *row) for name, row in zip(names, rows, strict=True)))
