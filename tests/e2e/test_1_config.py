@@ -11,7 +11,7 @@ from tests.e2e.release import OWN
 from tests.objects import first_container, make_pod
 from tests.support.diagnosing import doctor
 from webhook import names
-from webhook.audit.doctor.checks.reload import reported_hash
+from webhook.audit.doctor.install import reported_hash
 from webhook.core.install.find import stored_config
 from webhook.core.install.live_config import config_hash
 from webhook.demo.process import wait_for

@@ -25,6 +25,7 @@ def doctor(
     """Check that the install works and harms no workload. Changes nothing."""
     from webhook.audit.doctor.formats import as_data, as_row, first_row
     from webhook.audit.doctor.run import diagnose
+    from webhook.core.checks.examination import Examination
     from webhook.documents.dump import to_json
     from webhook.kube.provenance import Provenance
     from webhook.reports.diagnosis import Grade
@@ -34,12 +35,11 @@ def doctor(
     provenance, diagnoses = Provenance.of(cluster), []
     if output == "table":
         emit(first_row(provenance))
-    for check, diagnosis in diagnose(
-        cluster, None if all_namespaces else namespace, PERMISSIONS, rehearse_all=all_namespaces
-    ):
-        diagnoses.append((check, diagnosis))
+    exam = Examination(cluster, None if all_namespaces else namespace, PERMISSIONS, all_namespaces=all_namespaces)
+    for diagnosis in diagnose(exam):
+        diagnoses.append(diagnosis)
         if output == "table":  # row by row, since a rehearsal takes a while
-            emit(as_row(check, diagnosis))
+            emit(as_row(diagnosis))
     if output == "json":
         emit(to_json(as_data(diagnoses, provenance)))
-    raise Exit(1 if any(diagnosis.grade == Grade.FAIL for _, diagnosis in diagnoses) else 0)
+    raise Exit(1 if any(diagnosis.grade == Grade.FAIL for diagnosis in diagnoses) else 0)

@@ -1,9 +1,10 @@
-"""What a check says."""
+"""What one of `doctor`'s checks says."""
 
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from functools import partial
 
-REINSTALL = "apply the chart or the manifests again"
+from webhook.reports.problem import NextStep, Problem
 
 
 class Grade(StrEnum):
@@ -13,14 +14,30 @@ class Grade(StrEnum):
     SKIP = "skip"
 
 
-class Diagnosis(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnosis(Problem):
     grade: Grade
-    message: str
-    fix: str = ""
+    code: str = ""  # the name of the check, which `doctor` fills in
+
+    @property
+    def message(self) -> str:
+        return f"{self.subject}: {self.cause}" if self.subject else self.cause
 
 
-def not_checked(refusal: Exception) -> Diagnosis:
-    return Diagnosis(Grade.WARN, f"not checked: {refusal}", "run doctor as a cluster admin")
+def graded(grade: Grade, cause: str, next_step: NextStep | str = "", subject: str = "") -> Diagnosis:
+    """A next step that has no command may be given as its advice."""
+    next_step = NextStep(next_step) if isinstance(next_step, str) else next_step
+    return Diagnosis(grade=grade, subject=subject, cause=cause, next_step=next_step)
+
+
+ok = partial(graded, Grade.OK)
+warn = partial(graded, Grade.WARN)
+fail = partial(graded, Grade.FAIL)
+skip = partial(graded, Grade.SKIP)
+
+
+def not_checked(why: object, advice: str = "run doctor as a cluster admin") -> Diagnosis:
+    return warn(f"not checked: {why}", advice)
 
 
 def first_few(items: list[str]) -> str:

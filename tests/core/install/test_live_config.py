@@ -3,7 +3,7 @@
 import pytest
 
 from tests.objects import make_pod
-from webhook.audit.doctor.checks import reload
+from webhook.audit.doctor.install import check_reload, judge, reported_hash
 from webhook.core.checks.examination import Examination
 from webhook.core.install.live_config import LiveConfig, config_hash
 from webhook.demo.process import wait_for
@@ -50,7 +50,7 @@ def test_a_mounted_config_map_is_followed_after_one_round(plane, store, file):
     with pytest.raises(FileError, match="unknown key"):
         modes(live, 2)
     assert live.current.probes.mode == "verified"
-    assert reload.reported_hash(scrape().decode()) == config_hash(VERIFIED)
+    assert reported_hash(scrape().decode()) == config_hash(VERIFIED)
 
 
 def test_a_file_of_ones_own_is_not_overruled(plane, store, file):
@@ -75,13 +75,13 @@ def test_a_replica_that_cannot_be_asked_raises_no_alarm(plane, store):
     metrics = {"ports": [{"name": "metrics", "containerPort": 8080}]}
     pod = make_pod("silent", container=metrics, labels={"app.kubernetes.io/name": "podwright"})
     plane.mark_running(plane.cluster.send("POST", path("pods", OWN), body=pod), "127.0.0.1")  # never proxied to
-    diagnosis = reload.check(Examination(plane.cluster, None, ()))
+    diagnosis = check_reload(Examination(plane.cluster, None, ()))
     assert diagnosis.grade is Grade.SKIP and "no config reported by silent" in diagnosis.message
 
 
 def test_an_older_replica_is_not_stale_and_hides_none_that_is():
-    older = reload.reported_hash("# TYPE podwright_leader gauge\npodwright_leader 1.0\n")
-    grades = [reload.judge({"a": first, "b": second}, 1, "kubectl").grade for first, second in ((1, older), (2, older))]
+    older = reported_hash("# TYPE podwright_leader gauge\npodwright_leader 1.0\n")
+    grades = [judge({"a": first, "b": second}, 1, "kubectl").grade for first, second in ((1, older), (2, older))]
     assert grades == [Grade.SKIP, Grade.WARN]
 
 

@@ -11,7 +11,7 @@ from tests.support import Space, neighbours, podwright
 from tests.support.routing import GUARDED, add_pods, add_service, install_routing, records
 from tests.support.services import endpoints, set_ready, slices
 from webhook import names
-from webhook.audit.doctor.checks import ca_bundle, namespaces
+from webhook.audit.doctor import certificate, namespaces
 from webhook.core.checks.examination import Examination
 from webhook.demo.install import CANARY_NAMESPACE
 from webhook.demo.process import wait_for
@@ -116,11 +116,11 @@ def test_a_webhook_that_hangs(install, space, servers):
     os.kill(install.process.child.pid, signal.SIGSTOP)
     try:
         [diagnosis] = zone_routing.check(exam)
-        certificate = ca_bundle.check(exam) if len(servers) > 1 else None
+        ca_bundle = certificate.check(exam) if len(servers) > 1 else None
     finally:
         os.kill(install.process.child.pid, signal.SIGCONT)
     assert diagnosis.grade == "fail" and "hangs" in diagnosis.message
-    assert not certificate or certificate.fix.startswith("restart podwright serve")
+    assert not ca_bundle or ca_bundle.next_step.advice.startswith("restart podwright serve")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_another_webhook_overwrites_the_hints(install, space, hints):
         for _ in "before", "after":  # Kubernetes has written the slice again
             [diagnosis] = examine(space, zone_routing.check)
             assert diagnosis.grade == "fail" and "overwrites the hints of app" in diagnosis.message
-            assert culprit in diagnosis.fix
+            assert culprit in diagnosis.next_step.advice
             space.kubectl("annotate", "service", "app", "a=b")
     wait_for("the cure", lambda: [each.grade for each in examine(space, zone_routing.check)] == ["ok"])
 

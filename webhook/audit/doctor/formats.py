@@ -8,25 +8,26 @@ from webhook.reports.diagnosis import Diagnosis, Grade
 from webhook.reports.layout import stdout_width, wrap
 
 
-def as_row(check: str, diagnosis: Diagnosis) -> str:
+def as_row(diagnosis: Diagnosis) -> str:
     width = stdout_width()
-    fix = wrap(diagnosis.fix, width, f"{'':<19}fix: ") if diagnosis.fix else ""
-    return wrap(diagnosis.message, width, f"{diagnosis.grade:<6}{check:<13}") + fix
+    fix = wrap(str(diagnosis.next_step), width, f"{'':<19}fix: ") if any(diagnosis.next_step) else ""
+    return wrap(diagnosis.message, width, f"{diagnosis.grade:<6}{diagnosis.code:<13}") + fix
 
 
 def first_row(provenance: Provenance) -> str:
     """Not a heading, since scripts read a grade from every row."""
-    return as_row("cluster", Diagnosis(Grade.OK, provenance.description))
+    return as_row(Diagnosis(grade=Grade.OK, code="cluster", cause=provenance.description))
 
 
-def as_data(diagnoses: list[tuple[str, Diagnosis]], provenance: Provenance) -> Object:
-    counts = Counter(diagnosis.grade for _, diagnosis in diagnoses)
+def as_data(diagnoses: list[Diagnosis], provenance: Provenance) -> Object:
+    counts = Counter(diagnosis.grade for diagnosis in diagnoses)
     return {
         "version": 1,
         **provenance.as_data(),
         "checks": [
-            {"check": check, "grade": grade, "message": message, **({"fix": fix} if fix else {})}
-            for check, (grade, message, fix) in diagnoses
+            {"check": each.code, "grade": each.grade, "message": each.message}
+            | ({"fix": str(each.next_step)} if any(each.next_step) else {})
+            for each in diagnoses
         ],
         "summary": {grade.value: counts[grade] for grade in Grade},
     }

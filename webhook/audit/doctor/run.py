@@ -1,79 +1,58 @@
 """Running the checks in order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook import progress
-from webhook.audit.doctor.checks import (
-    admission_policy,
-    ca_bundle,
-    config,
-    dry_run,
-    leader,
-    namespaces,
-    node_startup,
-    permissions,
-    rehearsal,
-    reload,
-    replicas,
-    webhooks,
-    workloads,
-)
-from webhook.core.checks.examination import OWN_VERSION, Examination
-from webhook.kube.client.cluster import Cluster
+from webhook.audit.doctor import dry_run, install, namespaces, rehearsal, workloads
+from webhook.core.checks.examination import OWN_VERSION, Check, Examination
 from webhook.kube.client.errors import Forbidden
-from webhook.kube.rbac import Permission
-from webhook.reports.diagnosis import Diagnosis, Grade, not_checked
-from webhook.topology.doctor import nodes
-from webhook.zones.doctor import old_hints, zone_routing, zone_services
+from webhook.reports.diagnosis import Diagnosis, fail, not_checked, warn
+from webhook.reports.problem import NextStep
+from webhook.topology import doctor as topology
+from webhook.zones import doctor as zones
 
-CHECKS: dict[str, Callable[[Examination], Diagnosis | Iterator[Diagnosis]]] = {
-    "webhook": webhooks.check,
-    "config": config.check,
-    "replicas": replicas.check,
-    "reload": reload.check,
-    "caBundle": ca_bundle.check,
-    "permissions": permissions.check,
-    "policy": admission_policy.check,
-    "leader": leader.check,
-    "namespaces": namespaces.check,
-    "dry run": dry_run.check,
-    "nodes": nodes.check,
-    "startup": node_startup.check,
-    "workloads": workloads.check,
-    "routing": zone_routing.check,
-    "hints": old_hints.check,
-    "zones": zone_services.check,
-    "rehearsal": rehearsal.check,
-}
+CHECKS = (
+    *install.CHECKS,
+    Check("namespaces", namespaces.check),
+    Check("dry run", dry_run.check),
+    *topology.CHECKS,
+    Check("workloads", workloads.check),
+    *zones.CHECKS,
+    Check("rehearsal", rehearsal.check, needs_install=False),
+)
 
 
-def diagnose(
-    cluster: Cluster, namespace: str | None, needed: Sequence[Permission], *, rehearse_all: bool = False
-) -> Iterator[tuple[str, Diagnosis]]:
-    exam = Examination(cluster, namespace, needed)
-    rehearse = rehearsal.check_everywhere if rehearse_all else rehearsal.check
-    checks = CHECKS | {"rehearsal": rehearse}
+def diagnose(exam: Examination) -> Iterator[Diagnosis]:
+    checks = list(CHECKS)
     if not exam.installed:
-        absent = "there is no MutatingWebhookConfiguration podwright"
-        checks = {"hints": old_hints.check}
-        if namespace or rehearse_all:
-            yield "webhook", Diagnosis(Grade.WARN, f"{absent}, so this is only a rehearsal", "install podwright")
-            checks["rehearsal"] = rehearse
-        else:
-            yield "webhook", Diagnosis(Grade.FAIL, absent, "install podwright")
+        checks = [each for each in CHECKS if not each.needs_install]
+        yield replace(_not_installed(exam), code="webhook")
     elif exam.other_version:
-        unfit = ["webhook", "config", "permissions", "nodes", "startup", "routing"]
-        checks = {name: check for name, check in checks.items() if name not in unfit}
-        message = f"the install is {exam.other_version} and this command is {OWN_VERSION}, so these checks are left out"
-        yield "version", Diagnosis(Grade.WARN, f"{message}: {', '.join(unfit)}", "upgrade the older of the two")
-    if namespace and exam.asked is None:
-        yield "namespaces", Diagnosis(Grade.FAIL, f"{namespace} does not exist", "see kubectl get namespaces")
+        checks = [each for each in CHECKS if not each.needs_own_version]
+        yield replace(_versions_differ(exam), code="version")
+    if exam.asked_namespace and exam.asked is None:
+        fix = NextStep("see kubectl get namespaces", "kubectl get namespaces")
+        yield replace(fail(f"{exam.asked_namespace} does not exist", fix), code="namespaces")
         return
-    for name, check in checks.items():
-        progress.report(f"Checking: {name}")
+    for check in checks:
+        progress.report(f"Checking: {check.name}")
         try:
-            found = check(exam)
+            found = check.run(exam)
             for diagnosis in [found] if isinstance(found, Diagnosis) else found:
-                yield name, diagnosis
+                yield replace(diagnosis, code=check.name)
         except Forbidden as error:
-            yield name, not_checked(error)
+            yield replace(not_checked(error), code=check.name)
+
+
+def _not_installed(exam: Examination) -> Diagnosis:
+    absent = "there is no MutatingWebhookConfiguration podwright"
+    if exam.asked_namespace or exam.all_namespaces:
+        return warn(f"{absent}, so this is only a rehearsal", "install podwright")
+    return fail(absent, "install podwright")
+
+
+def _versions_differ(exam: Examination) -> Diagnosis:
+    left_out = ", ".join(each.name for each in CHECKS if each.needs_own_version)
+    cause = f"the install is {exam.other_version} and this command is {OWN_VERSION}; not checked: {left_out}"
+    return warn(cause, f"upgrade the older of the two, or run the doctor of podwright {exam.other_version}")

@@ -1,9 +1,10 @@
-"""What several checks need to know about the install. Each part is read once, when it is first asked for."""
+"""What a check of `doctor` is, and what it is given to look at."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
+from typing import NamedTuple
 
 from webhook import names
 from webhook.core.install.find import Install, find_install, install_namespace, read_namespace, webhook_configuration
@@ -16,14 +17,32 @@ from webhook.kube.objects import Object, dig, labels_of
 from webhook.kube.rbac import Permission
 from webhook.kube.types import Namespace
 from webhook.names import SECRET
+from webhook.reports.diagnosis import Diagnosis
 
 OWN_VERSION = version("podwright")
 
 
+class Check(NamedTuple):
+    name: str
+    run: Callable[["Examination"], Diagnosis | Iterator[Diagnosis]]
+    needs_install: bool = True
+    needs_own_version: bool = False  # it would raise false alarms over an install of another version
+
+
 class Examination:
-    def __init__(self, cluster: Cluster, asked_namespace: str | None, permissions: Sequence[Permission]) -> None:
+    """What several checks need to know. Each part is read once, when it is first asked for."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        asked_namespace: str | None,
+        permissions: Sequence[Permission],
+        *,
+        all_namespaces: bool = False,
+    ) -> None:
+        self.cluster = cluster
+        self.asked_namespace, self.all_namespaces = asked_namespace, all_namespaces  # -n and -A
         self.permissions = permissions  # that `serve` may need
-        self.cluster, self.asked_namespace = cluster, asked_namespace
         self._refusal: Forbidden | None = None
         try:
             self._configuration = webhook_configuration(cluster)
@@ -39,6 +58,16 @@ class Examination:
         if self._refusal:
             raise self._refusal
         return dig(self._configuration, "webhooks") or []
+
+    @property
+    def fails_closed_everywhere(self) -> bool:
+        """And not only in the namespaces that require topology."""
+        return any(
+            "CREATE" in rule["operations"]
+            for each in self.webhooks
+            if each["failurePolicy"] == "Fail" and not only_where_required(each)
+            for rule in each.get("rules") or ()
+        )
 
     @cached_property
     def install_or_error(self) -> Install | FileError:
@@ -113,3 +142,8 @@ class Examination:
     @cached_property
     def namespaces_in_scope(self) -> list[str]:
         return [each["metadata"]["name"] for each in self.active_namespaces if self.install.in_scope(each)]
+
+
+def only_where_required(webhook: Object) -> bool:
+    tests = dig(webhook, "namespaceSelector", "matchExpressions") or ()
+    return any((test["key"], test["operator"]) == (names.TOPOLOGY, "In") for test in tests)

@@ -34,7 +34,7 @@ def own_refusal(text: str) -> Problem | None:
     return Problem(code="topology-required", cause=cause, next_step=NextStep(advice))
 
 
-def cure(refused: Part, pod: Pod, view: NamespaceView) -> str:
+def cure(refused: Part, pod: Pod, view: NamespaceView, *, in_binding: bool = False) -> str:
     """For a policy that refuses these parts. Where the facts are needed, `skip` would cause the next outage."""
     allow, opt_outs = [], []
     if Part.PROBES in refused:
@@ -43,7 +43,7 @@ def cure(refused: Part, pod: Pod, view: NamespaceView) -> str:
     if Part.STEERING in refused:
         allow.append("a node affinity")
     if Part.TOPOLOGY in refused:
-        allow.append("podwright's env, labels and annotations")
+        allow.append(f"podwright's {'Binding' if in_binding else 'env,'} labels and annotations")
         opt_outs.append(f"{names.TOPOLOGY}: skip")
     advice = f"let the policy allow {' and '.join(allow)}"
     if refused != Part.PROBES and needs_facts(pod, view):

@@ -12,7 +12,8 @@ from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.objects import annotations_of, dig
 from webhook.kube.types import Service
-from webhook.reports.diagnosis import Diagnosis, Grade, first_few
+from webhook.reports.diagnosis import Diagnosis, first_few, warn
+from webhook.reports.problem import NextStep
 from webhook.zones.rules.settings import asks_for_routing, uses_auto, why_left_alone
 from webhook.zones.rules.slices import Slice, read_slice
 
@@ -37,7 +38,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         )
         # Any change to a Service makes Kubernetes write its slices again. The version makes the value a new one.
         change = f"hints-cleared={slices[0].version} --overwrite"
-        yield Diagnosis(Grade.WARN, message, f"kubectl -n {namespace} annotate service {' '.join(services)} {change}")
+        yield warn(message, NextStep(command=f"kubectl -n {namespace} annotate service {' '.join(services)} {change}"))
 
 
 def _namespaces_with_records(exam: Examination) -> list[str]:

@@ -11,7 +11,7 @@ from webhook.kube.inventory import Inventory
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.kube.types import Service
 from webhook.kube.workloads import Owner
-from webhook.reports.diagnosis import Diagnosis, Grade
+from webhook.reports.diagnosis import Diagnosis, fail, not_checked, ok, warn
 from webhook.reports.finding import Result
 from webhook.topology.audit.label_needs import LabelNeeds
 from webhook.zones.audit import zone_services
@@ -40,7 +40,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         found += _faults(exam, namespace, services, node_zones)[:MOST_SHOWN]
         if exam.asked_namespace or namespace in exam.examined_namespaces:
             found += _rehearse(exam, services, set(node_zones.values()) - {""})
-    yield from found or [Diagnosis(Grade.OK, "no per-zone Service is missing, empty or refused")]
+    yield from found or [ok("no per-zone Service is missing, empty or refused")]
 
 
 def _services_by_namespace(exam: Examination) -> dict[str, list[Service]]:
@@ -64,10 +64,8 @@ def _faults(exam: Examination, name: str, services: list[Service], node_zones: d
     for workload, pod in Inventory.of(exam.cluster, name).pods():
         routing.add_pod(workload, pod, node_zones.get(pod["spec"].get("nodeName", ""), ""))
     return [
-        Diagnosis(
-            Grade.FAIL if each.result is Result.FAIL else Grade.WARN,
-            f"Service/{each.about.name} in {name}: {each.cause}",
-            str(each.next_step),
+        (fail if each.result is Result.FAIL else warn)(
+            each.cause, each.next_step, f"Service/{each.about.name} in {name}"
         )
         for each in sorted(zone_services.RULE.check(routing), key=lambda each: each.result.rank)
         if each.about
@@ -92,12 +90,12 @@ def _rehearse(exam: Examination, services: list[Service], zones: set[str]) -> li
         except ApiError as error:
             if 'cannot create resource "services"' in str(error):
                 fix = "run doctor as someone who may create Services"
-                return [Diagnosis(Grade.WARN, f"not checked: a new Service in {namespace}: {error}", fix)]
+                return [not_checked(f"a new Service in {namespace}: {error}", fix)]
             is_over_quota = "exceeded quota" in str(error)
             if zones <= served[name] and is_over_quota:
                 continue  # it has all its Services, and only this extra one does not fit
-            message = f"Service/{name} in {namespace}: a per-zone Service would be refused: {error}"
-            found.append(Diagnosis(Grade.FAIL, message, "raise that quota" if is_over_quota else _COPY))
+            fix = "raise that quota" if is_over_quota else _COPY
+            found.append(fail(f"a per-zone Service would be refused: {error}", fix, f"Service/{name} in {namespace}"))
             if len(found) == MOST_SHOWN:
                 break
     return found

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webhook import progress
-from webhook.audit.doctor.rehearsal.run import Rehearsal
+from webhook.audit.doctor.rehearsal_requests import Rehearsal
 from webhook.audit.doctor.specimens import binding_refusal, specimens_in
 from webhook.core.checks.events import FAILED_CREATE
 from webhook.core.checks.examination import Examination
@@ -13,13 +14,19 @@ from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.objects import controller_of, dig
 from webhook.kube.types import Namespace
-from webhook.reports.diagnosis import Diagnosis, Grade, not_checked
+from webhook.reports.diagnosis import Diagnosis, Grade, not_checked, ok, skip
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
-    if exam.asked:
+    if exam.all_namespaces:
+        yield from _rehearse_everywhere(exam)
+    elif exam.asked:
         yield from _rehearse(exam, exam.asked)
-        return
+    elif exam.installed:
+        yield from _rehearse_failing(exam)
+
+
+def _rehearse_failing(exam: Examination) -> Iterator[Diagnosis]:
     failing: dict[str, set[str]] = defaultdict(set)
     for event in exam.cluster.list(path("events"), {"fieldSelector": f"reason={FAILED_CREATE}"}):
         failing[event["metadata"]["namespace"]].add(dig(event, "involvedObject", "uid"))
@@ -31,7 +38,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
             yield from _rehearse(exam, namespace, failing[name])
 
 
-def check_everywhere(exam: Examination) -> Iterator[Diagnosis]:
+def _rehearse_everywhere(exam: Examination) -> Iterator[Diagnosis]:
     """In the namespaces that are in scope, and those that the config `namespaces: all` would add."""
     widest = exam.install.config.model_copy(update={"namespaces": "all"})
     said_nothing = True
@@ -45,7 +52,7 @@ def check_everywhere(exam: Examination) -> Iterator[Diagnosis]:
         said_nothing = said_nothing and not found
         yield from found
     if said_nothing:
-        yield Diagnosis(Grade.SKIP, "no namespace has a workload to rehearse")
+        yield skip("no namespace has a workload to rehearse")
 
 
 def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = None) -> Iterator[Diagnosis]:
@@ -55,18 +62,15 @@ def _rehearse(exam: Examination, namespace: Namespace, only: set[str] | None = N
         for each in specimens_in(exam.cluster, name)
         if (only is None or each.uids & only) and not skips_owner(each.pod, exam.install.config)
     ]
-    in_scope = exam.installed and exam.install.in_scope(namespace)
-    rehearsal = Rehearsal(
-        exam.cluster, exam.install.of_namespace(namespace), in_scope=in_scope, steers=not exam.other_version
-    )
+    rehearsal = Rehearsal(exam, namespace)
     clean = True
     for specimen in progress.counted(f"Rehearsing workloads in {name}", specimens):
         for diagnosis in rehearsal.run(specimen):
             clean = False
-            yield diagnosis._replace(message=f"{specimen.title} in {name}: {diagnosis.message}")
+            yield replace(diagnosis, subject=f"{specimen.title} in {name}")
     if clean and specimens:
-        counts = f"new pods: {len(specimens)}, label patches: {rehearsal.updates.patches}"
-        gap = "" if rehearsal.bindings.may_bind else "; scheduling was not checked, since you may not create Bindings"
-        yield Diagnosis(Grade.OK, f"nothing in {name} refuses podwright's changes ({counts}){gap}")
+        counts = f"new pods: {len(specimens)}, label patches: {rehearsal.label_patches}"
+        gap = "" if rehearsal.may_bind else "; scheduling was not checked, since you may not create Bindings"
+        yield ok(f"nothing in {name} refuses podwright's changes ({counts}){gap}")
     elif clean and only is None:
-        yield Diagnosis(Grade.SKIP, f"{name} has no workload to rehearse")
+        yield skip(f"{name} has no workload to rehearse")

@@ -9,8 +9,8 @@ from tests.objects import make_pod, make_workload
 from tests.support import Space
 from tests.support.diagnosing import doctor
 from webhook import names
-from webhook.audit.doctor.checks.node_startup import starts_a_node
 from webhook.demo.install import LocalInstall
+from webhook.topology.doctor import starts_a_node
 
 ON_HOST = {"hostNetwork": True}
 CRITICAL = {"priorityClassName": "system-node-critical"}

@@ -3,11 +3,11 @@
 from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.core.rules.scope import is_excluded, is_reserved, opt_in_labels, requires_topology, setting_warnings
-from webhook.kube.client.paths import path
 from webhook.kube.objects import labels_of
 from webhook.kube.types import Namespace
-from webhook.reports.diagnosis import Diagnosis, Grade, first_few
-from webhook.zones.rules.settings import GUARDED
+from webhook.reports.diagnosis import Diagnosis, first_few, ok, warn
+from webhook.reports.problem import NextStep
+from webhook.zones.doctor.zone_routing import routed_namespaces
 
 _INCLUDE = "take it out of the config's excludeNamespaces, which wins over labels"
 
@@ -17,61 +17,49 @@ def _has_misspelt_label(namespace: Namespace) -> bool:
     return enabled not in ("true", "false") or bool(setting_warnings({}, namespace))
 
 
-def _opt_in(exam: Examination) -> str:
+def _opt_in(exam: Examination) -> NextStep:
     labels = " ".join(opt_in_labels(exam.asked or {"metadata": {}}, exam.install.config))
-    return f"kubectl label namespace {exam.asked_namespace or 'NAME'} {labels} --overwrite"
+    return NextStep(command=f"kubectl label namespace {exam.asked_namespace or 'NAME'} {labels} --overwrite")
 
 
 def _nothing_in_scope(exam: Examination) -> Diagnosis:
     config = exam.install.config
     if config.namespaces == "opt-in":
         beside = ", other than excluded ones" if config.exclude_namespaces else ""
-        return Diagnosis(Grade.WARN, f"no namespace has opted in{beside}", _opt_in(exam))
+        return warn(f"no namespace has opted in{beside}", _opt_in(exam))
     eligible = [each for each in exam.active_namespaces if not is_reserved(each, config, exam.own_namespace)]
     if opted_out := [each["metadata"]["name"] for each in eligible if not is_excluded(each, config)]:
-        return Diagnosis(Grade.WARN, f"no namespace is in scope: {first_few(opted_out)} opted out", _opt_in(exam))
+        return warn(f"no namespace is in scope: {first_few(opted_out)} opted out", _opt_in(exam))
     fix = "take one out of the config's excludeNamespaces, or create one that it does not cover"
-    return Diagnosis(Grade.WARN, "every namespace is excluded", fix)
-
-
-def _with_zone_routing(exam: Examination) -> list[str]:
-    if not exam.install.config.zones.routing:
-        return []
-    query = {"labelSelector": f"{names.ZONE_ROUTING}={GUARDED}"}
-    services = exam.cluster.list(path("services", exam.asked_namespace), query, metadata=True)
-    with_services = {each["metadata"]["namespace"] for each in services}
-    return [
-        each["metadata"]["name"]
-        for each in filter(exam.routing_in_scope, exam.namespaces_with_routing_label)
-        if each["metadata"]["name"] in with_services or labels_of(each).get(names.ZONE_ROUTING) == GUARDED
-    ]
+    return warn("every namespace is excluded", fix)
 
 
 def check(exam: Examination) -> Diagnosis:
-    config, fix = exam.install.config, _opt_in(exam)
+    config, opt_in = exam.install.config, _opt_in(exam)
     if exam.asked and is_reserved(exam.asked, config, exam.own_namespace):
-        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is never in scope", "use another namespace")
+        return warn(f"{exam.asked_namespace} is never in scope", "use another namespace")
     if exam.asked and is_excluded(exam.asked, config):
-        return Diagnosis(Grade.WARN, f"{exam.asked_namespace} is excluded", _INCLUDE)
+        return warn(f"{exam.asked_namespace} is excluded", _INCLUDE)
     in_scope = exam.namespaces_in_scope
     touches_pods = exam.asked_namespace in in_scope if exam.asked_namespace else bool(in_scope)
-    only_routed = [] if touches_pods else _with_zone_routing(exam)
+    only_routed = [] if touches_pods else routed_namespaces(exam)
     if exam.asked_namespace and not touches_pods and not only_routed:
-        return Diagnosis(
-            Grade.WARN, f"{exam.asked_namespace} is not in scope", f"if the rehearsal below is ok, run {fix}"
+        return warn(
+            f"{exam.asked_namespace} is not in scope",
+            NextStep(f"if the rehearsal below is ok, run {opt_in}", opt_in.command),
         )
     if misspelt := [each["metadata"]["name"] for each in exam.active_namespaces if _has_misspelt_label(each)]:
         fix = f"{names.ENABLED} takes true or false, {names.PROBES} keep, verified or declared, "
         fix += f"and {names.TOPOLOGY} require or skip"
-        return Diagnosis(Grade.WARN, f"a podwright label has an unknown value on {first_few(misspelt)}", fix)
+        return warn(f"a podwright label has an unknown value on {first_few(misspelt)}", fix)
     unguarded = [each for each in exam.active_namespaces if requires_topology(each) and not exam.install.in_scope(each)]
     if excluded := [each["metadata"]["name"] for each in unguarded if is_excluded(each, config)]:
-        return Diagnosis(Grade.WARN, f"require has no effect on {first_few(excluded)}, which is excluded", _INCLUDE)
+        return warn(f"require has no effect on {first_few(excluded)}, which is excluded", _INCLUDE)
     if unguarded:
         which = first_few([each["metadata"]["name"] for each in unguarded])
-        return Diagnosis(Grade.WARN, f"require has no effect on {which}, which has not opted in", fix)
+        return warn(f"require has no effect on {which}, which has not opted in", opt_in)
     if only_routed:
-        return Diagnosis(Grade.OK, f"zone routing only, which changes no pod: {first_few(only_routed)}")
+        return ok(f"zone routing only, which changes no pod: {first_few(only_routed)}")
     if not in_scope:
         return _nothing_in_scope(exam)
-    return Diagnosis(Grade.OK, f"in scope: {first_few(in_scope)}")
+    return ok(f"in scope: {first_few(in_scope)}")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from webhook import names
 from webhook.audit.doctor.dry_run import webhook_answers
@@ -15,8 +16,9 @@ from webhook.kube.client.errors import ApiError, Forbidden
 from webhook.kube.objects import dig, seconds
 from webhook.kube.workloads import Owner
 from webhook.probes.audit import stalled_probe, unreachable_probe
-from webhook.reports.diagnosis import Diagnosis, Grade, first_few
+from webhook.reports.diagnosis import Diagnosis, Grade, fail, first_few, graded, not_checked, ok, skip
 from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.problem import NextStep
 from webhook.topology.audit import blocked_labels, daemon_sets, pod_topology, withheld_label
 
 LABELS_DUE_AFTER = 60
@@ -33,10 +35,10 @@ _HARMS = (
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
     if not exam.examined_namespaces and exam.asked and exam.install.known_scope(exam.asked) is None:
-        yield Diagnosis(Grade.SKIP, "not checked: you may not read whether the namespace is in scope")
+        yield skip("not checked: you may not read whether the namespace is in scope")
         return
     if not exam.examined_namespaces:
-        yield Diagnosis(Grade.SKIP, "not in scope, so podwright has changed nothing")
+        yield skip("not in scope, so podwright has changed nothing")
         return
     stalled: dict[Owner, list[str]] = defaultdict(list)
     overdue: dict[Owner, str] = {}
@@ -53,20 +55,23 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     found = [_harm(exam, each, stalled[each.owner]) for each in findings if each.assessment.rule in _HARMS]
     found += _closed_namespaces(exam)
     for owner, message in overdue.items():
-        fix = f"see {exam.kubectl} logs deployment/podwright, and podwright doctor -n {owner.namespace}"
-        found.append(Diagnosis(Grade.FAIL, f"{_title(owner)}: after more than a minute, {message}", fix))
+        logs = f"{exam.kubectl} logs deployment/podwright"
+        fix = NextStep(f"see {logs}, and podwright doctor -n {owner.namespace}", logs)
+        found.append(fail(f"after more than a minute, {message}", fix, _title(owner)))
     gaps = [
         f"{each.owner.name}: {each.assessment.cause}" for each in findings if each.assessment.rule == unreadable.RULE
     ]
     gaps += [each.assessment.cause for each in report.findings if each.owner == ALL_NODES]
     if gaps:
-        found.append(Diagnosis(Grade.WARN, f"not checked: {first_few(gaps)}", "run doctor as a cluster admin"))
-    yield from found or [Diagnosis(Grade.OK, "no pod is refused, stuck on a native probe, or kept from its labels")]
+        found.append(not_checked(first_few(gaps)))
+    yield from found or [ok("no pod is refused, stuck on a native probe, or kept from its labels")]
 
 
 def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
     """Events come late or not at all, so ask whether a pod could be created now."""
-    fails_closed = _fails_closed_everywhere(exam)
+    fails_closed = False
+    with suppress(Forbidden):
+        fails_closed = exam.fails_closed_everywhere
     closed = [name for name, each in exam.examined_namespaces.items() if fails_closed or requires_topology(each)]
     for namespace in closed[:5]:
         try:
@@ -74,29 +79,20 @@ def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
             return
         except ApiError as error:
             if own := own_refusal(str(error)):
-                yield Diagnosis(
-                    Grade.FAIL, f"no pod can be created in {first_few(closed)}: {own.cause}", own.next_step.advice
-                )
+                yield fail(f"no pod can be created in {first_few(closed)}: {own.cause}", own.next_step)
                 return
-
-
-def _fails_closed_everywhere(exam: Examination) -> bool:
-    try:
-        return any((each["name"], each["failurePolicy"]) == ("pods.podwright.dev", "Fail") for each in exam.webhooks)
-    except Forbidden:
-        return False
 
 
 def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagnosis:
     owner, assessment = finding.owner, finding.assessment
-    fix = str(assessment.next_step)
+    fix = assessment.next_step
     if assessment.rule == stalled_probe.RULE:
-        fix = str(stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod"))
+        fix = stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod")
     elif assessment.code == "cause-unknown":
-        fix = "see the rehearsal below"
-    subject = f"{_title(owner)} {finding.assessment.subject}".rstrip()
+        fix = NextStep("see the rehearsal below")
+    subject = f"{_title(owner)} {assessment.subject}".rstrip()
     grade = Grade.FAIL if assessment.result == Result.FAIL else Grade.WARN
-    return Diagnosis(grade, f"{subject}: {assessment.cause}", fix)
+    return graded(grade, assessment.cause, fix, subject)
 
 
 def _title(owner: Owner) -> str:
