@@ -5,12 +5,14 @@ from webhook import names
 from webhook.audit.formats import html
 from webhook.audit.report import Report
 from webhook.audit.rules import check
+from webhook.audit.rules.rejections import DeniedController
 from webhook.core.checks.events import Denial, Events, StepBack
-from webhook.core.checks.subjects import AuditedPod, DeniedController
+from webhook.core.checks.subjects import AuditedPod
 from webhook.core.rules.parts import Part
 from webhook.kube.objects import seconds
 from webhook.kube.workloads import Owner
-from webhook.probes.audit import grpc_probe, stalled_probe
+from webhook.probes.audit.failures import stalled_probe
+from webhook.probes.audit.migration import grpc_probe
 from webhook.probes.rules.evidence import Evidence, Observation, Reachability, subject_of
 from webhook.reports.finding import Finding, Result
 
@@ -106,6 +108,6 @@ def test_only_denials_count_and_the_pods_name_is_left_out(cause, quote):
 def test_html_is_sorted_by_result_then_severity():
     rows = [("a", stalled_probe, Result.WARN), ("b", grpc_probe, Result.FAIL), ("c", stalled_probe, Result.FAIL)]
     page = html.render(
-        Report([Finding(Owner("shop", "Pod", name), rule.RULE.assess(result, "", "")) for name, rule, result in rows])
+        Report([Finding(Owner("shop", "Pod", name), rule.assess(result, "", "")) for name, rule, result in rows])
     )
     assert page.index("Pod/c") < page.index("Pod/b") < page.index("Pod/a")

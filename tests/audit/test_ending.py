@@ -14,7 +14,7 @@ from tests.support.kubelet import report
 from tests.support.terminal import on_terminal
 from webhook import names
 from webhook.audit.next_steps import MOST_STEPS, next_steps
-from webhook.audit.report import Report, Scope
+from webhook.audit.report import Report
 from webhook.audit.rules import RULES
 from webhook.config import Config
 from webhook.core.evidence import EvidenceStore
@@ -122,8 +122,15 @@ WRONG_VALUE, OPT_IN = finding("late-topology", "warn", "used-but-absent"), {"sho
     ],
 )
 def test_each_step_aims_at_the_audited_cluster(findings, may_opt_in, commands):
-    scope = Scope(["--context", "my cluster"], may_opt_in=may_opt_in)
-    steps = next_steps(Report(findings, Counter(), Provenance("my cluster", "", None), scope=scope))
+    steps = next_steps(
+        Report(
+            findings,
+            Counter(),
+            Provenance("my cluster", "", None),
+            connection_flags=["--context", "my cluster"],
+            may_opt_in=may_opt_in,
+        )
+    )
     for given, start in zip((command for step in steps for command in step.commands), commands, strict=True):
         assert given.startswith(start)
         assert given.endswith(" --context 'my cluster'")
@@ -131,7 +138,7 @@ def test_each_step_aims_at_the_audited_cluster(findings, may_opt_in, commands):
 
 def test_an_operators_pods_are_named_before_the_opt_in():
     findings = [MIGRATABLE, finding("pod-owner", "warn", "operator")]
-    first, *_ = next_steps(Report(findings, Counter(), Provenance("c", "", None), scope=Scope([], may_opt_in=OPT_IN)))
+    first, *_ = next_steps(Report(findings, Counter(), Provenance("c", "", None), may_opt_in=OPT_IN))
     assert first.text.startswith("Before shop opts in, read the pod-owner warning on Deployment/app")
 
 

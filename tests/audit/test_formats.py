@@ -11,7 +11,7 @@ from webhook.audit.formats.policy_report import LARGEST_REPORT, POLICY_REPORT
 from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
 from webhook.kube.workloads import Owner
-from webhook.probes.audit import grpc_probe
+from webhook.probes.audit.migration import grpc_probe
 from webhook.reports.finding import Finding, Result
 
 MARKUP = '</td><img src="http://127.0.0.1:1/x" onerror="document.title=1"><script>document.title=2</script>'
@@ -53,7 +53,7 @@ def test_exit_codes(pods, threshold, code):
 
 
 def test_a_large_report_is_split_and_loses_nothing():
-    assessment = grpc_probe.RULE.assess(Result.FAIL, "migratable", "x" * 300)
+    assessment = grpc_probe.assess(Result.FAIL, "migratable", "x" * 300)
     parts = list(
         POLICY_REPORT.objects(Report([Finding(Owner("shop", "Pod", f"p{n}"), assessment) for n in range(4000)]))
     )

@@ -10,15 +10,15 @@ import pytest
 from tests.objects import make_pod
 from tests.support import podwright
 from webhook.audit.formats import sarif
-from webhook.audit.formats.sarif_uris import file_uri
+from webhook.audit.formats.sarif import file_uri
 from webhook.audit.report import Report
 from webhook.documents.dump import to_yaml
 from webhook.kube.provenance import Provenance
 from webhook.kube.workloads import Owner
-from webhook.probes.audit import grpc_probe
+from webhook.probes.audit.migration import grpc_probe
 from webhook.reports.finding import Finding, Result
 
-FAILURE = grpc_probe.RULE.assess(Result.FAIL, "migratable", "it can migrate", "migrate it")
+FAILURE = grpc_probe.assess(Result.FAIL, "migratable", "it can migrate", "migrate it")
 
 
 def run_of(text):

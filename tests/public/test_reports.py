@@ -16,7 +16,7 @@ from webhook.demo.install import LocalInstall
 from webhook.demo.process import wait_for
 from webhook.kube.client.paths import path
 from webhook.kube.workloads import Owner
-from webhook.probes.audit import grpc_probe
+from webhook.probes.audit.migration import grpc_probe
 from webhook.reports.finding import Finding, Result
 
 KINDS = "policyreports,reports,clusterpolicyreports,clusterreports"
@@ -79,7 +79,7 @@ def test_both_kinds_validate_and_publishing_keeps_them_current(plane):
 
 def test_a_report_past_the_object_limit_is_stored_in_parts(plane):
     space = Space(plane, {})
-    assessment = grpc_probe.RULE.assess(Result.FAIL, "migratable", "x" * 200)
+    assessment = grpc_probe.assess(Result.FAIL, "migratable", "x" * 200)
     report = Report([Finding(Owner(space.name, "Pod", f"p{n}"), assessment) for n in range(5000)])
     publication = publish(plane.cluster, report, served_kinds(plane.cluster), space.name)
     assert not publication.refusals and publication.actions["created"] >= 6
@@ -95,7 +95,7 @@ def test_sarif_of_a_cluster_validates_and_has_a_path_for_every_result(plane, pub
 
 
 def report_on(space, messages):
-    assessment = grpc_probe.RULE.assess(Result.FAIL, "migratable", "")
+    assessment = grpc_probe.assess(Result.FAIL, "migratable", "")
     return Report(
         [Finding(Owner(space.name, "Pod", name), replace(assessment, cause=text)) for name, text in messages.items()]
     )

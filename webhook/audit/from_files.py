@@ -1,5 +1,6 @@
 """Auditing manifests."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -7,11 +8,10 @@ from dataclasses import replace
 from webhook import names
 from webhook.audit import rules
 from webhook.audit.report import Report
-from webhook.audit.workloads import is_selected
 from webhook.core.checks.subjects import AuditedObject, AuditedPod
 from webhook.core.rules.namespace import NamespaceView
 from webhook.documents.text import FileError
-from webhook.files.audit import binary_use
+from webhook.files.audit import binary_use, in_other_file
 from webhook.files.migrate.migration import Migrator, seeing_files
 from webhook.files.sources.inputs import Inputs
 from webhook.files.sources.interface import Contents
@@ -20,12 +20,14 @@ from webhook.files.sources.objects import service_error
 from webhook.files.sources.resource import Resource
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.selectors import parse_selector
-from webhook.kube.workloads import Owner, replicas_of
-from webhook.probes.audit import grpc_probe
+from webhook.kube.types import Pod, Service
+from webhook.kube.workloads import Owner, is_selected, replicas_of
+from webhook.probes.audit.migration import grpc_probe
 from webhook.reports.finding import Finding, Result
 from webhook.reports.problem import NextStep
-from webhook.topology.audit.label_needs import LabelNeeds
-from webhook.zones.audit.routing import Routing
+from webhook.topology.audit.selectors import LabelNeeds
+from webhook.zones.audit.balance import Balance
+from webhook.zones.audit.services import NamespaceServices, slim_service
 
 Fixes = dict[tuple[Resource, FieldPath], str]
 
@@ -40,7 +42,7 @@ def audit_files(inputs: Inputs, view_of: Callable[[str], NamespaceView], selecto
             if is_selected(resource.data, matches):
                 findings += _audit(inputs, resource, view_of(resource.namespace), fixes)
     if not selector:  # a selector shows only a part
-        findings += _audit_routing(inputs, view_of)
+        findings += _audit_together(inputs, view_of)
         findings += _mentions(inputs, findings)
     findings += map(_broken_file, inputs.errors)
     findings += map(_unread_chart, {use.file: use for use in reversed(inputs.unread_mentions)}.values())
@@ -51,25 +53,23 @@ def _mentions(inputs: Inputs, findings: list[Finding]) -> list[Finding]:
     in_containers = {
         (each.file, each.assessment.image)
         for each in findings
-        if each.assessment.rule == binary_use.RULE and each.assessment.result is Result.WARN
+        if each.assessment.rule == binary_use and each.assessment.result is Result.WARN
     }
     return [
-        Finding(
-            Owner("", "File", f"{use.file}:{use.line}"), binary_use.in_other_file(use), file=use.file, line=use.line
-        )
+        Finding(Owner("", "File", f"{use.file}:{use.line}"), in_other_file(use), file=use.file, line=use.line)
         for use in inputs.unexplained()
         if (use.file, use.image) not in in_containers
     ]
 
 
 def _broken_file(error: FileError) -> Finding:
-    assessment = rules.unreadable.RULE.assess(Result.ERROR, "broken-file", error.cause, "mend the file")
+    assessment = rules.unreadable.assess(Result.ERROR, "broken-file", error.cause, "mend the file")
     return Finding(Owner("", "File", error.file), assessment, file=error.file, line=error.line or 0)
 
 
 def _unread_chart(use: Mention) -> Finding:
     message = "it names grpc_health_probe, and its chart could not be rendered"
-    assessment = rules.unreadable.RULE.assess(Result.ERROR, "unread-chart", message, use.next_step)
+    assessment = rules.unreadable.assess(Result.ERROR, "unread-chart", message, use.next_step)
     return Finding(Owner("", "File", use.file), assessment, file=use.file, line=use.line)
 
 
@@ -78,32 +78,35 @@ def _owner_of(resource: Resource, view: NamespaceView) -> Owner:
     return Owner(view.namespace["metadata"]["name"], obj["kind"], resource.name, str(obj.get("apiVersion") or ""))
 
 
-def _audit_routing(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> Iterator[Finding]:
+def _audit_together(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> Iterator[Finding]:
+    """Runs the rules that compare Services with workloads."""
     resources = {_owner_of(each, view_of(each.namespace)): each for each in inputs.resources()}
-    views = {owner.namespace: view_of(each.namespace) for owner, each in resources.items()}
-    routings = {name: Routing(view, LabelNeeds(view.config.withheld_labels)) for name, view in views.items()}
     parents = {str(dig(each.data, "metadata", "labels", names.ZONE_OF)) for each in resources.values()}
-    for owner in sorted(resources, key=lambda each: each.kind != "Service"):  # Services first
-        resource, routing = resources[owner], routings[owner.namespace]
+    label_needs = LabelNeeds(view_of("").config.withheld_labels, live=False)
+    services: dict[str, dict[Owner, Service]] = defaultdict(dict)
+    templates: list[tuple[Owner, Pod]] = []
+    for owner, resource in resources.items():
         if owner.kind == "Service" and (error := service_error(resource)):
-            if resource.is_service and (
-                owner.name in parents or "podwright.dev/" in str(resource.data.get("metadata"))
-            ):
+            is_ours = owner.name in parents or "podwright.dev/" in str(resource.data.get("metadata"))
+            if resource.is_service and is_ours:
                 yield _broken_file(error)
-        else:
-            templates = {path: template for path, template in resource.templates if path not in resource.loose}
-            routing.label_needs.add_object(owner, resource.data, templates.items())
-            if owner.kind == "Service":
-                routing.add_service(owner, resource.data)
-            for template in templates.values():
-                routing.balance.add_template(owner, owner, template)
-    for routing in routings.values():
-        for assessment in rules.check(routing):
+            continue
+        whole = {path: template for path, template in resource.templates if path not in resource.loose}
+        label_needs.add_object(owner, resource.data, whole.items())
+        templates += [(owner, template) for template in whole.values()]
+        if owner.kind == "Service" and (service := slim_service(owner.name, resource.data)):
+            services[owner.namespace][owner] = service
+    namespaces = {name: NamespaceServices(view_of(name), each) for name, each in services.items()}
+    balances = {name: Balance(each) for name, each in namespaces.items()}
+    for owner, template in templates:
+        if owner.namespace in balances:
+            balances[owner.namespace].add_template(owner, owner, template)
+    for subject in label_needs, *namespaces.values(), *balances.values():
+        for assessment in rules.check(subject):
             assert assessment.about
-            owner = assessment.about
-            origin = resources[owner].origin
+            origin = resources[assessment.about].origin
             file, line = origin.locate(assessment.path)
-            yield Finding(owner, assessment, file=file, line=line, link=origin.link(assessment.path))
+            yield Finding(assessment.about, assessment, file=file, line=line, link=origin.link(assessment.path))
 
 
 def _fixes_by_hand(migrator: Migrator, contents: Contents) -> Fixes:
@@ -127,7 +130,7 @@ def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes
             for assessment in rules.check(AuditedPod(template, view))
         ]
     for assessment in assessments:
-        if assessment.rule in (grpc_probe.RULE, binary_use.RULE) and inputs.sets_aside(resource, assessment.path):
+        if assessment.rule in (grpc_probe, binary_use) and inputs.sets_aside(resource, assessment.path):
             continue
         assessment = replace(assessment, cause=resource.origin.cite(assessment.cause))
         if assessment.code == "migratable" and (advice := fixes.get((resource, assessment.path))):

@@ -7,26 +7,29 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from webhook import names
-from webhook.audit.images import images_of
-from webhook.audit.report import Report
-from webhook.audit.rules import pod_owners, refused_pods
-from webhook.probes.audit import grpc_probe, stalled_probe
+from webhook.audit.report import Report, images_of
+from webhook.audit.rules.rejections import pod_owner, refused_pods
+from webhook.probes.audit.failures import stalled_probe
+from webhook.probes.audit.migration import grpc_probe
 from webhook.probes.rules.evidence import Reachability
 from webhook.probes.rules.reasons import Reason
 from webhook.reports.finding import Finding, Result
-from webhook.topology.audit import blocked_labels, late_topology, pod_topology
+from webhook.topology.audit.env import late_topology
+from webhook.topology.audit.metadata import blocked_labels, pod_topology
 
 MOST_STEPS = 4
-_FOR_DOCTOR = (refused_pods.RULE, blocked_labels.RULE, pod_topology.RULE)
+_FOR_DOCTOR = (refused_pods, blocked_labels, pod_topology)
 _RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
 
 
-class Step(NamedTuple):
+class Task(NamedTuple):
+    """Unlike the `NextStep` of one problem, it may cure many findings, and take several commands."""
+
     text: str
     commands: tuple[str, ...] = ()
 
 
-def next_steps(report: Report) -> list[Step]:
+def next_steps(report: Report) -> list[Task]:
     """Harm comes first, and then the way from exec probes to an image without the binary."""
     if report.provenance:
         kinds = [_unread, _stuck_pods, _harm, _other_failures, _verify, _restart, _migrate_live, _opt_in, _remove]
@@ -35,44 +38,44 @@ def next_steps(report: Report) -> list[Step]:
     return list(islice(chain.from_iterable(kind(report) for kind in kinds), MOST_STEPS))
 
 
-def _unread(report: Report) -> Iterator[Step]:
+def _unread(report: Report) -> Iterator[Task]:
     if report.has(Result.ERROR):
-        yield Step("Part of the input was not audited. Fix each finding marked error, then audit again.")
+        yield Task("Part of the input was not audited. Fix each finding marked error, then audit again.")
 
 
-def _stuck_pods(report: Report) -> Iterator[Step]:
+def _stuck_pods(report: Report) -> Iterator[Task]:
     for finding in report.findings:
-        if finding.assessment.rule == stalled_probe.RULE:
+        if finding.assessment.rule == stalled_probe:
             advice, command = finding.assessment.next_step
             text = f"A rewritten probe of {finding.owner.title} never passed. {advice[0].upper()}{advice[1:]}:"
-            yield Step(text, (_command(report, *shlex.split(command)),))
+            yield Task(text, (_command(report, *shlex.split(command)),))
 
 
-def _harm(report: Report) -> Iterator[Step]:
+def _harm(report: Report) -> Iterator[Task]:
     for namespace in _by_namespace(each for each in _failures(report) if each.assessment.rule in _FOR_DOCTOR):
         text = f"Find out why pods in {namespace} are refused, or lack their topology:"
-        yield Step(text, (_command(report, "podwright", "doctor", "-n", namespace),))
+        yield Task(text, (_command(report, "podwright", "doctor", "-n", namespace),))
 
 
-def _other_failures(report: Report) -> Iterator[Step]:
-    with_own_step = (grpc_probe.RULE, stalled_probe.RULE, *_FOR_DOCTOR)
+def _other_failures(report: Report) -> Iterator[Task]:
+    with_own_step = (grpc_probe, stalled_probe, *_FOR_DOCTOR)
     if rules := {each.assessment.rule.id for each in _failures(report) if each.assessment.rule not in with_own_step}:
-        yield Step(f"Fix the failures of {', '.join(sorted(rules))}. Each finding says how.")
+        yield Task(f"Fix the failures of {', '.join(sorted(rules))}. Each finding says how.")
 
 
-def _verify(report: Report) -> Iterator[Step]:
+def _verify(report: Report) -> Iterator[Task]:
     findings = _by_namespace(report.findings)
     for namespace in (each.namespace for each in report.readiness if each.can_move):
         waiting = [each for each in findings[namespace] if _waits_for_mode(each) or _has_wrong_value(each)]
         text = f"Move {namespace} to verified. Only new pods change"
         restart = _restart_command(report, namespace, waiting)
-        yield Step(
+        yield Task(
             text + (", so restart its workloads too:" if restart else ":"),
             (_verified_command(report, namespace), *restart),
         )
 
 
-def _restart(report: Report) -> Iterator[Step]:
+def _restart(report: Report) -> Iterator[Task]:
     moving = {each.namespace for each in report.readiness if each.can_move}
     unproved = _by_namespace(each for each in report.findings if _is_migratable(each) and not _is_proved(each))
     would_change = (each for each in report.findings if _has_wrong_value(each) or _would_become_native(each))
@@ -85,10 +88,10 @@ def _restart(report: Report) -> Iterator[Step]:
         if namespace in unproved:
             text += ". Set the mode verified first, or the restart rewrites probes without proof"
             commands = (_verified_command(report, namespace), *commands)
-        yield Step(f"{text}:", commands)
+        yield Task(f"{text}:", commands)
 
 
-def _migrate_live(report: Report) -> Iterator[Step]:
+def _migrate_live(report: Report) -> Iterator[Task]:
     ready = (
         each
         for each in report.findings
@@ -96,48 +99,46 @@ def _migrate_live(report: Report) -> Iterator[Step]:
     )
     for namespace in _by_namespace(ready):
         text = f"Put the proved probes of {namespace} into your manifests. In their folder, see the diff with:"
-        yield Step(text, (_command(report, "podwright", "migrate", "--verified", "-n", namespace, "-f", "."),))
+        yield Task(text, (_command(report, "podwright", "migrate", "--verified", "-n", namespace, "-f", "."),))
 
 
-def _opt_in(report: Report) -> Iterator[Step]:
+def _opt_in(report: Report) -> Iterator[Task]:
     candidates = _by_namespace(
-        each for each in report.findings if _is_migratable(each) and each.owner.namespace in report.scope.may_opt_in
+        each for each in report.findings if _is_migratable(each) and each.owner.namespace in report.may_opt_in
     )
     if not candidates:
         return
     namespace = max(candidates, key=lambda name: len(candidates[name]))
-    owned = (each for each in _by_namespace(report.findings)[namespace] if each.assessment.rule == pod_owners.RULE)
+    owned = (each for each in _by_namespace(report.findings)[namespace] if each.assessment.rule == pod_owner)
     if owners := sorted({each.owner.title for each in owned if each.assessment.result == Result.WARN}):
-        yield Step(
+        yield Task(
             f"Before {namespace} opts in, read the pod-owner warning on {', '.join(owners)}. doctor cannot test it."
         )
     rehearse = _command(report, "podwright", "doctor", "-n", namespace)
-    yield Step(f"Check that podwright would harm no workload in {namespace}:", (rehearse,))
-    start = "Install podwright. Then opt" if report.scope.needs_install else "Opt"
-    label = _command(
-        report, "kubectl", "label", "namespace", namespace, *report.scope.may_opt_in[namespace], "--overwrite"
-    )
-    yield Step(
+    yield Task(f"Check that podwright would harm no workload in {namespace}:", (rehearse,))
+    start = "Install podwright. Then opt" if report.needs_install else "Opt"
+    label = _command(report, "kubectl", "label", "namespace", namespace, *report.may_opt_in[namespace], "--overwrite")
+    yield Task(
         f"{start} in the namespace {namespace}. A probe changes only once a running pod has proved it:", (label,)
     )
 
 
-def _migrate_files(report: Report) -> Iterator[Step]:
-    if report.scope.files and any(map(_is_migratable, report.findings)):
+def _migrate_files(report: Report) -> Iterator[Task]:
+    if report.file_flags and any(map(_is_migratable, report.findings)):
         text = "See the change to native probes as a diff. Add --write to make it:"
-        yield Step(text, (shlex.join(["podwright", "migrate", *report.scope.files]),))
+        yield Task(text, (shlex.join(["podwright", "migrate", *report.file_flags]),))
 
 
-def _remove(report: Report) -> Iterator[Step]:
+def _remove(report: Report) -> Iterator[Task]:
     images = images_of(report)
     if images and not any(image.blockers for image in images):
         text = "Nothing in this audit needs grpc_health_probe. If an image still has it, run this in its repository:"
         cluster = ["-A"] if report.provenance else []
-        yield Step(text, (_command(report, "podwright", "remove-binary", ".", *cluster),))
+        yield Task(text, (_command(report, "podwright", "remove-binary", ".", *cluster),))
 
 
 def _command(report: Report, *words: str) -> str:
-    return shlex.join([*words, *report.scope.connection])
+    return shlex.join([*words, *report.connection_flags])
 
 
 def _verified_command(report: Report, namespace: str) -> str:
@@ -180,4 +181,4 @@ def _would_become_native(finding: Finding) -> bool:
 
 def _has_wrong_value(finding: Finding) -> bool:
     """Not a container that only lacks variables: nothing shows that it reads them."""
-    return finding.assessment.rule == late_topology.RULE and finding.assessment.code != "env-absent"
+    return finding.assessment.rule == late_topology and finding.assessment.code != "env-absent"

@@ -85,12 +85,12 @@ def audit(
         report = audit_files(inputs, NamespaceViews(inputs.namespaces(), namespace, config).of, selector)
         if "-" not in files:
             reading = {"-f": files, "--values": values, "--set": settings, "--ignore": ignore}
-            report.scope.files = flags(reading | {"-n": [namespace], "--config": [config]})
-            report.scope.files += ["--ignore-external"] * ignore_external
+            report.file_flags = flags(reading | {"-n": [namespace], "--config": [config]})
+            report.file_flags += ["--ignore-external"] * ignore_external
         say(*inputs.notes(), *inputs.set_aside.summary())
         failed = not inputs.found_manifests
     else:
-        from webhook.audit.from_cluster import ClusterAudit
+        from webhook.audit.from_cluster import audit_cluster
         from webhook.core.install.find import find_install
         from webhook.kube.provenance import Provenance
 
@@ -98,9 +98,9 @@ def audit(
         cluster = connection.open()
         scope = None if all_namespaces else namespace or cluster.namespace
         install = find_install(cluster, load_config(config) if config else None)
-        report = ClusterAudit(cluster, install, scope, selector).run()
+        report = audit_cluster(cluster, install, scope, selector)
         report.provenance = Provenance.of(cluster)
-        report.scope.connection = flags(connection.by_flag())
+        report.connection_flags = flags(connection.by_flag())
         say(*(f"note: {note}" for note in install.notes))
         failed = publish and not _publish(cluster, report, scope)
     if selector and not report.findings:

@@ -1,11 +1,11 @@
 """The one table of workload kinds, and finding the pods that an object describes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple, cast
 
-from webhook.kube.objects import AnyObject, FieldPath, dig, labels_of
+from webhook.kube.objects import AnyObject, FieldPath, Strings, dig, labels_of
 from webhook.kube.types import Pod
 
 
@@ -134,3 +134,11 @@ class Owner(NamedTuple):
     @property
     def title(self) -> str:
         return f"{self.kind}/{self.name}"
+
+
+def is_selected(obj: AnyObject, matches: Callable[[Strings], bool]) -> bool:
+    """By its own labels or by its pods', since people write either."""
+    holders = [obj, *(template for _, template in pod_templates(obj))]
+    return any(
+        matches(labels if isinstance(labels := dig(each, "metadata", "labels"), dict) else {}) for each in holders
+    )

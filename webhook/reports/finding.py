@@ -1,4 +1,8 @@
-"""Rules, and what they say."""
+"""The audit's rules, and what they find.
+
+A rule is a pure function that is given one object, such as a pod, and yields assessments of it. The audit makes a
+finding of each assessment, by adding the workload or the file that it belongs to.
+"""
 
 import hashlib
 from collections import Counter
@@ -10,6 +14,8 @@ from typing import Any
 from webhook.kube.objects import FieldPath
 from webhook.kube.workloads import Owner
 from webhook.reports.problem import NextStep, Problem
+
+Check = Callable[[Any], Iterable["Assessment"]]
 
 
 class _Ranked(StrEnum):
@@ -34,15 +40,13 @@ class Severity(_Ranked):
     LOW = "low"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
-    """Its check is pure: one subject in, assessments out."""
-
     id: str  # never changes once released
     severity: Severity
     summary: str
-    looks_at: tuple[type, ...] = ()  # the kinds of subject, from subjects.py, that `check` is given
-    check: Callable[[Any], Iterable["Assessment"]] = lambda _: ()
+    looks_at: tuple[type, ...] = ()  # `check` is given every object of these types
+    check: Check = lambda _: ()
 
     def assess(
         self,
@@ -68,6 +72,11 @@ class Rule:
             path=path,
             about=about,
         )
+
+
+def rule(id: str, severity: Severity, summary: str, *looks_at: type) -> Callable[[Check], Rule]:
+    """Makes a rule of the function that it decorates. The audit runs it once it is in its feature's RULES."""
+    return lambda check: Rule(id, severity, summary, looks_at, check)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from webhook.audit.from_cluster import ClusterAudit
+from webhook.audit.from_cluster import audit_cluster
 from webhook.audit.publish import NO_CRD, publish, served_kinds
 from webhook.config import Config
 from webhook.core.controller import Controller
@@ -67,7 +67,7 @@ class ReportPublisher(Controller):
             return
         ipv6_primary = view.address_family.ipv6_primary
         install = Install(view.config, view.own_namespace, view.evidence.current, ipv6_primary=ipv6_primary)
-        report = ClusterAudit(view.cluster, install).run()
+        report = audit_cluster(view.cluster, install)
         if stop.is_set():
             return
         publication = publish(view.cluster, report, kinds, None)

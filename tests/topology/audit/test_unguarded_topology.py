@@ -8,7 +8,7 @@ from tests.objects import make_pod, make_view, make_workload, owned_by
 from tests.support import Space
 from webhook import names
 from webhook.core.checks.subjects import AuditedPod
-from webhook.topology.audit import unguarded_topology
+from webhook.topology.audit.env import unguarded_topology
 
 READS_ZONE = {"args": ["$(K8S_NODE_ZONE)"]}
 REQUIRE = {names.TOPOLOGY: "require"}
@@ -29,7 +29,7 @@ OPT_IN = "label the namespace podwright.dev/enabled=true podwright.dev/probes=ve
 def test_the_fix_fits_the_cause(config, labels, before_opt_in, fix):
     pod = make_pod(container=READS_ZONE, ownerReferences=owned_by("1"))
     audited = AuditedPod(pod, make_view(config, labels=labels), before_opt_in=before_opt_in)
-    assert [each.next_step.advice for each in unguarded_topology.RULE.check(audited)] == ([fix] if fix else [])
+    assert [each.next_step.advice for each in unguarded_topology.check(audited)] == ([fix] if fix else [])
 
 
 def test_a_workload_with_no_pods_is_told_to_opt_in_and_is_no_bare_pod(install):

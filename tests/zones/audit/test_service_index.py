@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.objects import make_service
-from webhook.zones.audit.service_index import ServiceIndex
+from webhook.zones.audit.services import ServiceIndex
 
 LABELS = st.dictionaries(st.sampled_from("abc"), st.sampled_from(["", "x"]))
 

@@ -8,7 +8,7 @@ from tests.support.interceptor import Interceptor
 from tests.support.routing import GUARDED, add_pods, add_service, install_routing, records
 from tests.support.services import endpoints, set_ready
 from webhook import names
-from webhook.audit.from_cluster import ClusterAudit
+from webhook.audit.from_cluster import audit_cluster
 from webhook.config import Config
 from webhook.core.install.find import Install, find_install
 from webhook.demo.process import wait_for
@@ -35,7 +35,7 @@ def space(install):
 
 def findings(space, cluster=None, install=None, rule="zone-routing"):
     cluster = cluster or space.cluster
-    report = ClusterAudit(cluster, install or find_install(cluster), space.name).run()
+    report = audit_cluster(cluster, install or find_install(cluster), space.name)
     return [each for each in report.findings if each.assessment.rule.id == rule]
 
 

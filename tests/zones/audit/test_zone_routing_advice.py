@@ -7,10 +7,9 @@ import pytest
 from webhook import names
 from webhook.core.install.find import Install
 from webhook.kube.workloads import Owner
-from webhook.topology.audit.label_needs import LabelNeeds
-from webhook.zones.audit import zone_routing, zone_services
-from webhook.zones.audit.guarded import GuardedNamespace, GuardedService
-from webhook.zones.audit.routing import Routing
+from webhook.zones.audit.guarded import GuardedNamespace, GuardedService, zone_routing
+from webhook.zones.audit.per_zone import zone_services
+from webhook.zones.audit.services import NamespaceServices, slim_service
 from webhook.zones.proxies import NodeProxy, Unread
 from webhook.zones.rules.ceilings import LEFT_OUT
 from webhook.zones.rules.clients import ClientPod, Clients, ceilings_by
@@ -36,7 +35,7 @@ def assess(zones="aaabbbccc", clients=None, settings=None, record=None, own_labe
     routed = RoutedService(settings or Settings(), slices, clients or Clients(), 1.5)
     namespace = GuardedNamespace(VIEW, True, labels={OWNER: "guarded"} if own_label else {})
     namespace.services.append(GuardedService(OWNER, routed, **proxies))
-    return list(zone_routing.RULE.check(namespace))
+    return list(zone_routing.check(namespace))
 
 
 @pytest.mark.parametrize(
@@ -97,9 +96,9 @@ def test_auto_is_kept_behind_an_ingress(unread):
 def test_a_guarded_parent_is_told_why_it_serves_all_zones(annotations, spec, advice):
     metadata = {"name": "app", "uid": "1", "annotations": {names.PER_ZONE: "guarded"} | annotations}
     parent = {"metadata": metadata, "spec": {"selector": {"app": "app"}, "ports": [{"port": 80}]} | spec}
-    routing = Routing(VIEW, LabelNeeds(set()), in_scope=True, live=True, zones={"a"})
-    routing.add_service(OWNER, parent)
-    routing.add_service(OWNER._replace(name="app-a"), wanted_service(parent, "a", False, VIEW.config.zones))
-    routing.ready_pods["app"] = routing.ready_by_zone["app"]["a"] = 3
-    [found] = zone_services.RULE.check(routing)
+    services = {OWNER: parent, OWNER._replace(name="app-a"): wanted_service(parent, "a", False, VIEW.config.zones)}
+    slim = {owner: slim_service(owner.name, service) for owner, service in services.items()}
+    namespace = NamespaceServices(VIEW, slim, in_scope=True, live=True, zones={"a"})
+    namespace.ready_pods["app"]["a"] = 3
+    [found] = zone_services.check(namespace)
     assert found.code == "zone-guarded" and advice in found.next_step.advice

@@ -27,7 +27,7 @@ from webhook.probes.rules.reasons import Reason
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.rewrite import rewrite_probes
 from webhook.reports.diagnosis import Diagnosis, Grade, fail, graded, not_checked, warn
-from webhook.topology.audit.blocked_labels import PATCH_CURE
+from webhook.topology.audit.metadata import PATCH_CURE
 from webhook.topology.rules.binding import plan_binding
 from webhook.topology.rules.ownership import OwnerSpec
 from webhook.topology.rules.plan import plan_topology

@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from webhook import names
 from webhook.audit.doctor.dry_run import webhook_answers
-from webhook.audit.from_cluster import ALL_NODES, ClusterAudit
-from webhook.audit.rules import pod_owners, refused_pods, unreadable
+from webhook.audit.from_cluster import ALL_NODES, audit_cluster
+from webhook.audit.rules import unreadable
+from webhook.audit.rules.rejections import pod_owner, refused_pods
 from webhook.core.checks.examination import Examination
 from webhook.core.checks.subjects import AuditedPod
 from webhook.core.rehearsal.causes import own_refusal
@@ -15,21 +16,23 @@ from webhook.core.rules.scope import requires_topology
 from webhook.kube.client.errors import ApiError, Forbidden
 from webhook.kube.objects import dig, seconds
 from webhook.kube.workloads import Owner
-from webhook.probes.audit import stalled_probe, unreachable_probe
+from webhook.probes.audit.failures import cure, stalled_probe, unreachable_probe
 from webhook.reports.diagnosis import Diagnosis, Grade, fail, first_few, graded, not_checked, ok, skip
 from webhook.reports.finding import Assessment, Finding, Result
 from webhook.reports.problem import NextStep
-from webhook.topology.audit import blocked_labels, daemon_sets, pod_topology, withheld_label
+from webhook.topology.audit.metadata import blocked_labels, pod_topology
+from webhook.topology.audit.nodes import blocked_daemonset
+from webhook.topology.audit.selectors import withheld_label
 
 LABELS_DUE_AFTER = 60
 _HARMS = (
-    refused_pods.RULE,
-    stalled_probe.RULE,
-    unreachable_probe.RULE,
-    blocked_labels.RULE,
-    withheld_label.RULE,
-    daemon_sets.RULE,
-    pod_owners.RULE,
+    refused_pods,
+    stalled_probe,
+    unreachable_probe,
+    blocked_labels,
+    withheld_label,
+    blocked_daemonset,
+    pod_owner,
 )
 
 
@@ -44,13 +47,13 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     overdue: dict[Owner, str] = {}
 
     def note(owner: Owner, audited: AuditedPod, assessments: list[Assessment]) -> None:
-        if any(each.rule == stalled_probe.RULE for each in assessments):
+        if any(each.rule == stalled_probe for each in assessments):
             stalled[owner].append(audited.pod["metadata"]["name"])
         for each in assessments:
-            if each.rule == pod_topology.RULE and each.code == "missing" and _is_overdue(exam, audited):
+            if each.rule == pod_topology and each.code == "missing" and _is_overdue(exam, audited):
                 overdue[owner] = each.cause
 
-    report = ClusterAudit(exam.cluster, exam.install, exam.asked_namespace, on_pod=note).run()
+    report = audit_cluster(exam.cluster, exam.install, exam.asked_namespace, on_pod=note)
     findings = [each for each in report.findings if each.owner.namespace in exam.examined_namespaces]
     found = [_harm(exam, each, stalled[each.owner]) for each in findings if each.assessment.rule in _HARMS]
     found += _closed_namespaces(exam)
@@ -58,9 +61,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
         logs = f"{exam.kubectl} logs deployment/podwright"
         fix = NextStep(f"see {logs}, and podwright doctor -n {owner.namespace}", logs)
         found.append(fail(f"after more than a minute, {message}", fix, _title(owner)))
-    gaps = [
-        f"{each.owner.name}: {each.assessment.cause}" for each in findings if each.assessment.rule == unreadable.RULE
-    ]
+    gaps = [f"{each.owner.name}: {each.assessment.cause}" for each in findings if each.assessment.rule == unreadable]
     gaps += [each.assessment.cause for each in report.findings if each.owner == ALL_NODES]
     if gaps:
         found.append(not_checked(first_few(gaps)))
@@ -86,8 +87,8 @@ def _closed_namespaces(exam: Examination) -> Iterator[Diagnosis]:
 def _harm(exam: Examination, finding: Finding, stalled_pods: list[str]) -> Diagnosis:
     owner, assessment = finding.owner, finding.assessment
     fix = assessment.next_step
-    if assessment.rule == stalled_probe.RULE:
-        fix = stalled_probe.cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod")
+    if assessment.rule == stalled_probe:
+        fix = cure(owner.namespace, stalled_pods, exam.install.config, bare=owner.kind == "Pod")
     elif assessment.code == "cause-unknown":
         fix = NextStep("see the rehearsal below")
     subject = f"{_title(owner)} {assessment.subject}".rstrip()

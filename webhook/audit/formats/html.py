@@ -7,10 +7,10 @@ from importlib.resources import files
 
 import jinja2
 
-from webhook.audit.images import images_of
 from webhook.audit.next_steps import next_steps
-from webhook.audit.report import Report
-from webhook.probes.audit import grpc_probe, stalled_probe
+from webhook.audit.report import Report, images_of
+from webhook.probes.audit.failures import stalled_probe
+from webhook.probes.audit.migration import grpc_probe
 from webhook.reports.finding import tally
 
 _STAGES = {
@@ -25,10 +25,10 @@ _HARM = {"never-passed": "never passed"}
 def render(report: Report) -> str:
     progress: dict[str, Counter[str]] = defaultdict(Counter)
     for finding in report.findings:
-        if finding.assessment.rule == grpc_probe.RULE:
+        if finding.assessment.rule == grpc_probe:
             reason = finding.assessment.code
             progress[finding.owner.namespace][reason if reason in _STAGES else "kept"] += 1
-        elif finding.assessment.rule == stalled_probe.RULE:
+        elif finding.assessment.rule == stalled_probe:
             progress[finding.owner.namespace]["never-passed"] += 1
     page, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.js"))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)

@@ -1,8 +1,7 @@
 """`audit -o table`."""
 
 from webhook.audit.formats import folded
-from webhook.audit.images import images_of
-from webhook.audit.report import Report
+from webhook.audit.report import Report, images_of
 from webhook.reports.finding import Finding, Result, tally
 from webhook.reports.layout import columns, stdout_width, wrap
 

@@ -1,56 +1,28 @@
-"""The registry. A new rule is a file here, an entry in RULES and a section in docs/reference/audit.md."""
+"""All of the audit's rules: each feature's own, and those in this folder, which span the features."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from webhook.audit.rules import dependents, pod_owners, refused_pods, unreadable
-from webhook.core.checks.subjects import AuditedDaemonSet, AuditedNode, AuditedObject, AuditedPod, DeniedController
-from webhook.files.audit import binary_use
+from webhook.audit.rules.dependents import depends_on_podwright
+from webhook.audit.rules.rejections import pod_owner, refused_pods
+from webhook.core.checks.subjects import AuditedPod
+from webhook.files import audit as files
 from webhook.kube.objects import containers_of
 from webhook.kube.types import Pod
-from webhook.probes.audit import grpc_probe, leftovers, stalled_probe, unreachable_probe
-from webhook.reports.finding import Assessment
-from webhook.topology.audit import (
-    blocked_labels,
-    daemon_sets,
-    late_topology,
-    node_facts,
-    pod_topology,
-    selectors,
-    unguarded_topology,
-    withheld_label,
-)
-from webhook.zones.audit import zone_balance, zone_routing, zone_services
-from webhook.zones.audit.guarded import GuardedNamespace
-from webhook.zones.audit.routing import Routing
+from webhook.probes import audit as probes
+from webhook.reports.finding import Assessment, Rule, Severity
+from webhook.topology import audit as topology
+from webhook.zones import audit as zones
 
-Subject = AuditedPod | AuditedDaemonSet | AuditedObject | AuditedNode | DeniedController | Routing | GuardedNamespace
+# It has no check: the code that reads files and clusters reports under it.
+unreadable = Rule("unreadable", Severity.HIGH, "What could not be read was not audited.")
 
-RULES = (
-    grpc_probe.RULE,
-    stalled_probe.RULE,
-    unreachable_probe.RULE,
-    refused_pods.RULE,
-    blocked_labels.RULE,
-    pod_owners.RULE,
-    dependents.RULE,
-    pod_topology.RULE,
-    late_topology.RULE,
-    daemon_sets.RULE,
-    binary_use.RULE,
-    leftovers.RULE,
-    selectors.RULE,
-    withheld_label.RULE,
-    unguarded_topology.RULE,
-    zone_routing.RULE,
-    zone_services.RULE,
-    zone_balance.RULE,
-    node_facts.RULE,
-    unreadable.RULE,
-)
+_SPANNING_FEATURES = (refused_pods, pod_owner, depends_on_podwright, unreadable)
+RULES = (*_SPANNING_FEATURES, *probes.RULES, *topology.RULES, *files.RULES, *zones.RULES)
 
 
-def check(subject: Subject) -> Iterator[Assessment]:
+def check(subject: object) -> Iterator[Assessment]:
+    """Runs every rule that looks at this type of object."""
     for rule in RULES:
         if isinstance(subject, rule.looks_at):
             for assessment in rule.check(subject):

@@ -13,16 +13,24 @@ from webhook.kube.objects import AnyObject, containers_of, dig, labels_of
 from webhook.kube.types import Container
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.stalls import is_stalled
-from webhook.reports.finding import Assessment, Result, Rule, Severity
-from webhook.zones.audit.routing import Routing
+from webhook.reports.finding import Assessment, Result, Severity, rule
+from webhook.zones.audit.services import NamespaceServices
 from webhook.zones.rules.managed_services import is_managed, is_pinned
 
 _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['([^']*)'\]")
 _BEFORE_UNINSTALL = "before an uninstall, "
 
 
-def _check(subject: AuditedPod | AuditedObject | Routing) -> Iterator[Assessment]:
-    if isinstance(subject, Routing):
+@rule(
+    "depends-on-podwright",
+    Severity.LOW,
+    "What would change or break if podwright were uninstalled.",
+    AuditedPod,
+    AuditedObject,
+    NamespaceServices,
+)
+def depends_on_podwright(subject: AuditedPod | AuditedObject | NamespaceServices) -> Iterator[Assessment]:
+    if isinstance(subject, NamespaceServices):
         return _of_per_zone_services(subject)
     return _of_pod(subject) if isinstance(subject, AuditedPod) else _of_service(subject.obj, subject.config)
 
@@ -36,17 +44,19 @@ def _of_pod(audited: AuditedPod) -> Iterator[Assessment]:
             "podwright makes this probe native; its manifest still has the exec probe",
             audited.migrate_advice,
         )
-        yield RULE.assess(
+        yield depends_on_podwright.assess(
             Result.WARN, "admission-rewrite", message, fix, found.container["name"], found.kind, found.path
         )
     fix = _BEFORE_UNINSTALL + "get the value another way"
     for path, container in containers_of(pod):
         if used := _references(container, config):
             name = container.get("name") or ""
-            yield RULE.assess(Result.WARN, "env-reference", f"it reads {', '.join(used)}", fix, name, path=path)
+            yield depends_on_podwright.assess(
+                Result.WARN, "env-reference", f"it reads {', '.join(used)}", fix, name, path=path
+            )
     if used := _facts_read(pod["spec"].get("volumes"), config):
         message = f"a volume reads {', '.join(used)}"
-        yield RULE.assess(Result.WARN, "volume-reference", message, fix, path=("spec", "volumes"))
+        yield depends_on_podwright.assess(Result.WARN, "volume-reference", message, fix, path=("spec", "volumes"))
 
 
 def _references(container: Container, config: Config) -> list[str]:
@@ -71,22 +81,15 @@ def _of_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
             f"it selects pods by {', '.join(keys)}",
             _BEFORE_UNINSTALL + "move its clients to another Service",
         )
-        yield RULE.assess(Result.WARN, "service-selector", message, fix, path=("spec", "selector"))
+        yield depends_on_podwright.assess(Result.WARN, "service-selector", message, fix, path=("spec", "selector"))
 
 
-def _of_per_zone_services(routing: Routing) -> Iterator[Assessment]:
+def _of_per_zone_services(namespace: NamespaceServices) -> Iterator[Assessment]:
     """One that serves all zones now counts too, as long as podwright may pin it again."""
-    for owner, service in routing.services.items():
-        if is_managed(service) and (is_pinned(service) or routing.in_scope is not False):
+    for owner, service in namespace.services.items():
+        if is_managed(service) and (is_pinned(service) or namespace.in_scope is not False):
             message = f"it is a per-zone Service of {labels_of(service)[names.ZONE_OF]}, and needs the zone label"
             fix = f"label the namespace {names.ENABLED}=false, and change {names.PER_ZONE} to fallback if it is strict"
-            yield RULE.assess(Result.WARN, "service-selector", message, _BEFORE_UNINSTALL + fix, about=owner)
-
-
-RULE = Rule(
-    id="depends-on-podwright",
-    severity=Severity.LOW,
-    summary="What would change or break if podwright were uninstalled.",
-    looks_at=(AuditedPod, AuditedObject, Routing),
-    check=_check,
-)
+            yield depends_on_podwright.assess(
+                Result.WARN, "service-selector", message, _BEFORE_UNINSTALL + fix, about=owner
+            )

@@ -1,13 +1,11 @@
-"""What a rule can look at. `Routing` and `GuardedNamespace`, which are whole namespaces, have files of their own."""
+"""What the audit gives to the rules of every feature. What only one feature looks at is defined beside its rules."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from webhook.config import Config
-from webhook.core.checks.events import Denial, StepBack
 from webhook.core.rules.namespace import NamespaceView
-from webhook.kube.objects import AnyObject, Object, Strings
-from webhook.kube.types import Node, Pod
+from webhook.kube.objects import AnyObject, Strings
+from webhook.kube.types import Pod
 from webhook.topology.rules.ownership import OwnerSpec
 
 
@@ -34,41 +32,8 @@ class AuditedPod:
 
 
 @dataclass(slots=True)
-class DeniedController:
-    """A controller in scope, some of whose pods admission has refused."""
-
-    denial: Denial | None
-    step_backs: list[StepBack]
-    view: NamespaceView
-    template: Pod | None = None  # known for the built-in kinds, as is `wanted`
-    wanted: int = 0
-    pods: int = 0
-    newest_pod: Pod | None = None
-
-    def add_pod(self, pod: Pod) -> None:
-        self.pods += 1
-        known = [self.newest_pod] if self.newest_pod else []
-        self.newest_pod = max([*known, pod], key=lambda each: each["metadata"]["creationTimestamp"])
-
-
-@dataclass(slots=True)
 class AuditedObject:
     """A workload or a Service."""
 
     obj: AnyObject
     config: Config
-
-
-@dataclass(slots=True)
-class AuditedNode:
-    facts: Strings
-    config: Config
-
-
-@dataclass(slots=True)
-class AuditedDaemonSet:
-    """A live one, in scope."""
-
-    obj: Object
-    view: NamespaceView
-    nodes_lacking_facts: Callable[[], list[Node]]

@@ -1,16 +1,64 @@
-"""How the pods behind each Service that routes by zone lie over the zones, in one namespace."""
+"""Finds workloads behind zone routing whose pods are uneven over the zones, or may become so."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from webhook import names
-from webhook.kube.objects import dig, labels_of
-from webhook.kube.placement import Placement
-from webhook.kube.types import Pod, Service
+from webhook.config import Config
+from webhook.core.trim import node_labels
+from webhook.kube.objects import Strings, as_list, dig, labels_of
+from webhook.kube.placement import NODE_NAME, Placement, Taint, barring_taints
+from webhook.kube.types import Node, Pod, Service
 from webhook.kube.workloads import Owner
-from webhook.zones.audit.service_index import ServiceIndex
+from webhook.reports.finding import Assessment, Result, Severity, rule
+from webhook.zones.audit.services import NamespaceServices, ServiceIndex
 from webhook.zones.rules.scale_down import wants_balance
+from webhook.zones.rules.settings import asks_for_routing, uses_auto, why_left_alone
+
+_SPREAD = f"add a topologySpreadConstraint on {names.ZONE}"
+
+
+class _Candidate(NamedTuple):
+    zone: str
+    labels: Strings
+    taints: tuple[Taint, ...]
+
+
+class OpenZones:
+    """The zones in which the scheduler may put a pod. Whole nodes are large, so they are listed only if it is asked."""
+
+    def __init__(self, list_nodes: Callable[[], Iterable[Node]], config: Config) -> None:
+        self._list_nodes, self._config = list_nodes, config
+        self._by_keys: dict[tuple[str, ...], list[_Candidate]] = {}
+        self._answers: dict[bytes, frozenset[str]] = {}
+
+    def __call__(self, placement: Placement) -> frozenset[str]:
+        fingerprint = placement.fingerprint()
+        if fingerprint not in self._answers:
+            nodes = self._distinct_nodes(placement.keys())
+            self._answers[fingerprint] = frozenset(
+                each.zone for each in nodes if placement.allows(each.labels, each.taints)
+            )
+        return self._answers[fingerprint]
+
+    def _distinct_nodes(self, keys: tuple[str, ...]) -> list[_Candidate]:
+        """Thousands of nodes differ in only a few ways that a placement can see."""
+        if keys not in self._by_keys:
+            distinct = {(each.zone, each.taints, *map(each.labels.get, keys)): each for each in self._nodes}
+            self._by_keys[keys] = list(distinct.values())
+        return self._by_keys[keys]
+
+    @cached_property
+    def _nodes(self) -> list[_Candidate]:
+        nodes = []
+        for node in self._list_nodes():
+            labels = {**node_labels(node), NODE_NAME: node["metadata"]["name"]}
+            if zone := self._config.facts_of(labels).get(names.ZONE):
+                nodes.append(_Candidate(zone, labels, barring_taints(dict(node))))
+        return nodes
 
 
 @dataclass(slots=True)
@@ -47,14 +95,18 @@ class Backends:
 
 
 class Balance:
+    """How the pods behind each Service that routes by zone lie over the zones, in one namespace."""
+
     def __init__(
-        self, services: dict[Owner, Service], open_zones: Callable[[Placement], frozenset[str]] | None
+        self, namespace: NamespaceServices, open_zones: OpenZones | None = None, *, is_guarding: bool = False
     ) -> None:
+        """`is_guarding`: podwright writes the hints for the Services here that ask for it."""
         by_selector: dict[frozenset[tuple[str, str]], Owner] = {}  # Services that select alike are judged once
-        for owner, service in services.items():
-            by_selector.setdefault(frozenset((service["spec"].get("selector") or {}).items()), owner)
+        for owner, service in namespace.services.items():
+            if _needs_even_pods(service, namespace, is_guarding):
+                by_selector.setdefault(frozenset((service["spec"].get("selector") or {}).items()), owner)
         self.backends = {owner.name: Backends(owner) for owner in by_selector.values()}
-        self._index = ServiceIndex(services[owner] for owner in by_selector.values())
+        self._index = ServiceIndex(namespace.services[owner] for owner in by_selector.values())
         self._open_zones = open_zones
         self._workloads: dict[Owner, RoutedWorkload] = {}
 
@@ -90,6 +142,64 @@ class Balance:
         return [self.backends[each["metadata"]["name"]] for each in self._index.selecting(labels_of(pod))]
 
 
+def _needs_even_pods(service: Service, namespace: NamespaceServices, is_guarding: bool) -> bool:
+    if names.ZONE_OF in labels_of(service):  # a per-zone Service is judged through its parent
+        return False
+    if uses_auto(service) or namespace.is_parent(service):
+        return True
+    # A guarded Service's pods should lie like its clients, not evenly. The rule zone-routing judges that.
+    is_guarded = is_guarding and asks_for_routing(service, namespace.view.namespace) and not why_left_alone(service)
+    return service["spec"].get("trafficDistribution") not in (None, "PreferSameNode") and not is_guarded
+
+
 def _spreads(template: Pod) -> bool:
-    rules = [dig(template, "spec", "topologySpreadConstraints"), dig(template, "spec", "affinity", "podAntiAffinity")]
-    return names.ZONE in str(rules)
+    anti_affinity = dig(template, "spec", "affinity", "podAntiAffinity")
+    preferred = as_list(dig(anti_affinity, "preferredDuringSchedulingIgnoredDuringExecution"))
+    terms = [
+        *as_list(dig(template, "spec", "topologySpreadConstraints")),
+        *as_list(dig(anti_affinity, "requiredDuringSchedulingIgnoredDuringExecution")),
+        *(dig(each, "podAffinityTerm") for each in preferred),
+    ]
+    return any(dig(term, "topologyKey") == names.ZONE for term in terms)
+
+
+@rule("zone-balance", Severity.MEDIUM, "A workload behind zone routing should stay even over the zones.", Balance)
+def zone_balance(balance: Balance) -> Iterator[Assessment]:
+    once: dict[tuple[Owner | None, str], Assessment] = {}  # a workload may be behind several Services
+    for backends in balance.backends.values():
+        for each in *_not_spread(backends), *_uneven(backends):
+            once.setdefault((each.about, each.code), each)
+    yield from once.values()
+
+
+def _not_spread(backends: Backends) -> Iterator[Assessment]:
+    message = f"the Service {backends.service.name} routes by zone, but nothing spreads these pods over the zones"
+    for workload in backends.workloads:
+        if workload.has_choice_of_zone and not workload.spreads and not workload.idle:
+            yield zone_balance.assess(Result.WARN, "no-spread", message, _SPREAD, about=workload.top)
+
+
+def _uneven(backends: Backends) -> Iterator[Assessment]:
+    pods = backends.pods_by_zone
+    zones = {zone for workload in backends.workloads for zone in workload.zones_to_fill}
+    if not _is_uneven(pods, zones):
+        return
+    message = f"the Service {backends.service.name} routes by zone, and the pods are uneven: "
+    message += ", ".join(f"{zone} {pods[zone]}" for zone in sorted(zones | pods.keys()))
+    causes = [each for each in backends.workloads if _is_uneven(each.pods_by_zone, each.zones_to_fill)]
+    for workload in causes:
+        fix = "restart the workload"
+        if workload.name.kind != "StatefulSet" and not workload.balanced:  # a StatefulSet ignores deletion costs
+            fix += f" with the annotation {names.SCALE_DOWN}: balanced"
+        if workload.zones_to_fill - workload.pods_by_zone.keys():
+            fix += ", and check that its pods may run in every zone"
+        yield zone_balance.assess(Result.WARN, "uneven", message, fix, about=workload.top)
+    if not causes:
+        fix = "scale the workloads behind this Service, so that each zone has as many pods as the others"
+        yield zone_balance.assess(Result.WARN, "uneven", message, fix, about=backends.service)
+
+
+def _is_uneven(pods: Counter[str], open_zones: Set[str]) -> bool:
+    """Whether moving a pod would help. A closed zone can have too many pods, but not too few."""
+    most = max(pods.values(), default=0)
+    return any(most - pods[zone] > 1 for zone in open_zones)

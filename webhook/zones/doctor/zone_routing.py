@@ -20,8 +20,7 @@ from webhook.kube.workloads import Owner
 from webhook.reports.diagnosis import Diagnosis, Grade, fail, first_few, graded, not_checked, ok, skip
 from webhook.reports.finding import Result
 from webhook.reports.problem import NextStep
-from webhook.zones.audit import zone_routing
-from webhook.zones.audit.guarded import GuardedNamespace, GuardedService, survey_services
+from webhook.zones.audit.guarded import GuardedNamespace, GuardedService, survey_services, zone_routing
 from webhook.zones.rules.patches import hint_operations
 from webhook.zones.rules.settings import GUARDED, read_settings
 from webhook.zones.rules.slices import read_slice
@@ -43,7 +42,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     findings = [
         each
         for namespace in namespaces
-        for each in zone_routing.RULE.check(namespace)
+        for each in zone_routing.check(namespace)
         if each.code == "hints-unread" or (each.result is Result.WARN and each.code not in LEFT_TO_THE_AUDIT)
     ]
     for each in sorted(findings, key=lambda each: each.result.rank)[:MOST_SHOWN]:

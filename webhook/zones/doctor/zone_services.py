@@ -13,9 +13,8 @@ from webhook.kube.types import Service
 from webhook.kube.workloads import Owner
 from webhook.reports.diagnosis import Diagnosis, fail, not_checked, ok, warn
 from webhook.reports.finding import Result
-from webhook.topology.audit.label_needs import LabelNeeds
-from webhook.zones.audit import zone_services
-from webhook.zones.audit.routing import Routing
+from webhook.zones.audit.per_zone import zone_services
+from webhook.zones.audit.services import NamespaceServices, slim_service
 from webhook.zones.rules.managed_services import is_managed, wanted_service
 from webhook.zones.rules.per_zone_services import why_not_splittable
 
@@ -57,17 +56,20 @@ def _services_by_namespace(exam: Examination) -> dict[str, list[Service]]:
 def _faults(exam: Examination, name: str, services: list[Service], node_zones: dict[str, str]) -> list[Diagnosis]:
     namespace = exam.asked or exam.cluster.get(path("namespaces", name=name))
     in_scope = exam.install.known_scope(namespace)
-    routing = Routing(exam.install.of_namespace(namespace), LabelNeeds(set()), in_scope, live=True)
-    routing.zones = set(node_zones.values()) - {""}
-    for service in services:
-        routing.add_service(Owner(name, "Service", service["metadata"]["name"], "v1"), service)
-    for workload, pod in Inventory.of(exam.cluster, name).pods():
-        routing.add_pod(workload, pod, node_zones.get(pod["spec"].get("nodeName", ""), ""))
+    slim = {
+        Owner(name, "Service", each["metadata"]["name"], "v1"): kept
+        for each in services
+        if (kept := slim_service(each["metadata"]["name"], each))
+    }
+    zones = set(node_zones.values()) - {""}
+    audited = NamespaceServices(exam.install.of_namespace(namespace), slim, in_scope, live=True, zones=zones)
+    for _, pod in Inventory.of(exam.cluster, name).pods():
+        audited.add_pod(pod, node_zones.get(pod["spec"].get("nodeName", ""), ""))
     return [
         (fail if each.result is Result.FAIL else warn)(
             each.cause, each.next_step, f"Service/{each.about.name} in {name}"
         )
-        for each in sorted(zone_services.RULE.check(routing), key=lambda each: each.result.rank)
+        for each in sorted(zone_services.check(audited), key=lambda each: each.result.rank)
         if each.about
     ]
 

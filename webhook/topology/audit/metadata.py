@@ -1,11 +1,13 @@
-"""Compares a bound pod's labels and annotations with its node's facts."""
+"""Rules on the labels and annotations that carry a node's facts on a pod."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
+from webhook import names
+from webhook.core.checks.events import LABELS_REFUSED, METADATA_FIGHT
 from webhook.core.checks.subjects import AuditedPod
 from webhook.kube.objects import annotations_of, labels_of
-from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.reports.finding import Assessment, Result, Severity, rule
 from webhook.topology.rules.ownership import owned_labels
 from webhook.topology.rules.plan import plan_topology
 from webhook.topology.rules.record import read_record
@@ -33,7 +35,9 @@ _REASONS: dict[str, tuple[Result, str, str]] = {
 }
 
 
-def _check(audited: AuditedPod) -> Iterator[Assessment]:
+@rule("pod-topology", Severity.HIGH, "A pod in scope should carry its node's facts.", AuditedPod)
+def pod_topology(audited: AuditedPod) -> Iterator[Assessment]:
+    """Compares a bound pod's labels and annotations with its node's facts."""
     pod, facts, config = audited.pod, audited.facts, audited.view.config
     if facts is None:
         return
@@ -61,13 +65,27 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
         result, message, fix = _REASONS[reason]
         if reason == "other-writer" and not config.topology.labels:
             fix = "add a fact with a key of your own to the config, and read that"
-        yield RULE.assess(result, reason, "the pod " + message.format(", ".join(found)), fix)
+        yield pod_topology.assess(result, reason, "the pod " + message.format(", ".join(found)), fix)
 
 
-RULE = Rule(
-    id="pod-topology",
-    severity=Severity.HIGH,
-    summary="A pod in scope should carry its node's facts.",
-    looks_at=(AuditedPod,),
-    check=_check,
-)
+_OPT_OUT = f"or annotate the pod template with {names.TOPOLOGY}: skip"
+PATCH_CURE = f"exempt podwright's ServiceAccount from the policy and wait up to five minutes, {_OPT_OUT}"
+_BY_EVENT = {
+    LABELS_REFUSED: ("labels-refused", PATCH_CURE),
+    METADATA_FIGHT: ("metadata-fight", f"make the other writer leave these keys alone, {_OPT_OUT}"),
+}
+
+
+@rule("blocked-labels", Severity.HIGH, "Nothing should refuse or undo podwright's labels and annotations.", AuditedPod)
+def blocked_labels(audited: AuditedPod) -> Iterator[Assessment]:
+    """Finds pods that lack their facts because something refuses or undoes the label controller's writes."""
+    if audited.events and audited.facts is not None and _lacks_metadata(audited):
+        for event, message in audited.events.items():
+            reason, fix = _BY_EVENT[event]
+            yield blocked_labels.assess(Result.FAIL, reason, message, fix)
+
+
+def _lacks_metadata(audited: AuditedPod) -> bool:
+    topology = pod_topology.check(audited)
+    unlabelled = audited.view.config.topology.labels and names.LABELLED not in labels_of(audited.pod)
+    return unlabelled or any(each.result == Result.FAIL for each in topology)

@@ -9,9 +9,9 @@ from webhook.core.rules.scope import is_excluded, namespace_skips_topology, opt_
 from webhook.kube.objects import Object, annotations_of, dig, labels_of
 from webhook.kube.types import Service
 from webhook.kube.workloads import Owner
-from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.reports.finding import Assessment, Result, Severity, rule
 from webhook.reports.problem import NextStep
-from webhook.zones.audit.routing import Routing
+from webhook.zones.audit.services import NamespaceServices
 from webhook.zones.rules.managed_services import is_guarded, is_managed, is_pinned, is_strict
 from webhook.zones.rules.per_zone_services import shared_spec, why_not_splittable
 from webhook.zones.rules.settings import read_settings
@@ -20,41 +20,47 @@ _EMIT = "run podwright zones --emit-services again"
 _SPREAD = "add or spread replicas"
 
 
-def _check(routing: Routing) -> Iterator[Assessment]:
-    for owner, parent in routing.services.items():
-        if names.PER_ZONE in annotations_of(parent) and (impossible := _impossible(parent, routing)):
+@rule(
+    "zone-services",
+    Severity.HIGH,
+    "Every zone should have a Service that follows its parent and has an endpoint.",
+    NamespaceServices,
+)
+def zone_services(namespace: NamespaceServices) -> Iterator[Assessment]:
+    for owner, parent in namespace.services.items():
+        if names.PER_ZONE in annotations_of(parent) and (impossible := _impossible(parent, namespace)):
             yield replace(impossible, about=owner)
-        elif names.PER_ZONE in annotations_of(parent) or routing.children_of(owner.name):
-            yield from _check_parent(owner, parent, routing)
+        elif namespace.is_parent(parent):
+            yield from _check_parent(owner, parent, namespace)
 
 
-def _impossible(parent: Service, routing: Routing) -> Assessment | None:
+def _impossible(parent: Service, namespace: NamespaceServices) -> Assessment | None:
     if obstacle := why_not_splittable(parent):
         message = f"it asks for per-zone Services, but {obstacle}"
-        return RULE.assess(Result.FAIL, "impossible", message, f"mend it, or remove {names.PER_ZONE}")
-    if not routing.view.config.topology.labels:
+        return zone_services.assess(Result.FAIL, "impossible", message, f"mend it, or remove {names.PER_ZONE}")
+    if not namespace.view.config.topology.labels:
         message = "it asks for per-zone Services, but topology.labels is false, and they select on the zone label"
         fix = f"set topology.labels and zones.services to true in the config, or remove {names.PER_ZONE}"
-        return RULE.assess(Result.FAIL, "impossible", message, fix)
+        return zone_services.assess(Result.FAIL, "impossible", message, fix)
     return None
 
 
-def _check_parent(owner: Owner, parent: Service, routing: Routing) -> Iterator[Assessment]:
-    children, asks = routing.children_of(owner.name), names.PER_ZONE in annotations_of(parent)
-    fix = _how_to_get_served(owner.name, routing) if asks else _EMIT
-    missing = sorted(routing.zones - {labels_of(each).get(names.ZONE) for each in children.values()})
+def _check_parent(owner: Owner, parent: Service, namespace: NamespaceServices) -> Iterator[Assessment]:
+    children, asks = namespace.children_of(owner.name), names.PER_ZONE in annotations_of(parent)
+    fix = _how_to_get_served(owner.name, namespace) if asks else _EMIT
+    missing = sorted(namespace.zones - {labels_of(each).get(names.ZONE) for each in children.values()})
     if missing and (asks or not all(map(is_managed, children.values()))):
         message = f"{', '.join(missing)} {'has' if len(missing) == 1 else 'have'} no Service"
-        yield RULE.assess(Result.FAIL, "zone-missing", message, fix, about=owner)
+        yield zone_services.assess(Result.FAIL, "zone-missing", message, fix, about=owner)
     for name, child in children.items():
-        if routing.live and asks != is_managed(child):
+        if namespace.live and asks != is_managed(child):
             yield _not_managed(name) if asks else _left_over(name)
         elif fields := _drifted_fields(child, parent):
             message = f"it differs from {owner.name} in {', '.join(sorted(fields))}"
-            yield RULE.assess(Result.FAIL, "drifted", message, fix, about=name)
-        elif asks and routing.in_scope is False:
-            yield replace(_out_of_scope(child, parent, routing), about=name)
-        elif routing.live and (empty := _empty_zone(child, parent, routing)):
+            yield zone_services.assess(Result.FAIL, "drifted", message, fix, about=name)
+        elif asks and namespace.in_scope is False:
+            yield replace(_out_of_scope(child, parent, namespace), about=name)
+        elif namespace.live and (empty := _empty_zone(child, parent, namespace)):
             yield replace(empty, about=name)
 
 
@@ -62,26 +68,32 @@ def _not_managed(child: Owner) -> Assessment:
     message = f"its parent has the annotation {names.PER_ZONE}, but podwright did not make it, and leaves it alone"
     label = f"{names.MANAGED_BY}={names.INSTALL_NAME}"
     command = shlex.join(["kubectl", "-n", child.namespace, "label", "service", child.name, label, "--overwrite"])
-    return RULE.assess(Result.FAIL, "not-managed", message, NextStep("let podwright manage it", command), about=child)
+    return zone_services.assess(
+        Result.FAIL, "not-managed", message, NextStep("let podwright manage it", command), about=child
+    )
 
 
 def _left_over(child: Owner) -> Assessment:
     command = shlex.join(["kubectl", "-n", child.namespace, "delete", "service", child.name])
     fix = NextStep("once no client calls it", command)
-    return RULE.assess(Result.WARN, "left-over", "its parent no longer asks for per-zone Services", fix, about=child)
+    return zone_services.assess(
+        Result.WARN, "left-over", "its parent no longer asks for per-zone Services", fix, about=child
+    )
 
 
-def _how_to_get_served(parent_name: str, routing: Routing) -> str:
-    if routing.in_scope is False:
-        return _how_to_opt_in(routing)
+def _how_to_get_served(parent_name: str, namespace: NamespaceServices) -> str:
+    if namespace.in_scope is False:
+        return _how_to_opt_in(namespace)
     events = f"see the Events of the Service {parent_name}"
-    return events if routing.view.config.zones.services else f"set the chart value config.zones.services, and {events}"
+    return (
+        events if namespace.view.config.zones.services else f"set the chart value config.zones.services, and {events}"
+    )
 
 
-def _how_to_opt_in(routing: Routing) -> str:
-    if is_excluded(routing.view.namespace, routing.view.config):
+def _how_to_opt_in(namespace: NamespaceServices) -> str:
+    if is_excluded(namespace.view.namespace, namespace.view.config):
         return "take the namespace out of the config's excludeNamespaces"
-    labels = " ".join(opt_in_labels(routing.view.namespace, routing.view.config))
+    labels = " ".join(opt_in_labels(namespace.view.namespace, namespace.view.config))
     return f"bring the namespace into scope: label it {labels}"
 
 
@@ -94,40 +106,42 @@ def _drifted_fields(child: Service, parent: Service) -> set[str]:
     return fields
 
 
-def _out_of_scope(child: Service, parent: Service, routing: Routing) -> Assessment:
+def _out_of_scope(child: Service, parent: Service, namespace: NamespaceServices) -> Assessment:
     if not is_pinned(child):
-        fix = f"to limit it to its zone again, {_how_to_opt_in(routing)}"
-        return RULE.assess(Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix)
+        fix = f"to limit it to its zone again, {_how_to_opt_in(namespace)}"
+        return zone_services.assess(
+            Result.WARN, "out-of-scope", "the namespace is not in scope, so it serves all zones", fix
+        )
     message = "the namespace is not in scope, so podwright gives new pods no zone label, and this Service selects on it"
     if is_strict(parent):
-        fix = f"annotate {parent['metadata']['name']} with {names.PER_ZONE}=fallback, or {_how_to_opt_in(routing)}"
+        fix = f"annotate {parent['metadata']['name']} with {names.PER_ZONE}=fallback, or {_how_to_opt_in(namespace)}"
     else:
         fix = f"a running podwright makes it serve all zones; by hand, take {names.ZONE} out of its selector"
-    return RULE.assess(Result.FAIL, "out-of-scope", message, fix)
+    return zone_services.assess(Result.FAIL, "out-of-scope", message, fix)
 
 
-def _empty_zone(child: Service, parent: Service, routing: Routing) -> Assessment | None:
+def _empty_zone(child: Service, parent: Service, namespace: NamespaceServices) -> Assessment | None:
     """A parent with no ready pod, as when it is scaled to zero, is no fault of the zones."""
     zone, parent_name = labels_of(child).get(names.ZONE, ""), parent["metadata"]["name"]
-    is_served = is_pinned(child) and routing.ready_pods[child["metadata"]["name"]]
-    if is_served or zone not in routing.zones or not routing.ready_pods[parent_name]:
+    is_served = is_pinned(child) and namespace.ready_pods[child["metadata"]["name"]].total()
+    ready = namespace.ready_pods[parent_name]
+    if is_served or zone not in namespace.zones or not ready:
         return None
     result, effect = (Result.FAIL, "has no endpoints") if is_pinned(child) else (Result.WARN, "serves all zones")
     if is_guarded(parent) and not is_pinned(child) and (unknown := _unknown_clients(parent)):
         return unknown
-    if is_guarded(parent) and not is_pinned(child) and (here := routing.ready_by_zone[parent_name][zone]):
-        total = routing.ready_pods[parent_name]
-        message = f"it is guarded and serves all zones; {zone} has {here} of {total} ready pods"
+    if is_guarded(parent) and not is_pinned(child) and ready[zone]:
+        message = f"it is guarded and serves all zones; {zone} has {ready[zone]} of {ready.total()} ready pods"
         fix = f"see the ZoneFallback Event of the Service {parent_name}; if the zone has too few pods, {_SPREAD}"
-        return RULE.assess(result, "zone-guarded", message, fix)
-    if routing.ready_by_zone[parent_name][zone]:
+        return zone_services.assess(result, "zone-guarded", message, fix)
+    if ready[zone]:
         cause = "lack the zone label" if is_pinned(child) else "lack the zone label, or have only just turned ready"
         message = f"the ready pods in {zone} {cause}, so it {effect}"
-        return RULE.assess(result, "zone-empty", message, _how_to_get_the_label(routing))
+        return zone_services.assess(result, "zone-empty", message, _how_to_get_the_label(namespace))
     fix = _SPREAD
     if is_pinned(child) and names.PER_ZONE in annotations_of(parent) and not is_strict(parent):
-        fix = f"podwright should have made it fall back: {_how_to_get_served(parent_name, routing)}"
-    return RULE.assess(result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
+        fix = f"podwright should have made it fall back: {_how_to_get_served(parent_name, namespace)}"
+    return zone_services.assess(result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
 
 
 def _unknown_clients(parent: Service) -> Assessment | None:
@@ -143,15 +157,15 @@ def _unknown_clients(parent: Service) -> Assessment | None:
     else:
         cause, fix = f"{name} names none", f"name them with the annotation {names.CLIENTS} on the Service {name}"
     message = f"it is guarded and serves all zones, because its clients are unknown: {cause}"
-    return RULE.assess(Result.WARN, "zone-guarded", message, fix)
+    return zone_services.assess(Result.WARN, "zone-guarded", message, fix)
 
 
-def _how_to_get_the_label(routing: Routing) -> str:
-    if not routing.view.config.topology.labels:
+def _how_to_get_the_label(namespace: NamespaceServices) -> str:
+    if not namespace.view.config.topology.labels:
         return "set topology.labels: true in the config"
-    if routing.in_scope is False:
-        return _how_to_opt_in(routing)
-    if namespace_skips_topology(routing.view.namespace):
+    if namespace.in_scope is False:
+        return _how_to_opt_in(namespace)
+    if namespace_skips_topology(namespace.view.namespace):
         return f"remove the namespace's label {names.TOPOLOGY}=skip"
     return f"remove {names.TOPOLOGY}: skip from the pods if they have it, or see the rule pod-topology"
 
@@ -163,12 +177,3 @@ def _comparable(service: Service) -> Object:
     spec["publishNotReadyAddresses"] = bool(spec.get("publishNotReadyAddresses"))
     spec["ports"] = [{"protocol": "TCP", "targetPort": port.get("port"), **port} for port in spec.get("ports", ())]
     return spec
-
-
-RULE = Rule(
-    id="zone-services",
-    severity=Severity.HIGH,
-    summary="Every zone should have a Service that follows its parent and has an endpoint.",
-    looks_at=(Routing,),
-    check=_check,
-)

@@ -7,20 +7,23 @@ from dataclasses import replace
 from webhook import names
 from webhook.core.checks.subjects import AuditedPod
 from webhook.kube.objects import PROBE_KINDS, annotations_of, long_running_containers
-from webhook.probes.audit.unreachable_probe import failing_probes
+from webhook.probes.audit.failures import failing_probes
 from webhook.probes.rules.evidence import Reachability
 from webhook.probes.rules.reasons import Reason, ReasonClass
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.stalls import is_stalled
 from webhook.probes.rules.verdict import Verdict, judge_probes
-from webhook.reports.finding import Assessment, Result, Rule, Severity
+from webhook.reports.finding import Assessment, Result, Severity, rule
 from webhook.reports.problem import NextStep
 
 _NO_OPT_OUT = (None, "migrate")
 _WAIT_FOR_PROOF = f"once a Ready pod has proved the server, label the namespace {names.PROBES}=verified"
 
 
-def _check(audited: AuditedPod) -> Iterator[Assessment]:
+@rule(
+    "grpc-probe", Severity.MEDIUM, "gRPC health checks should use the native probe, not grpc_health_probe.", AuditedPod
+)
+def grpc_probe(audited: AuditedPod) -> Iterator[Assessment]:
     yield from (_exec_probe(verdict, audited) for verdict in judge_probes(audited.pod, audited.view))
     rewritten = {found.path: found for found in rewritten_probes(audited.pod)}
     failing = {found.path for found in failing_probes(audited)}
@@ -34,7 +37,9 @@ def _check(audited: AuditedPod) -> Iterator[Assessment]:
                 reason, message = (
                     ("rewritten", "native, rewritten at admission") if by_us else ("native", "native already")
                 )
-                yield RULE.assess(Result.PASS, reason, message, "", container.get("name") or "", kind, (*path, kind))
+                yield grpc_probe.assess(
+                    Result.PASS, reason, message, "", container.get("name") or "", kind, (*path, kind)
+                )
 
 
 def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
@@ -65,7 +70,7 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
         fix = audited.migrate_advice
         execs = _execs_per_minute(verdict)
     evidence = verdict.evidence.result.value if verdict.evidence else ""
-    assessment = RULE.assess(
+    assessment = grpc_probe.assess(
         result, str(verdict.reason), message + proof, fix, verdict.name, verdict.kind, verdict.path
     )
     return replace(assessment, execs_per_minute=execs, evidence=evidence)
@@ -73,12 +78,3 @@ def _exec_probe(verdict: Verdict, audited: AuditedPod) -> Assessment:
 
 def _execs_per_minute(verdict: Verdict) -> float:
     return 0 if verdict.kind == "startupProbe" else 60 / max(verdict.probe.get("periodSeconds") or 10, 1)
-
-
-RULE = Rule(
-    id="grpc-probe",
-    severity=Severity.MEDIUM,
-    summary="gRPC health checks should use the native probe, not grpc_health_probe.",
-    looks_at=(AuditedPod,),
-    check=_check,
-)
