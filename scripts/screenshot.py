@@ -16,8 +16,7 @@ from webhook.demo.binaries import control_plane_binaries
 from webhook.demo.control_plane import ControlPlane
 from webhook.demo.install import LocalInstall
 from webhook.demo.process import wait_for
-from webhook.demo.story import add_nodes
-from webhook.demo.zone_traffic import CATALOG_SERVERS, add_clients, add_service
+from webhook.demo.story import CATALOG_SERVERS, add_clients, add_nodes, add_service
 from webhook.kube.client.paths import path
 from webhook.zones.report.model import Question
 from webhook.zones.report.reader import TrafficReader

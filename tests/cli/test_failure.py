@@ -64,9 +64,9 @@ def test_nowhere_to_say_it(arguments):
     assert shell(f"{PODWRIGHT} {arguments}").returncode == 2
 
 
-def test_a_closed_stderr_keeps_notes_out_of_the_data():
-    result = shell(f"{FILTERS[0]} 2>&-")
-    assert (result.returncode, result.stdout) == (0, shell(FILTERS[0]).stdout)
+def test_a_closed_stderr_is_a_failure_and_keeps_notes_out_of_the_data():
+    result = shell(f"{FILTERS[0]} 2>&-", PODWRIGHT_TRACEBACK="1")
+    assert (result.returncode, result.stdout) == (2, "")
 
 
 @pytest.mark.parametrize("arguments", ["audit -f -", "--help", "--version"])
@@ -119,7 +119,7 @@ def test_the_traceback_on_request():
 
 @pytest.mark.parametrize("kibibytes", range(72_000, 84_000, 1_300))  # each limit is met by another allocation
 def test_memory_really_runs_out(kibibytes):
-    result = shell(f"ulimit -d {kibibytes}; {FILTERS[0]}", stdin="[" + "[], " * 3_000_000 + "]")
+    result = shell(f"ulimit -d {kibibytes}; exec {FILTERS[0]}", stdin="[" + "[], " * 3_000_000 + "]")
     # Where CPython has no room for a frame of the traceback, it drops the MemoryError and raises a SystemError.
     assert result.returncode == 2 and "Traceback" not in result.stderr
     assert result.stderr == "error: out of memory\n" or "error return without exception set" in result.stderr

@@ -11,7 +11,7 @@ import pytest
 from scripts.render_manifests import MANIFESTS, helm
 from tests.manual.pages import blocks, examples, shows
 from tests.support import ROOT, unique
-from webhook.demo.zone_traffic import CART_SERVERS, CATALOG_SERVERS, add_clients, add_service
+from webhook.demo.story import CART_SERVERS, CATALOG_SERVERS, add_clients, add_service
 
 pytestmark = pytest.mark.cluster
 

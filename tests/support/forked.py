@@ -16,7 +16,7 @@ _LAZY_IMPORTS = (
     "core.install.views",
     "audit.preview.run",
     "files.removal.run",
-    "zones.report.from_files",
+    "zones.report.emit",
 )
 
 _context = multiprocessing.get_context("forkserver")

@@ -57,9 +57,9 @@ def audit(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Report on probes and topology, in files or in a cluster."""
-    from webhook.audit.formats import ending
     from webhook.audit.formats.registry import FORMATS
     from webhook.audit.formats.sarif import overflow
+    from webhook.audit.formats.table import ending
     from webhook.core.install.config_file import load_config
     from webhook.reports.finding import Result
 
@@ -110,9 +110,9 @@ def audit(
     emit(FORMATS[output](report))
     if output == "table":
         if width := width_of(sys.stdout):
-            emit(ending.render(report, width))
+            emit(ending(report, width))
         else:  # scripts read the table
-            sys.stderr.write(ending.render(report, width_of(sys.stderr)))
+            sys.stderr.write(ending(report, width_of(sys.stderr)))
     if failed or report.has(Result.ERROR):
         raise Exit(2)
     failing = {"fail": [Result.FAIL], "warn": [Result.FAIL, Result.WARN], "never": []}[fail_on]

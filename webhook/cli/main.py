@@ -10,6 +10,7 @@ from webhook.cli import audit, certs, completion, demo, doctor, migrate, preview
 from webhook.cli.examples import epilog
 from webhook.cli.failure import guarded, run_and_exit
 from webhook.cli.idle_flags import WarningCommand
+from webhook.reports.terminal import emit
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,7 +40,7 @@ def _show_version(context: typer.Context, asked: bool) -> None:
     if asked and not context.resilient_parsing:  # not while Tab completes the line
         from importlib.metadata import version
 
-        print(f"podwright {version('podwright')}")
+        emit(f"podwright {version('podwright')}\n")
         raise typer.Exit
 
 

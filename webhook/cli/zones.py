@@ -80,7 +80,9 @@ def zones(
     if not first.services:
         say(f"There are no Services in {scope or 'the cluster'}.")
     if emit_services:
-        _print_services([each for traffic in first.services for each in reader.per_zone_services(traffic)], output)
+        from webhook.zones.report.emit import emit_from_cluster
+
+        _print_services(emit_from_cluster(cluster, first, reader.services, say), output)
         return
 
     shown, provenance = None, Provenance.of(cluster)
@@ -101,7 +103,7 @@ def _emit_from_files(
     files: list[str], namespace: str | None, service: str | None, zone_names: str, output: str
 ) -> None:
     from webhook.files.sources.inputs import read_inputs
-    from webhook.zones.report.from_files import emit_from_files, parse_zones
+    from webhook.zones.report.emit import emit_from_files, parse_zones
 
     wanted, inputs = parse_zones(zone_names), read_inputs(files)
     if inputs.errors:  # what is printed gets committed, so it must be whole

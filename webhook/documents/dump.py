@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from webhook.documents.scalars import resolve
+from webhook.documents.elements import resolve
 
 
 class _Dumper(yaml.SafeDumper):

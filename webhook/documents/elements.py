@@ -1,6 +1,7 @@
 """YAML and JSON documents that remember where each value stands in the text."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from webhook.documents.scalars import key_text, resolve
 from webhook.documents.text import FileError
 from webhook.kube.objects import FieldPath
 
@@ -16,11 +16,18 @@ DEEPEST = 100
 MOST_ALIASED_VALUES = 200_000
 
 _TOO_DEEP = f"nested deeper than the limit of {DEEPEST} levels"
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _JSON_START = re.compile(r'\s*\{\s*"')
 _NOT_YAML_IN_JSON = re.compile(r"\\u[dD][89a-fA-F]..|[\x7f-\x9f\u2028\u2029]")
+_WORDS: dict[str, bool | None] = {
+    spelling: value
+    for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "~ null"))
+    for word in words.split()
+    for spelling in (word, word.capitalize(), word.upper())
+} | {"": None}
+_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 
 
 class Entry(NamedTuple):
@@ -128,7 +135,7 @@ class _Composer:
     def __init__(self, name: str, text: str, start: int, end: int, first_line: int, json_text: str = "") -> None:
         self._name, self._text, self._offset, self._json_text = name, text[start:end], start, json_text
         self._first_line = first_line
-        self._events: Iterator[Any] = yaml.parse(self._text, _Loader)
+        self._events: Iterator[Any] = yaml.parse(self._text, yaml.CSafeLoader)
         self._anchors: dict[str, Element] = {}
         self._aliased = 0
 
@@ -237,3 +244,22 @@ class _Composer:
                 raise FileError(self._name, key.line, "a key is a mapping or a list")
             else:
                 element.value[key_text(key.value)] = value.value
+
+
+def resolve(text: str) -> Any:
+    """A plain scalar as kubectl reads it, which is by neither YAML 1.1 nor 1.2."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-." or len(text) > 400:
+        return text
+    digits = text.replace("_", "")
+    if (match := _INTEGER.fullmatch(digits)) and -(2**63) <= (number := int(digits, 8 if match[1] else 0)) < 2**64:
+        return number
+    if _FLOAT.fullmatch(digits) and math.isfinite(value := float(digits)):
+        return int(value) if value.is_integer() and abs(value) < 2**63 else value
+    return text
+
+
+def key_text(key: Any) -> str:
+    """JSON has only string keys, so kubectl turns `on:` into "true"."""
+    return key if isinstance(key, str) else json.dumps(key)

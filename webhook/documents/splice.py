@@ -4,12 +4,12 @@ import json
 import re
 from typing import NamedTuple
 
-from webhook.documents.elements import Element
-from webhook.documents.scalars import is_safe_plain
+from webhook.documents.elements import Element, resolve
 from webhook.kube.objects import Object
 
 _COMMENT = re.compile(r"(?:(?<=[\r\n])|(?<![ \t]))([ \t]*)(#[^\r\n]*)")
 _BLOCK_HEADER = re.compile(r"(?:[&!]\S*\s+)*[|>][^\r\n]*")
+_PLAIN = re.compile(r"[A-Za-z_][-\w./]*", re.ASCII)
 _LINE_END = re.compile(r"\r\n|\n|\r")
 
 
@@ -33,7 +33,9 @@ def apply_splices(text: str, splices: set[Splice], start: int = 0, end: int | No
 
 
 def scalar_text(value: object) -> str:
-    return value if isinstance(value, str) and is_safe_plain(value) else _quoted(value)
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and resolve(value) == value:
+        return value
+    return _quoted(value)
 
 
 def _quoted(value: object) -> str:

@@ -1,18 +1,23 @@
-"""From a file's bytes to text and back, whatever an editor or shell saved it as."""
+"""Reading, searching and replacing a file, whatever an editor or shell saved it as."""
 
 import codecs
 import json
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from webhook.errors import UserError
 
+_HEAD = 8000  # as much as git reads to tell binary from text
+_BLOCK = 64 * 1024  # stays in the processor's cache
+_OVERLAP = 256
 LARGEST_FILE = 32 * 1024 * 1024
 # Python's own utf-16 and utf-32 write the machine's byte order, and a file must keep the one that it has.
 _CODEC_AFTER_MARK = {
@@ -107,3 +112,31 @@ def replacing(file: Path, expected: bytes, data: bytes) -> Iterator[None]:
             draft.replace(target)
     except OSError as error:
         raise FileError(str(file), None, f"cannot write: {error.strerror}") from error
+
+
+def search_stream(read: Callable[[int], bytes], *patterns: re.Pattern[bytes]) -> bool:
+    """Looks for lower-case ASCII in any size and encoding of file, without decoding it. A binary file has none."""
+    block, tail = read(_BLOCK), b""
+    head = block[:_HEAD]
+    wide = b"\0" in head
+    if wide and "\0" in head.decode(json.detect_encoding(head), "replace"):
+        return False
+    while block:
+        text = (tail + (block.replace(b"\0", b"") if wide else block)).lower()
+        for pattern in patterns:
+            if pattern.search(text):
+                return True
+        tail, block = text[-_OVERLAP:], read(_BLOCK)
+    return False
+
+
+def search_file(file: str, *patterns: re.Pattern[bytes]) -> bool:
+    """With a bare descriptor, since a file object costs more than searching a small file does."""
+    try:
+        descriptor = os.open(file, os.O_RDONLY)
+        try:
+            return search_stream(partial(os.read, descriptor), *patterns)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise FileError(file, None, error.strerror or str(error)) from error

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from tests.objects import make_service
 from webhook.names import ZONE
 from webhook.zones.report.auto_hints import Workers
-from webhook.zones.report.endpoints import list_endpoints, newer_slice
 from webhook.zones.report.estimate import Estimator
+from webhook.zones.report.model import list_endpoints
+from webhook.zones.report.reader import newer_slice
 from webhook.zones.rules.clients import ClientPod, Clients, clients_from
 from webhook.zones.rules.layout import Routes
 from webhook.zones.rules.per_zone_services import zone_services

@@ -10,7 +10,7 @@ from webhook.reports.layout import stdout_width, wrap
 
 def as_row(diagnosis: Diagnosis) -> str:
     width = stdout_width()
-    fix = wrap(str(diagnosis.next_step), width, f"{'':<19}fix: ") if any(diagnosis.next_step) else ""
+    fix = wrap(diagnosis.next_step, width, f"{'':<19}fix: ") if any(diagnosis.next_step) else ""
     return wrap(diagnosis.message, width, f"{diagnosis.grade:<6}{diagnosis.code:<13}") + fix
 
 

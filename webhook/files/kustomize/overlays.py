@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from webhook.documents.elements import parse
-from webhook.documents.search import search_file
-from webhook.documents.text import FileError, decode, read_bytes
+from webhook.documents.text import FileError, decode, read_bytes, search_file
 from webhook.files.kustomize.overlay_changes import OverlayChange, changed_by
 from webhook.files.kustomize.overlay_targets import METADATA, Target, altered_by_patch, altered_by_settings
 from webhook.files.sources.listing import Listings

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from webhook.documents.search import search_file, search_stream
-from webhook.documents.text import Encoding, FileError, decode, read_bytes, read_stream
+from webhook.documents.text import Encoding, FileError, decode, read_bytes, read_stream, search_file, search_stream
 from webhook.files.sources.listing import Listings
 from webhook.files.sources.set_aside import SetAside
 from webhook.probes.rules.command import MENTION

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.documents.elements import Document, Element
-from webhook.documents.scalars import key_text
+from webhook.documents.elements import Document, Element, key_text
 from webhook.files.sources.edit import SCRATCH_PREFIXES
 from webhook.files.sources.harmless import CONTAINER_LIST, NAME_KEYS
 from webhook.files.sources.interface import Contents

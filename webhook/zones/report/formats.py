@@ -8,9 +8,8 @@ from webhook.documents.dump import to_json
 from webhook.kube.objects import Object
 from webhook.kube.provenance import Provenance
 from webhook.reports.layout import GAP, columns, stdout_width, wrap, wrap_command
-from webhook.zones.report.endpoints import Endpoint
 from webhook.zones.report.estimate import Estimate
-from webhook.zones.report.model import Reading, ServiceTraffic
+from webhook.zones.report.model import Endpoint, Reading, ServiceTraffic
 from webhook.zones.report.steps import is_left_out
 from webhook.zones.report.summary import figures, grouped_notes, next_steps, verdict, why_no_figures
 from webhook.zones.rules.slices import Server
@@ -48,7 +47,7 @@ def _service_data(traffic: ServiceTraffic, reading: Reading) -> Object:
         "leftAlone": traffic.left_alone,
         "hintsUnread": traffic.unread.cause if traffic.unread else "",
         "overMaxSlices": is_left_out(traffic, reading.cluster_zones),
-        "nextSteps": [step.command for step in traffic.next_steps],
+        "nextSteps": list(map(str, traffic.next_steps)),
         "withTrafficDistribution": _estimate_data(traffic.preferring_zone),
         "zones": zones,
         "endpoints": [

@@ -1,6 +1,8 @@
 """What `zones` is asked, what it knows of the cluster, and what it finds."""
 
+import ipaddress
 import shlex
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -12,14 +14,19 @@ from webhook.kube.types import Namespace, Service
 from webhook.names import COPIED_FROM_MINOR, INSTALL_NAMESPACE, ZONE_ROUTING
 from webhook.zones.proxies import Unread
 from webhook.zones.report.auto_hints import Workers
-from webhook.zones.report.endpoints import Endpoint, list_endpoints
 from webhook.zones.report.estimate import Estimate
 from webhook.zones.rules.ceilings import OTHER_ZONES
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.layout import NO_ZONE
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import OPTED_OUT, NamedClients
+from webhook.zones.rules.slices import Server, servers_in
 from webhook.zones.survey import Survey
+
+
+class Endpoint(NamedTuple):
+    server: Server
+    addresses: list[str]  # one for each IP family, the Service's first family first
 
 
 class Question(NamedTuple):
@@ -88,8 +95,8 @@ class Stage(IntEnum):
     CHECK = 4
 
 
-class Step(NamedTuple):
-    """A command. Steps that differ only in their Services can be run as one."""
+class Command(NamedTuple):
+    """One that guards Services. Those that differ only in their Services can be run as one."""
 
     stage: Stage
     words: tuple[str, ...]
@@ -97,8 +104,7 @@ class Step(NamedTuple):
     arguments: tuple[str, ...] = ()
     remark: str = ""
 
-    @property
-    def command(self) -> str:
+    def __str__(self) -> str:
         return shlex.join([*self.words, *self.services, *self.arguments]) + (self.remark and f"   # {self.remark}")
 
 
@@ -123,7 +129,7 @@ class ServiceTraffic:
     preferring_zone: Estimate
     would_gain: bool = False
     would_cross_more: bool = False  # when guarded, with no known overload to make that worthwhile
-    next_steps: list[Step] = field(default_factory=list)
+    next_steps: list[Command] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -186,3 +192,22 @@ class Reading:
         servers = traffic.routed.ready_by_zone
         counts = "/".join(str(servers[zone]) for zone in self.zones) or "0"
         return f"{counts}+{servers[NO_ZONE]}" if servers[NO_ZONE] else counts
+
+
+def list_endpoints(service: RoutedService) -> list[Endpoint]:
+    """Each pod once, by zone. One that only has an address of the second family is listed too."""
+    first = {each.address for each in service.servers}
+    others: dict[str, list[Server]] = defaultdict(list)
+    for each in servers_in(service.slices):
+        if each.address not in first:
+            others[each.pod or each.address].append(each)
+    groups = [[each, *others.pop(each.pod, [])] for each in service.servers] + list(others.values())
+    endpoints = [Endpoint(group[0], [each.address for each in group]) for group in groups]
+    return sorted(endpoints, key=lambda each: (each.server.zone, _sortable(each.server.address)))
+
+
+def _sortable(address: str) -> bytes:
+    try:
+        return ipaddress.ip_address(address).packed
+    except ValueError:
+        return address.encode()

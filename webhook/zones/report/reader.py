@@ -1,27 +1,29 @@
-"""Reading Services and their slices from the cluster, once or continuously."""
+"""Reading from the cluster, once or continuously: Services, their slices and clients, and podwright's own config."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from webhook.core.install.config_file import parse_config
+from webhook.core.install.find import install_namespace, stored_config, webhook_configuration
 from webhook.errors import UserError
 from webhook.kube.cache import Cache
 from webhook.kube.client.cluster import Cluster
+from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
-from webhook.kube.objects import SERVICE_NAME, Object, labels_of
+from webhook.kube.objects import SERVICE_NAME, labels_of
 from webhook.kube.supervisor import Supervisor
 from webhook.kube.types import EndpointSlice, Service
-from webhook.names import ZONE, ZONE_OF
-from webhook.zones.report.advice import NO_ZONE_LABEL
-from webhook.zones.report.endpoints import newer_slice
-from webhook.zones.report.model import Question, Reading, ServiceTraffic
-from webhook.zones.report.naming import name_warnings
-from webhook.zones.report.surroundings import read_cluster_zones
+from webhook.names import INSTALL_NAME, INSTALL_NAMESPACE, ZONE_OF
+from webhook.zones.report.model import ClusterZones, Question, Reading, Setup, TriedClients
 from webhook.zones.report.traffic import traffic_of
-from webhook.zones.rules.per_zone_services import why_not_splittable, zone_services
+from webhook.zones.rules.clients import Clients
+from webhook.zones.rules.settings import MOST_CLIENT_NAMESPACES, NamedClients
+from webhook.zones.survey import Survey
 
 REFRESH_SECONDS = 15
 SETTLE_SECONDS = 0.2
@@ -38,18 +40,18 @@ class TrafficReader:
         self._say_once = cache(self.say)
 
     def once(self) -> Reading:
-        self._services: list[Service] = list(self.cluster.list(path("services", self.namespace)))
-        if self.service and not any(each["metadata"]["name"] == self.service for each in self._services):
+        self.services: list[Service] = list(self.cluster.list(path("services", self.namespace)))
+        if self.service and not any(each["metadata"]["name"] == self.service for each in self.services):
             where = f"the namespace {self.namespace}" if self.namespace else "any namespace"
             raise UserError(f"there is no Service {self.service} in {where}")
         slices = list(self.cluster.list(path("endpointslices", self.namespace), {"labelSelector": self._wanted()}))
-        self._cluster_zones = read_cluster_zones(self.cluster, self.question, self._say_once)
-        return traffic_of(self._services, slices, self._cluster_zones)
+        self._cluster_zones = _read_cluster_zones(self.cluster, self.question, self._say_once)
+        return traffic_of(self.services, slices, self._cluster_zones)
 
     def _wanted(self) -> str:
         if not self.service:
             return SERVICE_NAME
-        children = {each["metadata"]["name"] for each in self._services if labels_of(each).get(ZONE_OF) == self.service}
+        children = {each["metadata"]["name"] for each in self.services if labels_of(each).get(ZONE_OF) == self.service}
         return f"{SERVICE_NAME} in ({','.join(sorted({self.service, *children}))})"
 
     def watch(self) -> Iterator[Reading]:
@@ -87,41 +89,6 @@ class TrafficReader:
         finally:
             supervisor.stop()
 
-    def per_zone_services(self, traffic: ServiceTraffic) -> list[Object]:
-        """Call `once` first."""
-        service, namespace = traffic.service, traffic.service["metadata"]["namespace"]
-        obstacle = why_not_splittable(service)
-        pods = [] if obstacle else list(self._pod_zones(namespace, service["spec"]["selector"]))
-        zones = {*self._cluster_zones.zones, *(each.zone for each in traffic.routed.servers), *pods} - {""}
-        if obstacle or not zones:
-            message = f"{traffic.title} cannot be split: {obstacle or 'no node, endpoint or pod has a zone'}"
-            if self.service:
-                raise UserError(message)
-            self.say(f"note: {message}")
-            return []
-        if self._cluster_zones.withholds_zone():
-            self._say_once(f"warning: {NO_ZONE_LABEL}")
-        elif lacking := pods.count(""):
-            self.say(
-                f"warning: {traffic.title}: {lacking} of {len(pods)} pods lack the label {ZONE}, "
-                f"so no per-zone Service selects them. Has the namespace opted in?"
-            )
-        if empty := sorted(zones - traffic.routed.ready_by_zone.keys()):
-            self.say(
-                f"warning: {traffic.title}: no ready endpoint in {', '.join(empty)}, "
-                "and these Services have no fallback"
-            )
-        neighbours = [each for each in self._services if each["metadata"]["namespace"] == namespace]
-        made = zone_services(service, zones, neighbours)
-        self.say(*name_warnings(service, made))
-        return made
-
-    def _pod_zones(self, namespace: str, selector: dict[str, str]) -> Iterator[str]:
-        query = {"labelSelector": ",".join(map("=".join, selector.items())), "fieldSelector": "spec.nodeName!="}
-        return (
-            labels_of(pod).get(ZONE, "") for pod in self.cluster.list(path("pods", namespace), query, metadata=True)
-        )
-
     def _try_reading(self, services: list[Service], slices: list[EndpointSlice]) -> Reading | None:
         """The survey reads as it goes. If that fails, the next refresh tries again."""
         try:
@@ -132,6 +99,56 @@ class TrafficReader:
 
     def _refresh_cluster_zones(self) -> None:
         try:
-            self._cluster_zones = read_cluster_zones(self.cluster, self.question, self._say_once)
+            self._cluster_zones = _read_cluster_zones(self.cluster, self.question, self._say_once)
         except UserError as error:
             self._say_once(f"warning: nodes and clients may be out of date: {error}")
+
+
+def newer_slice(old: EndpointSlice, new: EndpointSlice) -> EndpointSlice:
+    """A lagging API server can serve an older generation after a newer one. A new UID starts the count again."""
+    before, after = old["metadata"], new["metadata"]
+    return old if before["uid"] == after["uid"] and after.get("generation", 0) < before.get("generation", 0) else new
+
+
+def _read_cluster_zones(cluster: Cluster, question: Question, say: Callable[..., None]) -> ClusterZones:
+    survey = Survey(cluster, question.namespace)
+    if not survey.nodes:
+        say("note: no node could be listed, so a zone that has no server may be missing")
+    tried = _tried_clients(cluster, survey, question, question.clients) if question.clients else None
+    return ClusterZones(survey, question, _read_setup(cluster, say), tried)
+
+
+def _tried_clients(cluster: Cluster, survey: Survey, question: Question, selector: str) -> TriedClients:
+    namespaces = question.clients_namespaces or ((question.namespace,) if question.namespace else ())
+    named = NamedClients(namespaces or _namespaces_with(cluster, selector), selector)
+    if len(named.namespaces) > MOST_CLIENT_NAMESPACES:
+        problem = f"--clients matches pods in over {MOST_CLIENT_NAMESPACES} namespaces, more than a Service may name"
+        return TriedClients(named, Clients(problem=problem))
+    if (found := survey.clients(named)) is None:
+        raise UserError(f"--clients {named.describe()}: you may not list those pods, or see which zones they are in")
+    if found.problem:
+        raise UserError(f"--clients {named.describe()} matches no pod on a Ready node (see --clients-namespace)")
+    return TriedClients(named, found)
+
+
+def _namespaces_with(cluster: Cluster, selector: str) -> tuple[str, ...]:
+    """An annotation cannot say "all namespaces", so the advice must list them."""
+    try:
+        pods = cluster.list(path("pods"), {"labelSelector": selector}, metadata=True)
+        return tuple(sorted({pod["metadata"]["namespace"] for pod in pods}))
+    except Forbidden:
+        return ()
+
+
+def _read_setup(cluster: Cluster, say: Callable[..., None]) -> Setup:
+    namespace = INSTALL_NAMESPACE
+    with suppress(Forbidden):
+        namespace = install_namespace(webhook_configuration(cluster))
+    try:
+        if (text := stored_config(cluster, namespace)) is None:
+            return Setup()
+        return Setup(True, parse_config(f"configmap/{INSTALL_NAME} in {namespace}", text), namespace)
+    except UserError as error:
+        cause = f"you may not read podwright's config in {namespace}" if isinstance(error, Forbidden) else error
+        say(f"note: using the default config: {cause}")
+        return Setup(None, namespace=namespace)

@@ -6,7 +6,7 @@ from webhook import names
 from webhook.core.rules.scope import is_excluded, is_reserved, routing_in_scope
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.kube.types import Service
-from webhook.zones.report.model import ClusterZones, ServiceTraffic, Stage, Step
+from webhook.zones.report.model import ClusterZones, Command, ServiceTraffic, Stage
 from webhook.zones.rules.settings import (
     GUARDED,
     OUR_TOPOLOGY_MODE,
@@ -49,17 +49,17 @@ def label_could_harm(traffic: ServiceTraffic) -> bool:
     return bool(loses_its_zones or traffic.unread)
 
 
-def steps_to_guard(traffic: ServiceTraffic, cluster_zones: ClusterZones, *, by_name: bool) -> list[Step]:
+def steps_to_guard(traffic: ServiceTraffic, cluster_zones: ClusterZones, *, by_name: bool) -> list[Command]:
     """For a Service that would gain. If nothing is missing, podwright should have guarded it already."""
     steps = [
         *_install(cluster_zones),
         *_annotations(traffic, cluster_zones),
         *_labels(traffic, cluster_zones, by_name),
     ]
-    return steps if steps or is_left_out(traffic, cluster_zones) else [Step(Stage.CHECK, ("podwright", "doctor"))]
+    return steps if steps or is_left_out(traffic, cluster_zones) else [Command(Stage.CHECK, ("podwright", "doctor"))]
 
 
-def _install(cluster_zones: ClusterZones) -> Iterator[Step]:
+def _install(cluster_zones: ClusterZones) -> Iterator[Command]:
     setup = cluster_zones.setup
     values = [] if setup.config.zones.routing else ["--set", "config.zones.routing=true"]
     if cluster_zones.max_load != setup.config.zones.max_load:
@@ -69,10 +69,10 @@ def _install(cluster_zones: ClusterZones) -> Iterator[Step]:
     verb, flag = ("install", "--create-namespace") if setup.is_installed is False else ("upgrade", "--reuse-values")
     words = "helm", verb, names.INSTALL_NAME, "manifests/chart", "-n", setup.namespace, flag, *values
     remarks = {False: "and your image, as in docs/guides/install.md", None: "unless it is set already", True: ""}
-    yield Step(Stage.INSTALL, words, remark=remarks[setup.is_installed])
+    yield Command(Stage.INSTALL, words, remark=remarks[setup.is_installed])
 
 
-def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterator[Step]:
+def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterator[Command]:
     service, wanted = traffic.service, traffic.routed.settings.clients
     changes: dict[str, str | None] = dict.fromkeys(other_topology_modes(service))
     if cluster_zones.survey.proxies.needs_topology_mode(service):
@@ -87,7 +87,7 @@ def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterat
         yield _on_service(Stage.SERVICE, "annotate", traffic, [*words, *_overwrite(replaces)])
 
 
-def _labels(traffic: ServiceTraffic, cluster_zones: ClusterZones, by_name: bool) -> Iterator[Step]:
+def _labels(traffic: ServiceTraffic, cluster_zones: ClusterZones, by_name: bool) -> Iterator[Command]:
     namespace, label = cluster_zones.namespace_of(traffic.service), f"{names.ZONE_ROUTING}={GUARDED}"
     if asks_for_routing(traffic.service, namespace):
         return
@@ -98,11 +98,11 @@ def _labels(traffic: ServiceTraffic, cluster_zones: ClusterZones, by_name: bool)
         yield _on_service(Stage.LABEL, "label", traffic, [label, *_overwrite(has_own)])
     else:
         overwrite = _overwrite(names.ZONE_ROUTING in labels_of(namespace))
-        yield Step(Stage.LABEL, ("kubectl", "label", "namespace", traffic.namespace, label, *overwrite))
+        yield Command(Stage.LABEL, ("kubectl", "label", "namespace", traffic.namespace, label, *overwrite))
 
 
-def _on_service(stage: Stage, verb: str, traffic: ServiceTraffic, arguments: list[str]) -> Step:
-    return Step(stage, ("kubectl", "-n", traffic.namespace, verb, "service"), (traffic.name,), tuple(arguments))
+def _on_service(stage: Stage, verb: str, traffic: ServiceTraffic, arguments: list[str]) -> Command:
+    return Command(stage, ("kubectl", "-n", traffic.namespace, verb, "service"), (traffic.name,), tuple(arguments))
 
 
 def _overwrite(is_needed: bool) -> list[str]:

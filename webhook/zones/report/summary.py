@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from webhook.zones.report.advice import some_of
 from webhook.zones.report.estimate import Estimate
-from webhook.zones.report.model import Reading, ServiceTraffic, Step
+from webhook.zones.report.model import Command, Reading, ServiceTraffic
 
 
 def figures(estimate: Estimate) -> tuple[str, str]:
@@ -52,8 +52,8 @@ def _over_max_slices(reading: Reading) -> str:
 
 
 def next_steps(reading: Reading) -> list[str]:
-    services: dict[Step, list[str]] = defaultdict(list)
+    services: dict[Command, list[str]] = defaultdict(list)
     for traffic in reading.parents:
         for step in traffic.next_steps:
             services[step._replace(services=())] += step.services
-    return [step._replace(services=tuple(sorted(services[step]))).command for step in sorted(services)]
+    return [str(step._replace(services=tuple(sorted(services[step])))) for step in sorted(services)]
