@@ -341,6 +341,43 @@ def test_the_install_goes_and_all_else_stays(tmp_path, form, save):
     assert read(tmp_path, save(after)).installs == []
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"{GET} && make; ls",
+        f"{GET}; mv {TOOL} /opt/bin/grpc_health_probe && echo done && make; mkdir -p /opt/bin",
+        f"set -e; {GET} && echo done && make; ls",
+        f"{GET} && export MODE=fast; make",
+        f"{GET}; chmod +x {TOOL} /server && make; ls",
+        f"{GET} && make || true",
+        f"{GET} && echo done || make",
+        f"{GET} && make || exit 0",
+        f"{GET} && make &",
+        f"{GET} && make || exit 1 & wait",
+        f"<<EOF\n{GET} && make\nls\nEOF",
+    ],
+)
+def test_an_install_whose_unnoticed_failure_decides_what_else_runs_is_left_whole(tmp_path, script):
+    dockerfile = read(tmp_path, f"FROM debian\nRUN {script}\n")
+    assert dockerfile.edit is None
+    assert "may fail unnoticed" in dockerfile.obstacle[1] or "other work by ||" in dockerfile.obstacle[1]
+
+
+@pytest.mark.parametrize(
+    ("script", "left"),
+    [
+        (f"ls; {GET} && make", "ls; make"),
+        (f"{GET}; make && ls; ls", "make && ls; ls"),
+        (f"make && {GET}; ls", "make; ls"),
+        (f"ls && {GET} && echo done; make", "ls && echo done; make"),
+        (f"PROBE_VERSION=1 && make; {GET}$PROBE_VERSION; ls", "make; ls"),
+        (f"{GET} && make || exit 1; ls", "make || exit 1; ls"),
+    ],
+)
+def test_an_install_that_guards_no_work_or_fails_the_build_goes(tmp_path, script, left):
+    assert read(tmp_path, f"FROM debian\nRUN {script}\n").edit.text == f"FROM debian\nRUN {left}\n"
+
+
 @pytest.mark.parametrize("form", LEFT_WHOLE)
 def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
     text, line, reason = LEFT_WHOLE[form]

@@ -11,6 +11,7 @@ from webhook.probes.rules.command import MENTION
 
 _STOPS_ON_ERROR = re.compile(r"\b(?:set|\w*sh)(?:\s+(?:-\w+|pipefail|nounset|<<\S+))*?\s+(?:-[a-z]*e|errexit)")
 _STATUS = "without the install after it, a failure of this command that is ignored today would stop the build"
+_SKIPPED = "the install before it may fail unnoticed, so this command may not run today"
 
 
 def doubts(build: Build) -> Iterator[tuple[int, str]]:
@@ -79,12 +80,25 @@ def _in_exit_status(run: Step, shell: str) -> Iterator[tuple[Step, str]]:
                 yield statement, _STATUS
         elif is_chain and statement is not last and may_stop and statement.parts[-1].removed and not _cannot_fail(end):
             yield end, _STATUS
-        if is_chain and statement is not last and may_stop:
-            for before, after in pairwise(statement.parts):
-                if before.removed and not after.removed and not _cannot_fail(after):
-                    yield after, "the install before it may fail unnoticed, so this command may not run today"
+        if is_chain:
+            yield from _guarded_by_the_install(statement, run)
         if re.search(r"\$\{?(?:[?!]|_\b|PIPESTATUS|OLDPWD)", statement.word.text):
             yield statement, "it reads what the command before it left, which may be the install"
+
+
+def _guarded_by_the_install(chain: Step, run: Step) -> Iterator[tuple[Step, str]]:
+    """The links that stay, and that a failed install skips or sets off in a build that still succeeds."""
+    in_background = re.match(r"\s*&", run.instruction.text[chain.word.end :])
+    decides_the_build = chain is run.parts[-1] and not in_background
+    follows_the_install = False
+    for at, link in enumerate(chain.parts):
+        if follows_the_install and not link.removed and link.role is not Role.INERT:
+            # A failure jumps to the next ||. Even `set -e` overlooks it in any link but the last.
+            rescue = next((each for each in chain.parts[at:] if each.joint and each.joint.text == "||"), None)
+            exits = rescue and not in_background and re.fullmatch(r"exit [1-9]\d?", rescue.word.text)
+            if not exits and (rescue or not decides_the_build):
+                yield link, "the install is tied to other work by ||" if link is rescue else _SKIPPED
+        follows_the_install |= any(each.removed and not _cannot_fail(each) for each in link.walk())
 
 
 def _cannot_fail(step: Step) -> bool:
