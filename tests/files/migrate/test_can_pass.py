@@ -55,6 +55,21 @@ def test_a_liveness_probe_needs_a_sign_that_its_port_answers(tmp_path, container
     assert ("--vouch liveness-only" in migrate(tmp_path, LIVENESS | container, other).stderr) == is_kept
 
 
+@pytest.mark.parametrize(
+    ("container", "other", "is_kept"),
+    [
+        ({}, make_service(), False),
+        ({"startupProbe": {"tcpSocket": {"port": 50051}}}, {}, False),
+        ({}, make_service("other"), True),
+        ({}, make_service(ports=[{"port": 50051, "targetPort": 80}]), True),
+        ({}, make_service(ports=[{"port": 50051, "targetPort": "rpc"}]), True),
+        ({"args": ["--listen=127.0.0.1:50051"]}, make_service(), True),
+    ],
+)
+def test_a_port_that_is_dialled_already_need_not_be_declared(tmp_path, container, other, is_kept):
+    assert ('"grpc"' not in migrate(tmp_path, {"ports": []} | container, other).stdout) == is_kept
+
+
 @pytest.mark.parametrize(("container", "reason"), [(LIVENESS, "liveness-only"), ({"ports": []}, "port-undeclared")])
 def test_the_printed_vouch_is_the_cure(tmp_path, container, reason):
     assert f"--vouch {reason}" in migrate(tmp_path, container, {}).stderr

@@ -181,7 +181,7 @@ def _objections_to_port(
         found.append(Objection(Reason.LOOPBACK_BIND, f"its arguments or env name a loopback address for port {port}"))
     if view.ipv6_primary and any(binds(server, ANY_IPV4, port) for server in servers):
         found.append(Objection(Reason.IPV4_BIND, "the container names 0.0.0.0, and the kubelet would dial IPv6"))
-    if not declaring:
+    if not declaring and not (view.surroundings and is_dialled_on_pod_ip(pod, port, view.surroundings)):
         found.append(Objection(Reason.PORT_UNDECLARED, f"no container declares TCP port {port}"))
     if probe_mode(view.namespace, view.config) == "verified":
         found.append(_lack_of_proof(pod, view))
