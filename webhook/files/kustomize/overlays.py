@@ -12,6 +12,7 @@ from webhook.documents.elements import parse
 from webhook.documents.text import FileError, decode, read_bytes, search_file
 from webhook.files.kustomize.overlay_changes import OverlayChange, changed_by
 from webhook.files.kustomize.overlay_targets import METADATA, Target, altered_by_patch, altered_by_settings
+from webhook.files.sources.languages import rendered_name
 from webhook.files.sources.listing import Listings
 from webhook.files.sources.resource import Renaming, Resource
 from webhook.kube.images import repository_of
@@ -56,12 +57,13 @@ class Overlays:
         file = file.resolve()
         root = self._root_of(file.parent)
         everywhere = self._search_from(root) if root else set()
-        if file in self._patch_files:
+        if not self._patch_files.isdisjoint(_names_of(file)):
             return _IS_PATCH
-        if root and file in self._holders and (errors := self._listings.of(root).errors):
+        holders = [build for name in _names_of(file) for build in self._holders.get(name, ())]
+        if root and holders and (errors := self._listings.of(root).errors):
             return f"an overlay may change it, in what cannot be read: {errors[0]}; make that readable, and run again"
         changes = [change for change in everywhere if change.affects(resource, verdict, METADATA)]
-        for build in self._holders.get(file, ()):
+        for build in holders:
             changes += [
                 change for change in build.changes if change.affects(resource, verdict, frozenset(build.altered))
             ]
@@ -75,7 +77,8 @@ class Overlays:
         if file is None or not (root := self._root_of(file.resolve().parent)):
             return []
         self._search_from(root)
-        return sorted(each for each in self._images.get(file.resolve(), ()) if each.old == repository_of(image))
+        renamings = {each for name in _names_of(file.resolve()) for each in self._images.get(name, ())}
+        return sorted(each for each in renamings if each.old == repository_of(image))
 
     def _search(self, root: Path) -> set[OverlayChange]:
         """Note what changes each file. Return what Flux and Argo CD add to a path that we cannot follow."""
@@ -171,6 +174,12 @@ class Overlays:
             return kustomization, _parsed(text)
         file = Path(os.path.realpath(kustomization.parent / text))
         return file, self._read(file)
+
+
+def _names_of(file: Path) -> set[Path]:
+    """A kustomization lists what a template becomes, such as app.yaml for app.yaml.tpl."""
+    rendered = rendered_name(str(file))
+    return {file} if rendered == str(file) else {file, Path(rendered)}
 
 
 def _new_suffix(image: Any) -> str:

@@ -25,6 +25,7 @@ _VERSION_CHECK = re.compile(
 )
 _NAME_LINE = re.compile(r"""( *(?:- +)?)([\w./-]+): +(?:[\w"'. -]|\{\{[^{}]*\}\})+(?:#.*)?\s*""")
 _KEY_LINE = re.compile(r"( *(?:- +)?)([\w-]+):(?:\s|$)")
+_PLACE_KEY = re.compile(r"(?:^|[_.-])(?:cluster|namespace|repository)(?:[_-]?name)?$", re.IGNORECASE)
 _FARTHEST_PARENT = 20_000  # characters
 
 
@@ -50,6 +51,11 @@ def names_a_container(text: str, offset: int) -> bool:
     above = (_KEY_LINE.match(each) for each in reversed(text[max(start - _FARTHEST_PARENT, 0) : start].splitlines()))
     parent = next((key[2] for key in above if key and len(key[1]) < len(line[1])), "")
     return bool(CONTAINER_LIST.fullmatch(parent))
+
+
+def names_a_place(key: str, value: str) -> bool:
+    """A cluster, namespace or repository that is named after the tool, as in `CLUSTER: grpc-health-probe-demo`."""
+    return bool(_PLACE_KEY.search(key) and re.fullmatch(r"[\w-]+", value)) and not MENTION.fullmatch(value)
 
 
 def names_a_stage(text: str, offset: int) -> bool:

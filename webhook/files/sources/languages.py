@@ -50,8 +50,13 @@ def _holds_actions(file: InputFile) -> bool:
     return bool(re.search(r"\{[{%]|%\{|\n *\$\{", file.text))
 
 
+def rendered_name(name: str) -> str:
+    """What a template is usually called once it is filled in. Any other file keeps its name."""
+    return _TEMPLATE_SUFFIX.sub("", name)
+
+
 def is_named_like_a_dockerfile(name: str) -> bool:
-    base = _TEMPLATE_SUFFIX.sub("", PurePath(name).name)
+    base = rendered_name(PurePath(name).name)
     may_be = base == "Earthfile" or _DOCKERFILE.search(base)  # finding a lexer is slow
     return bool(may_be and (lexer := _lexer_for(base)) and lexer.name == "Docker")
 
@@ -86,7 +91,7 @@ def _comments(file: InputFile, up_to: int) -> Iterator[range]:
 
 def _lexer(file: InputFile) -> Lexer | None:
     shell = re.match(r"#!.*\b(?:ba|a|z)?sh\b", file.text[:100])
-    return get_lexer_by_name("bash") if shell else _lexer_for(_TEMPLATE_SUFFIX.sub("", PurePath(file.name).name))
+    return get_lexer_by_name("bash") if shell else _lexer_for(rendered_name(PurePath(file.name).name))
 
 
 @cache

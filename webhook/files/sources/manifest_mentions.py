@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.documents.elements import Document, Element, key_text
 from webhook.files.sources.edit import SCRATCH_PREFIXES
-from webhook.files.sources.harmless import CONTAINER_LIST, NAME_KEYS
+from webhook.files.sources.harmless import CONTAINER_LIST, NAME_KEYS, names_a_place
 from webhook.files.sources.interface import Contents
 from webhook.files.sources.mentions import Mention, mentioned_lines
 from webhook.files.sources.resource import Resource
@@ -79,11 +79,13 @@ def _uses_in(text: str, document: Document, resources: list[Resource]) -> Iterat
 
 
 def _is_a_name(path: FieldPath, scalar: Element) -> bool:
-    """Of a container or an object, or a label."""
+    """Of a container, an object or a place, or a label."""
     *_, above, parent, key = "", "", "", *path
     if "\n" in str(scalar.value):
         return False
     if key == "name" and (parent == "metadata" or (isinstance(parent, int) and CONTAINER_LIST.fullmatch(str(above)))):
+        return True
+    if names_a_place(str(key), str(scalar.value)):
         return True
     return key in NAME_KEYS or (above, parent) in (
         ("metadata", "labels"),

@@ -1,6 +1,7 @@
 """Plain YAML and JSON manifests, in which a probe is edited where it was read."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from webhook.documents.elements import Document, parse
@@ -10,6 +11,7 @@ from webhook.files.sources import relevance
 from webhook.files.sources.edit import edit_document
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import Contents, FileEdit, Fix, Source
+from webhook.files.sources.languages import rendered_name
 from webhook.files.sources.large_data import is_large_data
 from webhook.files.sources.manifest_mentions import account_for_mentions
 from webhook.files.sources.objects import resources_in
@@ -29,11 +31,13 @@ class ManifestSource(Source[Manifest]):
     _met_objects = False
 
     def wants(self, file: InputFile) -> bool:
-        return file.named or file.name.lower().endswith(_SUFFIXES)
+        return file.named or rendered_name(file.name).lower().endswith(_SUFFIXES)
 
     def collect(self, file: InputFile) -> Manifest | None:
         if file.named:
             return self._read(file)
+        if rendered_name(file.name) != file.name:
+            return self._read_template(file)
         matters = self._matters(file)
         # One manifest is read in any case, which tells a folder without probes from one without manifests.
         if not matters and (self._met_objects or not relevance.may_hold_objects(file)):
@@ -44,6 +48,14 @@ class ManifestSource(Source[Manifest]):
             if matters and relevance.is_meant_as_a_manifest(file):
                 raise
             return None
+
+    def _read_template(self, file: InputFile) -> Manifest | None:
+        """One with no template syntax, in which sed fills in a tag, is a manifest. Any other stays a use."""
+        with suppress(FileError):
+            if file.mentions_tool and not relevance.holds_template_syntax(file) and not self._is_data(file):
+                manifest = self._read(file)
+                return manifest if manifest.resources else None
+        return None
 
     def _matters(self, file: InputFile) -> bool:
         if file.mentions_tool:

@@ -16,6 +16,7 @@ _OUTERMOST_KIND = re.compile(r"\nkind: *(\S*)")
 _API_VERSION = re.compile(rb"apiversion[\"']?\s*:")
 _NOT_YET_A_MANIFEST = re.compile(rb"\{\{|\{%|<%|#@|enc\[|%\{|\n *\$\{")  # Go, Jinja, ERB, ytt, SOPS, Terraform
 _VARIABLE = re.compile(rb"\$\{?[a-z_]")
+_AUTOCONF_VARIABLE = re.compile(rb"@\w+@")
 
 
 def bears_on_probes(file: InputFile) -> bool:
@@ -32,6 +33,10 @@ def only_defines_resources(file: InputFile) -> bool:
         return False
     kinds = _OUTERMOST_KIND.findall(f"\n{file.text}")
     return set(kinds) == {"CustomResourceDefinition"} and len(kinds) > file.text.strip("-\r\n").count("\n---")
+
+
+def holds_template_syntax(file: InputFile) -> bool:
+    return file.holds(_NOT_YET_A_MANIFEST, _VARIABLE, _AUTOCONF_VARIABLE)
 
 
 def is_meant_as_a_manifest(file: InputFile) -> bool:
