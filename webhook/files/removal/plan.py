@@ -16,7 +16,7 @@ from webhook.files.removal.clues import Clues
 from webhook.files.removal.deployers import Deployer, unread_deployers
 from webhook.files.removal.evidence import evidence_for
 from webhook.files.removal.scripts import unread_part
-from webhook.files.removal.stages import stages_of
+from webhook.files.removal.stages import Stages, stages_of
 from webhook.files.removal.uses import Kind, Usage, Use
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.inputs import Inputs
@@ -66,6 +66,17 @@ class RemovalPlan:
     blind_spot: str  # why nothing can be called unused, if so
     binaries: list[str]  # copies of the tool among the files
     has_pairs: bool
+
+
+@dataclass(frozen=True)
+class _Product:
+    """What is known of the images that one Dockerfile builds."""
+
+    dockerfile: str  # its real path
+    stages: Stages
+    images: set[str]
+    is_declared: bool  # by the repository's build files, rather than by the user
+    may_be_any: bool  # none is known, or others build on one and so inherit the tool
 
 
 @dataclass
@@ -166,35 +177,37 @@ class Planner:
         )
 
     def _blockers(self, file: InputFile, images: set[str]) -> list[Use]:
-        """Without images, it could build any. So it could if others build on its image, since they inherit the tool."""
-        path = os.path.realpath(file.name)
-        any_image = not images or bool(self.clues.heirs(path, images))
-        is_declared = bool(images) and images == self._known_images(path) and not self._builds.named_images(path)
-        stages = stages_of("")
-        with suppress(FileError):  # the sources report it
-            stages = stages_of(file.text)
-
-        def may_build(image: str) -> bool:
-            named = any(could_be_same(image, each) for each in images)
-            return named or self._builds.may_be_a_target(image, path, stages)
-
-        def may_need_it(image: str) -> bool:
-            if not is_declared and not any_image:
-                return may_build(image)
-            if not is_declared:
-                return not self._brings_its_own(image, path, self._builds.declared_builders(image))
-            # The repository may build more from it than podwright could find, so the other image needs a known source.
-            builders = self._builds.builders(image)
-            if builders:
-                return not self._brings_its_own(image, path, builders)
-            return any_image or may_build(image) or not self._is_someone_elses(image)
-
+        """A use holds a Dockerfile back unless its image is known to be another one."""
+        product = self._product_of(file, images)
         return [
             use
             for use in self._uses
-            if (use.file not in self._self_sufficient or os.path.realpath(use.file) == path)
-            and any(map(may_need_it, {use.image, *self.usage.suppliers.get(use.image, ())}))
+            if (use.file not in self._self_sufficient or os.path.realpath(use.file) == product.dockerfile)
+            and not all(
+                self._is_another_image(image, product)
+                for image in {use.image, *self.usage.suppliers.get(use.image, ())}
+            )
         ]
+
+    def _product_of(self, file: InputFile, images: set[str]) -> _Product:
+        path, stages = os.path.realpath(file.name), stages_of("")
+        with suppress(FileError):  # the sources report it
+            stages = stages_of(file.text)
+        is_declared = bool(images) and images == self._known_images(path) and not self._builds.named_images(path)
+        may_be_any = not images or bool(self.clues.heirs(path, images))
+        return _Product(path, stages, images, is_declared, may_be_any)
+
+    def _is_another_image(self, image: str, product: _Product) -> bool:
+        # A likeness of names counts only where the build files have shown what this Dockerfile builds.
+        builders = self._builds.builders(image) if product.is_declared else self._builds.declared_builders(image)
+        if self._brings_its_own(image, product.dockerfile, builders):
+            return True
+        if product.may_be_any or any(could_be_same(image, each) for each in product.images):
+            return False
+        if self._builds.may_be_a_target(image, product.dockerfile, product.stages):
+            return False
+        # The user names all of a Dockerfile's images, but the build files that were found may not.
+        return not product.is_declared or (not builders and self._is_someone_elses(image))
 
     def _brings_its_own(self, image: str, dockerfile: str, builders: set[str]) -> bool:
         """Whether only other Dockerfiles build the image, each of which gets the tool by itself."""
