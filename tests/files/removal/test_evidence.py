@@ -3,6 +3,7 @@
 import pytest
 
 from scripts.render_manifests import helm
+from tests.objects import PLAIN, exec_probe
 from tests.support import podwright
 from tests.support.removal import CLEAN, DOCKERFILE, NATIVE, pod, remove
 from tests.support.repository import write
@@ -96,3 +97,21 @@ def test_a_script_must_come_from_its_own_images_dockerfile_or_be_named(tmp_path)
 def test_one_probe_does_not_speak_for_several_folders(tmp_path, image, status):
     write(tmp_path, {"server/Dockerfile": DOCKERFILE, "catalog/Dockerfile": DOCKERFILE, "p.yaml": pod(image, NATIVE)})
     assert remove(tmp_path, ".")[1] == {"server/Dockerfile": status, "catalog/Dockerfile": "unknown"}
+
+
+@pytest.mark.parametrize(
+    "container",
+    [{"readinessProbe": exec_probe(PLAIN)}, {"lifecycle": {"preStop": exec_probe(PLAIN)}}, SCRIPT],
+    ids=["probe", "hook", "script"],
+)
+def test_an_image_that_only_a_values_file_deploys_is_seen(tmp_path, monkeypatch, container):
+    monkeypatch.setenv("HELM_BIN", str(helm()))
+    chart = {
+        "c/Chart.yaml": CHART,
+        "c/templates/p.yaml": pod("IMAGE", container).replace("IMAGE", "{{ .Values.image }}"),
+        "c/values.yaml": "image: shop\n",
+        "c/values-orders.yaml": "image: orders\n",
+    }
+    write(tmp_path, chart | {"orders/Dockerfile": DOCKERFILE, "job.yaml": pod("orders")})
+    pair = "--dockerfile=orders/Dockerfile", "--image=orders"
+    assert remove(tmp_path, ".", *pair)[1] == {"orders/Dockerfile": "in-use"}

@@ -18,6 +18,7 @@ from webhook.files.sources.files import InputFile
 from webhook.files.sources.mentions import Mention
 from webhook.files.sources.objects import resources_in
 from webhook.files.sources.resource import Location, Origin, Resource
+from webhook.kube.images import repository_of
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig, long_running_containers
 from webhook.probes.rules.command import Call, read_command
 
@@ -64,7 +65,7 @@ class Exploration:
     _seen: set[object] = field(default_factory=set)
 
     def look(self, wanted: list[Batch]) -> None:
-        """The first render gives all its objects. The others add only the probes that are new."""
+        """The first render gives all its objects. The others add only the probes and images that are new."""
         for batch, render in zip(wanted, self.renderer.originals([each.scenario for each in wanted]), strict=True):
             if render.error or batch.scenario in self.rendered:
                 continue
@@ -89,8 +90,12 @@ class Exploration:
             assert isinstance(origin, ChartOrigin)
             if own := [batch.parts[each.site] for each in sightings if each.site in batch.parts]:
                 resource.origin = origin = replace(origin, cited=sum(own, Scenario()))
-            keys = {each: (each.site, *(objection.reason for objection in each.call.objections)) for each in sightings}
-            self._seen.update(keys.values())
+            images = _repositories_in(resource)
+            keys = {
+                each: (each.site, _repository_at(resource, each), *(doubt.reason for doubt in each.call.objections))
+                for each in sightings
+            }
+            self._seen.update(keys.values(), images)
             for site, call in ((each.site, each.call) for each in sightings if each.site):
                 self.reached.add(site)
                 if call.objections:
@@ -98,7 +103,7 @@ class Exploration:
                 if could_be_native(call):
                     self.native_with.setdefault(site, origin)
             known = [each for each in sightings if keys[each] in earlier]
-            if not self.rendered or len(known) < len(sightings):
+            if not self.rendered or len(known) < len(sightings) or (batch.scenario.values_file and images - earlier):
                 resource.data, resource.templates = copy.deepcopy((resource.data, resource.templates))
                 for probe in known:
                     dig(resource.data, *probe.path[:-1]).pop(probe.path[-1], None)
@@ -136,6 +141,16 @@ class Exploration:
                 return each.file
         archive = self.chart.archive_of(name)
         return archive.file if archive else InputFile(self.chart.folder / "Chart.yaml", named=False)
+
+
+def _repositories_in(resource: Resource) -> set[tuple[str, str]]:
+    """Each with the template that deploys it."""
+    containers = (container for _, template in resource.templates for _, container in containers_of(template))
+    return {(resource.origin.file.name, repository_of(each.get("image") or "")) for each in containers}
+
+
+def _repository_at(resource: Resource, probe: Sighting) -> str:
+    return repository_of(dig(resource.data, *probe.path[:-1], "image") or "")
 
 
 def sightings_in(resource: Resource) -> Iterator[Sighting]:
