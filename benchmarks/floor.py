@@ -7,7 +7,7 @@ from pathlib import Path
 from starlette.types import Receive, Scope, Send
 
 from webhook.core.review import NO_CHANGE, read_request, write_response
-from webhook.server.server import Server, listen
+from webhook.server.server import http_server, listen
 from webhook.server.tls.context import CertificateDirectory, ReloadingContext
 
 CONSTANT = write_response("%s", NO_CHANGE)
@@ -32,6 +32,6 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     tls = ReloadingContext(CertificateDirectory(folder))
     tls.refresh()
-    server = Server(app, tls.listening)
+    server = http_server(app, tls.listening)
     with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
         runner.run(server.serve([listen("127.0.0.1", int(sys.argv[2]))]))

@@ -126,10 +126,10 @@ def padded_review(namespace: str, padding: str) -> bytes:
 
 
 def slow_templates_review(namespace: str) -> bytes:
-    """60 pod templates. Each takes well under the CPU limit, and together they take several times as much."""
+    """60 pod templates. Each is within the limits for a pod, and together they are far beyond them."""
     probe = {"exec": {"command": ["grpc_health_probe", "-addr=:50051"]}}
     container = {"name": "app", "ports": [{"containerPort": 50051}], "readinessProbe": probe}
-    templates = [{"spec": {"containers": [container] * 200}}] * 60
+    templates = [{"spec": {"containers": [container] * 100}}] * 60
     workload = {"apiVersion": "example.com/v1", "kind": "Fleet", "metadata": {}, "spec": {"templates": templates}}
     return review(namespace, "deployments", workload)
 

@@ -90,7 +90,7 @@ def test_a_pod_built_to_be_slow_is_let_through_unchanged(install):
     pod["spec"]["containers"] *= 20_000
     response = json.loads(post(install, review(pod))[1])["response"]
     assert response == {"uid": "1", "allowed": True}
-    assert "s of CPU" in install.process.log.read_text()
+    assert "more than 1,000 containers" in install.process.log.read_text()
 
 
 def raw_request(body, *headers, path="/mutate", version="1.1"):
@@ -146,8 +146,9 @@ def test_a_review_with_a_look_up_is_counted_once(install):
         raw_request(review(make_pod()), version="1.0"),
         raw_request(review(make_pod()) + " " * 2**16),
         raw_request(review(make_pod()), "Padding: " + "x" * 2**16),
+        raw_request(review(make_pod()), *["a: b"] * 600),
     ],
-    ids=["asked", "HTTP 1.0", "large body", "large headers"],
+    ids=["asked", "HTTP 1.0", "large body", "large headers", "many headers"],
 )
 def test_a_connection_that_must_close_is_answered_first(install, sent):
     sock = open_socket(install)

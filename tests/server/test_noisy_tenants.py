@@ -57,10 +57,6 @@ def test_a_padded_review_is_refused_or_allowed_unchanged(install, space, padding
     assert noise.is_patched(install.plane, space.name)
 
 
-def test_many_slow_templates_share_one_cpu_limit(install, space):
-    def limits_logged():
-        return sum("s of CPU" in line for line in install.process.log.read_text().splitlines())
-
-    before = limits_logged()
+def test_a_workload_with_many_templates_is_not_searched(install, space):
     status, body = noise.post(install, noise.slow_templates_review(space.name))
-    assert (status, json.loads(body)["response"], limits_logged() - before) == (200, UNCHANGED, 1)
+    assert (status, json.loads(body)["response"]) == (200, UNCHANGED)

@@ -11,7 +11,7 @@ from webhook import names
 from webhook.config import Config
 from webhook.core.review import MOST_TOKENS
 from webhook.core.view import ClusterView
-from webhook.server.reviewer import Review, Reviewer
+from webhook.server.reviewer import Reviewer
 from webhook.server.step_back.asks import OVERDUE_AFTER
 
 
@@ -23,7 +23,7 @@ def reviewer():
 
 
 def response_to(reviewer, body, fail_closed=False):
-    finishing = asyncio.wait_for(Review(reviewer, body.encode(), fail_closed).finish(), 20)
+    finishing = asyncio.wait_for(reviewer.answer(body.encode(), fail_closed=fail_closed), 20)
     return json.loads(asyncio.run(finishing))["response"]
 
 

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from webhook.core.review import NotAReview, TooLarge
 from webhook.metrics import REVIEWS, scrape
-from webhook.server.reviewer import Review, Reviewer
+from webhook.server.reviewer import Reviewer
 
 REQUIRE_PATH = "/require"  # for the namespaces that fail closed
 REVIEW_PATHS = ("/mutate", REQUIRE_PATH)
 LARGEST_BODY = 8 * 1024 * 1024
-BEGUN = "review"  # in a request's state: one that the shortcut began, and that waits for a look-up
 
 
 class ReviewRoute:
@@ -25,9 +25,8 @@ class ReviewRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            begun, sent = scope["state"].pop(BEGUN, None), await _read_body(scope, receive)
-            review = begun or Review(self._reviewer, sent, fail_closed=scope["path"] == REQUIRE_PATH)
-            body = await review.finish()
+            sent = await _read_body(scope, receive)
+            body = await self._reviewer.answer(sent, fail_closed=scope["path"] == REQUIRE_PATH)
         except (NotAReview, TooLarge) as error:
             REVIEWS.labels("other", "refused").inc()
             await PlainTextResponse(f"{error}\n", 413 if isinstance(error, TooLarge) else 400)(scope, receive, send)
@@ -53,19 +52,9 @@ async def _read_body(scope: Scope, receive: Receive) -> bytearray:
     raise TooLarge("the body is larger than 8 MiB")
 
 
-class WebhookApp(FastAPI):
-    def __init__(self, reviewer: Reviewer) -> None:
-        super().__init__(openapi_url=None)
-        self._review = ReviewRoute(reviewer)
-        for path in REVIEW_PATHS:
-            self.router.add_route(path, self._review, methods=["POST"])  # type: ignore[arg-type]
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The route handles its own errors, and the middleware around it would cost a third of a review.
-        if scope.get("path") in REVIEW_PATHS and scope.get("method") == "POST":
-            await self._review(scope, receive, send)
-        else:
-            await super().__call__(scope, receive, send)
+def review_app(reviewer: Reviewer) -> FastAPI:
+    route = ReviewRoute(reviewer)
+    return FastAPI(openapi_url=None, routes=[Route(path, route, methods=["POST"]) for path in REVIEW_PATHS])
 
 
 def _status_page(problems: list[str]) -> Response:

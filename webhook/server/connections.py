@@ -1,19 +1,29 @@
-"""A bound on the memory that callers hold, whether in connections, headers or bodies."""
+"""A bound on the memory that callers hold, whether in connections, headers or bodies.
+
+uvicorn bounds neither headers nor pipelined requests, and its `limit_concurrency` turns the newest caller away, so
+idle callers could lock the API server out. `LimitedConnection` counts what arrives before uvicorn sees it, and the
+middleware `ReleaseWhenAnswered` takes it off the count.
+"""
 
 import asyncio
-from typing import ClassVar, cast
+from collections.abc import Awaitable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any, cast
 
+import httptools
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from webhook.metrics import CONNECTIONS_DROPPED
-from webhook.server.held_writes import HeldWrites
 
 MOST_CONNECTIONS = 512
 MOST_UNANSWERED_BYTES = 24 * 1024 * 1024
 LARGE_REQUEST = 64 * 1024
+BYTES_PER_HEADER = 128  # that Python needs to hold one, beside its text
 
 
-class Ledger:
+class ConnectionLimits:
     """The oldest give way. An API server sends a review within milliseconds, so its own are the youngest."""
 
     def __init__(self) -> None:
@@ -52,35 +62,74 @@ class Ledger:
         CONNECTIONS_DROPPED.labels(limit).inc()
 
 
-class BoundedProtocol(HttpToolsProtocol):
-    ledger: ClassVar[Ledger] = Ledger()  # one for the process, as its memory is
+_LIMITS = ConnectionLimits()  # one for the process, as its memory is
+_CONNECTION: ContextVar["LimitedConnection"] = ContextVar("connection")  # each request's task inherits it
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.writes = HeldWrites(transport)
-        self.ledger.opened(transport)
+
+class LimitedConnection(asyncio.Protocol):
+    """For uvicorn's `http` option. It passes on to uvicorn's own protocol all that is within the limits."""
+
+    def __init__(self, **options: Any) -> None:
+        self._http = HttpToolsProtocol(**options)
+        self._parser = httptools.HttpRequestParser(self)  # only to count headers and requests
+        self._new_headers = self._open_requests = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._http.connection_made(self._transport)
+        _LIMITS.opened(self._transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.ledger.forget(self.transport)
-        super().connection_lost(exc)
+        _LIMITS.forget(self._transport)
+        self._http.connection_lost(exc)
+        del self._parser  # it refers back to us, which would keep the buffers until the next garbage collection
 
     def data_received(self, data: bytes) -> None:
-        self.ledger.received(self.transport, len(data))
-        super().data_received(data)
-        if self.pipeline:  # uvicorn would queue these without end, and no API server sends them
-            self.pipeline.clear()
-            self.ledger.drop(self.transport, "pipelining")
+        self._new_headers = 0
+        with suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):  # uvicorn answers those
+            self._parser.feed_data(data)
+        if self._open_requests > 1:  # no API server does this
+            _LIMITS.drop(self._transport, "pipelining")
+            return
+        _LIMITS.received(self._transport, len(data) + self._new_headers * BYTES_PER_HEADER)
+        token = _CONNECTION.set(self)
+        self._http.data_received(data)
+        _CONNECTION.reset(token)
 
-    def on_message_complete(self) -> None:
-        if self.cycle and not self.expect_100_continue:
-            self.cycle.transport = cast(asyncio.Transport, self.writes)  # no response of ours is streamed
-        if self.ledger.held_by(self.transport) > LARGE_REQUEST:
-            self.cycle.keep_alive = False  # its TLS buffers have grown, and never shrink
-        super().on_message_complete()
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
 
-    def on_response_complete(self) -> None:
-        """Unlike uvicorn's, it sets no timer: the ledger bounds idle connections, and their callers close them."""
-        self.ledger.answered(self.transport)
-        self.writes.flush()
-        if not self.transport.is_closing():
-            self.flow.resume_reading()
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+    def on_header(self, _name: bytes, _value: bytes) -> None:
+        self._new_headers += 1
+
+    def on_headers_complete(self) -> None:
+        self._open_requests += 1
+
+    def holds_a_large_request(self) -> bool:
+        return _LIMITS.held_by(self._transport) > LARGE_REQUEST
+
+    def answered(self) -> None:
+        self._open_requests -= 1
+        _LIMITS.answered(self._transport)
+
+
+class ReleaseWhenAnswered:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        connection = _CONNECTION.get()
+
+        def send_or_close(message: Message) -> Awaitable[None]:
+            # A connection's TLS buffers grow with a large request, and never shrink.
+            if message["type"] == "http.response.start" and connection.holds_a_large_request():
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
+            return send(message)
+
+        try:
+            await self._app(scope, receive, send_or_close)
+        finally:
+            connection.answered()

@@ -20,10 +20,11 @@ from webhook.core.rules.scope import (
 )
 from webhook.kube.objects import Object, annotations_of
 from webhook.kube.types import Pod
-from webhook.kube.workloads import WORKLOAD_KINDS, pod_templates
+from webhook.kube.workloads import WORKLOAD_KINDS, is_built_in_workload, pod_templates
 from webhook.probes import admission as probes
 from webhook.probes.rules.two_handlers import patch_command
 from webhook.probes.rules.verdict import judge_probes
+from webhook.server.cost import check_cost
 from webhook.topology import admission as topology
 from webhook.topology.rules.label_uses import selector_warnings, withheld_label_warnings
 
@@ -36,6 +37,7 @@ def _new_pod(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
     pod: Pod = request["object"]
     if is_mirror(pod) or skips_owner(pod, view.config):
         return NO_CHANGE
+    check_cost(pod)
     node, namespace = pod["spec"].get("nodeName"), request["namespace"]
     facts, owner = cluster.node_facts(node) if node else None, cluster.owner_of(pod, namespace)
     without = rehearsed_without(request)
@@ -79,11 +81,16 @@ def _dispensable_parts(changed: Pod, view: NamespaceView) -> Part:
 
 
 def _reapplied_pod(request: Object, _view: NamespaceView, _cluster: ClusterReader) -> Answer:
+    check_cost({"metadata": request["oldObject"]["metadata"], "spec": request["object"]["spec"]})
     operations = repair_reapplied(request["object"], request["oldObject"]).operations
     return Answer(operations, audit={"reapplied": "rewrite restored"} if operations else None)
 
 
 def _workload(request: Object, view: NamespaceView, _cluster: ClusterReader) -> Answer:
+    if not is_built_in_workload(request["object"]):  # only those are sent to us, and each has one template
+        return NO_CHANGE
+    for _, template in pod_templates(request["object"]):
+        check_cost(template)
     warnings = selector_warnings(request["object"], view.config) + misplaced_settings(request["object"])
     warnings += withheld_label_warnings(request["object"], view.config)
     command = ""

@@ -14,11 +14,11 @@ from webhook.kube.election import PAUSE, ClusterLease, Election, new_identity
 from webhook.kube.supervisor import FunctionTask, Supervisor, reloader
 from webhook.metrics import CACHE_AGE
 from webhook.names import INSTALL_NAMESPACE
-from webhook.server.app import status_app
+from webhook.server.app import review_app, status_app
 from webhook.server.leader import Leader
 from webhook.server.logs import log_as_json
 from webhook.server.reviewer import Reviewer
-from webhook.server.server import Server, listen, review_server, run_servers
+from webhook.server.server import http_server, listen, run_servers
 from webhook.server.tls.context import CertificateDirectory, ReloadingContext
 from webhook.server.tls.secret import ManagedSecret
 from webhook.zones.routing.watcher import RoutingWatcher
@@ -86,8 +86,8 @@ def serve(options: Options) -> None:
     tasks = FunctionTask("family", view.address_family.learn), FunctionTask("lease", campaign)
     reviewer, watches = Reviewer(view), [cache.watch for cache in view.caches]
     supervisor = Supervisor([*watches, *reloaders, *tasks, *reviewer.refusals.tasks(), routing, leader])
-    status = Server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
-    webhook = review_server(reviewer, tls.listening, options.drain_seconds)
+    status = http_server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
+    webhook = http_server(review_app(reviewer), tls.listening, options.drain_seconds)
     supervisor.start()
     gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
     log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})

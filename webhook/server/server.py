@@ -1,23 +1,19 @@
 """Running both ports in one event loop, and draining on SIGTERM."""
 
 import asyncio
-import contextlib
 import os
 import signal
 import socket
 import ssl
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, cast
+from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from webhook.errors import UserError
-from webhook.server.app import WebhookApp
-from webhook.server.connections import BoundedProtocol
-from webhook.server.reviewer import Reviewer
-from webhook.server.shortcut import ShortcutProtocol
+from webhook.server.connections import LimitedConnection, ReleaseWhenAnswered
+
+IDLE_SECONDS = 24 * 3600  # the API server closes an idle connection sooner; if we did, a review might be on its way
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -31,45 +27,30 @@ def listen(host: str, port: int) -> socket.socket:
         raise UserError(f"cannot listen on {host}:{port}: {cause}") from error
 
 
-class Server(uvicorn.Server):
-    def __init__(
-        self,
-        app: ASGIApp,
-        tls: ssl.SSLContext | None = None,
-        drain_seconds: int = 0,
-        protocol: Callable[..., BoundedProtocol] = BoundedProtocol,
-    ) -> None:
-        options: dict[str, Any] = {"ssl_context_factory": lambda *_: tls} if tls else {}
-        config = uvicorn.Config(
-            app,
-            http=cast(type[BoundedProtocol], protocol),
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            timeout_lame_duck=drain_seconds,
-            timeout_graceful_shutdown=5,
-            **options,
-        )
-        super().__init__(config)
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # run_servers handles them, for both servers at once
-
-
-def review_server(reviewer: Reviewer, tls: ssl.SSLContext | None, drain_seconds: int) -> Server:
-    return Server(WebhookApp(reviewer), tls, drain_seconds, partial(ShortcutProtocol, reviewer))
+def http_server(app: ASGIApp, tls: ssl.SSLContext | None = None, drain_seconds: int = 0) -> uvicorn.Server:
+    config = uvicorn.Config(
+        ReleaseWhenAnswered(app),
+        http=LimitedConnection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        ssl_context_factory=(lambda *_: tls) if tls else None,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_lame_duck=drain_seconds,
+        timeout_graceful_shutdown=5,
+    )
+    return uvicorn.Server(config)
 
 
 async def run_servers(
-    webhook: Server,
+    webhook: uvicorn.Server,
     webhook_socket: socket.socket,
-    status: Server,
+    status: uvicorn.Server,
     status_socket: socket.socket,
     on_stop: Callable[[], None],
 ) -> None:
@@ -78,9 +59,11 @@ async def run_servers(
         webhook.should_exit = True
         on_stop()
 
+    status_task = asyncio.create_task(status.serve([status_socket]))
+    webhook_task = asyncio.create_task(webhook.serve([webhook_socket]))
+    await asyncio.sleep(0)  # each server takes the signals for itself as it starts, so ours must come after
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stop)
-    status_task = asyncio.create_task(status.serve([status_socket]))
-    await webhook.serve([webhook_socket])
+    await webhook_task
     status.should_exit = True
     await status_task

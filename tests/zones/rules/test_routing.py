@@ -212,3 +212,9 @@ def test_a_bad_max_load_is_named_and_not_used(text):
 )
 def test_why_a_service_is_left_alone(spec, annotations, reason):
     assert settings_of(annotations, **spec).left_alone is reason
+
+
+@pytest.mark.parametrize(("servers", "is_hinted"), [((1900, 1900, 1900), True), ((2000, 2000, 2000), False)])
+def test_a_service_that_would_take_too_long_gets_no_hints(servers, is_hinted):
+    written = make_slice(pods(*servers), record=RECORD)
+    assert bool(hint_operations(written, written, [], NAMED, NO_NODES, 1.5)) == is_hinted

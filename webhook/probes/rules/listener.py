@@ -82,12 +82,12 @@ ANY_IPV4 = Address(r"0\.0\.0\.0", r"0\.0\.0\.0", ("0.0.0.0",))
 
 
 def declaring_containers(pod: Pod, port: int) -> list[Container]:
-    return [
-        container
-        for _, container in long_running_containers(pod)
-        for declared in container.get("ports") or ()
-        if declared.get("containerPort") == port and (declared.get("protocol") or "TCP") == "TCP"
-    ]
+    return [container for _, container in long_running_containers(pod) if _declares(container, port)]
+
+
+def _declares(container: Container, port: int) -> bool:
+    ports = container.get("ports") or ()
+    return any(each.get("containerPort") == port and (each.get("protocol") or "TCP") == "TCP" for each in ports)
 
 
 def binds(container: Container, address: Address, port: int) -> bool:

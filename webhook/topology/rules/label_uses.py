@@ -96,11 +96,12 @@ def uses_in_object(obj: AnyObject, keys: set[str]) -> Iterator[LabelUse]:
 
 
 def uses_in_pod(pod: Pod, keys: set[str]) -> Iterator[LabelUse]:
+    other_labels = _without(keys, labels_of(pod))
     for path, value in _fields_named(("labelSelector", "fieldPath"), pod.get("spec"), ("spec",)):
         if not isinstance(value, str):
             yield from _tests(Purpose.PLACEMENT, value, path, keys)
         elif (match := _LABEL_FIELD.fullmatch(value)) and match[1] in keys:
-            yield LabelUse(Purpose.FIELD, match[1], path, _without(keys, labels_of(pod)))
+            yield LabelUse(Purpose.FIELD, match[1], path, other_labels)
 
 
 def withheld_label_warnings(workload: AnyObject, config: Config) -> list[str]:

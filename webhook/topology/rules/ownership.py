@@ -31,15 +31,16 @@ UNREADABLE_OWNER = OwnerSpec(readable=False)  # no label may come or go until it
 
 def owner_spec(workload: AnyObject) -> OwnerSpec:
     """Only DoesNotExist and NotIn can lose a pod: any other test makes the template set that label."""
-    excluded: dict[str, frozenset[str] | None] = {}
+    excluded: dict[str, set[str] | None] = {}
     for test in as_list(dig(workload, "spec", "selector", "matchExpressions")):
         key, operator, values = str(dig(test, "key")), dig(test, "operator"), dig(test, "values")
         if operator == "DoesNotExist":
             excluded[key] = None
-        elif operator == "NotIn" and (known := excluded.get(key, frozenset())) is not None:
-            excluded[key] = known.union(map(str, as_list(values)))
+        elif operator == "NotIn" and (known := excluded.setdefault(key, set())) is not None:
+            known.update(map(str, as_list(values)))
     labels = dig(workload, "spec", "template", "metadata", "labels")
-    return OwnerSpec(frozenset(labels if isinstance(labels, dict) else ()), excluded)
+    frozen = {key: None if each is None else frozenset(each) for key, each in excluded.items()}
+    return OwnerSpec(frozenset(labels if isinstance(labels, dict) else ()), frozen)
 
 
 def manages_labels(pod: Pod, config: Config) -> bool:

@@ -1,4 +1,4 @@
-"""A review that the shortcut holds when the server is told to stop."""
+"""A review that has partly arrived when the server is told to stop."""
 
 import asyncio
 import json
@@ -7,8 +7,9 @@ import pytest
 
 from webhook.config import Config
 from webhook.core.view import ClusterView
+from webhook.server.app import review_app
 from webhook.server.reviewer import Reviewer
-from webhook.server.server import listen, review_server
+from webhook.server.server import http_server, listen
 
 REQUEST = {"uid": "1", "operation": "CREATE", "resource": {"resource": "secrets"}}  # it reads nothing of the cluster
 BODY = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": REQUEST}).encode()
@@ -16,14 +17,14 @@ SENT = b"POST /mutate HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(BODY), BO
 
 
 async def stop_in_mid_review(drain_seconds):
-    server = review_server(Reviewer(ClusterView(None, Config(), "podwright")), None, drain_seconds)
+    server = http_server(review_app(Reviewer(ClusterView(None, Config(), "podwright"))), None, drain_seconds)
     socket = listen("127.0.0.1", 0)
     serving = asyncio.create_task(server.serve([socket]))
     reader, writer = await asyncio.open_connection(*socket.getsockname())
     writer.write(SENT)
     assert b"connection: close" not in await reader.readuntil(b"}}")
-    writer.write(SENT[:-5])
-    await asyncio.sleep(0.05)
+    writer.write(SENT[:-5].replace(b"\r\n", b"\r\nExpect: 100-continue\r\n", 1))
+    await reader.readuntil(b"100 Continue\r\n\r\n")
     server.should_exit = True
     while not server.server_state.lame_duck and server.servers[0].is_serving():
         await asyncio.sleep(0.01)
