@@ -221,15 +221,10 @@ def test_a_bundle_may_have_a_bom_crlf_comments_and_two_certificates(tmp_path):
     assert {b64decode(each["clientConfig"]["caBundle"]) for each in configuration["webhooks"]} == {pem}
 
 
-def test_earlier_replicas_see_no_key_that_they_would_refuse():
-    config = one("ConfigMap", objects_of(with_values({"config.excludeNamespaces": []})))["data"]["config.yaml"]
-    assert yaml.safe_load(config).keys() == {"version", "namespaces", "facts", "probes", "reports"}
-
-
-def test_labels_off_is_rendered_only_when_asked_for():
-    for labels, want in (True, None), (False, {"labels": False}):
+def test_labels_off_reaches_the_config_and_the_rights():
+    for labels in True, False:
         objects = objects_of(with_values({"config.topology.labels": labels, "config.reports.publishEveryMinutes": 5}))
-        assert yaml.safe_load(one("ConfigMap", objects)["data"]["config.yaml"]).get("topology") == want
+        assert yaml.safe_load(one("ConfigMap", objects)["data"]["config.yaml"])["topology"] == {"labels": labels}
         assert ("networkpolicies" in str(one("ClusterRole", objects))) is not labels
     refused = with_values({"config.topology.labels": False, "config.zones.services": True})
     assert "config.zones.services needs config.topology.labels" in refused.stderr

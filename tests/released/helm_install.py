@@ -61,8 +61,11 @@ class HelmInstall(LocalInstall):
     def serve(self, checkout):
         self.config_file.write_text(stored_config(self.plane.cluster, INSTALL_NAMESPACE))
         self.kubeconfig = self.plane.kubeconfig_for(INSTALL_NAMESPACE, INSTALL_NAME)
+        env = "env", f"PYTHONPATH={checkout}"
+        find_package = [*env, sys.executable, "-P", "-c", "import webhook; print(webhook.__file__)"]
+        assert subprocess.check_output(find_package, text=True).startswith(f"{checkout}/webhook/")
         command = [*self.serve_command(self.port, self.metrics_port), "--drain-seconds=0"]
-        self.process = self.plane.run(self.directory.name, ["env", f"PYTHONPATH={checkout}", *command])
+        self.process = self.plane.run(self.directory.name, [*env, *command])
         self.wait_until_working()
 
     def shut_down(self):

@@ -2,22 +2,29 @@
 
 import json
 import re
+from copy import deepcopy
 from datetime import datetime, timedelta
 
 import pytest
+import yaml
 
 from tests.released.history import RECORDS
+from tests.released.live import OWN_AFFINITY
 from webhook import names
 from webhook.config import Config
 from webhook.core.evidence import stored_text
 from webhook.core.install.config_file import load_config
+from webhook.core.rules.reapply import repair_reapplied
 from webhook.probes.rules.evidence import load_evidence, subject_of
 from webhook.probes.rules.record import read_probe_record, rewritten_probes
 from webhook.server.tls import rotation
 from webhook.server.tls.issue import issue
 from webhook.topology.rules.record import read_record
+from webhook.zones.rules.ceilings import UNKNOWN
+from webhook.zones.rules.ceilings import read_record as read_clients_record
 from webhook.zones.rules.managed_services import fingerprint, is_managed, wanted_service, was_redirected
 from webhook.zones.rules.scale_down import replica_of
+from webhook.zones.rules.slices import read_slice
 
 STORED = {name: json.loads((folder / "stored.json").read_text()) for name, folder in RECORDS.items()}
 
@@ -70,6 +77,14 @@ def test_the_evidence_opens_and_still_speaks_of_the_same_pod(stored):
     assert evidence.about(subject).result == "proved"
 
 
+@releases_with("chart's config")
+def test_the_config_that_the_chart_wrote(stored, tmp_path):
+    (tmp_path / "config.yaml").write_text(stored["chart's config"])
+    config = load_config(tmp_path / "config.yaml").model_dump(by_alias=True)
+    assert holds(config, yaml.safe_load(stored["chart's config"]))
+
+
+@releases_with("config")
 def test_the_config_file(stored, tmp_path):
     (tmp_path / "config.yaml").write_text(stored["config"]["text"])
     config = load_config(tmp_path / "config.yaml").model_dump(by_alias=True)
@@ -110,3 +125,18 @@ def test_a_per_zone_service_is_still_ours_and_up_to_date(stored):
 def test_a_deletion_cost_is_still_ours(stored):
     replica = replica_of(stored["balanced pod"], "eu-west-1a")
     assert (replica.cost, replica.ours, replica.balanced) == (-1, True, True)
+
+
+@releases_with("routed slice")
+def test_a_slice_with_a_clients_record_of_version_1_is_still_routed_for_unknown_clients(stored):
+    routed = read_slice(stored["routed slice"])
+    assert routed.is_routed and read_clients_record(routed.record) == UNKNOWN
+    assert [each.hint for each in routed.servers] == [("eu-west-1a",), ("eu-west-1b",), ("eu-west-1c",)]
+
+
+@releases_with("steered pod")
+def test_the_affinity_digest_still_mends_a_second_apply(stored):
+    pod, applied = stored["steered pod"], deepcopy(stored["steered pod"])
+    applied["spec"]["affinity"] = {"nodeAffinity": OWN_AFFINITY}
+    assert applied != pod
+    assert repair_reapplied(applied, pod).result == pod

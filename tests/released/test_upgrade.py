@@ -6,6 +6,7 @@ import pytest
 
 from scripts.version import read_version
 from tests.objects import PLAIN, exec_probe, first_container, make_pod, make_service, make_workload, zone_of
+from tests.released import live
 from tests.released.helm_install import HelmInstall
 from tests.released.history import COMMITS
 from tests.support import ROOT, Space, relabel_node
@@ -13,7 +14,6 @@ from tests.support.diagnosing import enforce
 from webhook import names
 from webhook.demo.binaries import control_plane_binaries
 from webhook.demo.control_plane import ControlPlane
-from webhook.demo.install import status_page
 from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
 from webhook.kube.client.paths import path
@@ -25,6 +25,10 @@ FACTS = {"facts": {RACK: {"env": "RACK", "default": "none"}}}
 INSTALLS = {
     "b479d8d": (3, {"config": FACTS, "global": {"imagePullSecrets": "mirror"}}),
     "3e74e15": (4, {"config": FACTS | {"zones": {"services": True}}, "global": {"imagePullSecrets": ["mirror"]}}),
+    "6d391ec": (
+        4,
+        {"config": FACTS | {"zones": {"services": True, "routing": True}}, "global": {"imagePullSecrets": ["mirror"]}},
+    ),
 }
 ON_A, ON_B = {"nodeName": "worker-a"}, {"nodeSelector": {"kubernetes.io/hostname": "worker-b"}}
 CONTROLLER_LABELS = "pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid"
@@ -58,6 +62,11 @@ def snapshot(space):
         for each in (*space.pods(), *space.cluster.list(space.url("services")))
         if each["metadata"]["name"] != "no-rack"
     }
+
+
+def clients_record(plane):
+    routed = live.routed_slice(plane.cluster)
+    return json.loads(annotations_of(routed)[names.CLIENTS_RECORD]) if routed else {}
 
 
 def wait_for_leader(plane):
@@ -101,7 +110,6 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
         *(f"--set-json={key}={json.dumps(value)}" for key, value in values.items()),
     )
     install.serve(checkout(commit))
-    assert "podwright_config_hash" not in status_page(install.metrics_port, "/metrics")[1], "this is today's code"
 
     apply_bare_pods(space, "before")
     has_zones = "zones" in values["config"]
@@ -118,6 +126,11 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
     space.create(make_pod("no-rack", spec={"nodeSelector": {"kubernetes.io/hostname": "worker-c"}}))
     rack = labels_of(space.labelled("no-rack"))[RACK]
     assert rack == ("" if commit == "b479d8d" else "none")
+    if has_routing := "routing" in values["config"].get("zones", {}):
+        live.populate_routing(plane)
+        live.populate_steering(plane)
+        steered = live.steered_pod(plane.cluster)
+        assert "version" not in clients_record(plane)
     wait_for_leader(plane)
     doctor_names_the_versions(plane, COMMITS[commit])
     before = snapshot(space)
@@ -130,12 +143,15 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
     apply_bare_pods(space, "old-replica")
     install.shut_down()
     install.serve(ROOT)
-    assert "podwright_config_hash" in status_page(install.metrics_port, "/metrics")[1]
     apply_bare_pods(space, "new-replica")
     wait_for_leader(plane)
     doctor_passes(space)
     assert snapshot(space) == before
     space.wait_for_pod(lambda pod: labels_of(pod)[RACK] == annotations_of(pod)[RACK] == "none", "no-rack")
+    if has_routing:
+        wait_for("the hints, with today's record", lambda: clients_record(plane).get("version") == 2)
+        live.apply_steered_pod(plane)
+        assert live.steered_pod(plane.cluster)["spec"] == steered["spec"]
 
     relabel_node(plane, "worker-b", {RACK: "7"})
     space.kubectl("scale", "deployment/app", "--replicas=3")

@@ -1,4 +1,4 @@
-{{/* The namespaces that no label brings into scope, as policy/scope.py has them. This one gives the whole names. */}}
+{{/* The namespaces that no label brings into scope, as webhook/core/rules/scope.py has them. This one gives the whole names. */}}
 {{- define "podwright.excludedNames" -}}
 {{- $names := list .Release.Namespace -}}
 {{- if eq .Values.config.namespaces "all" }}{{ $names = concat $names (list "kube-system" "kube-node-lease") }}{{ end -}}
