@@ -16,7 +16,8 @@ from webhook.documents.dump import to_yaml
 from webhook.kube.provenance import Provenance
 from webhook.kube.workloads import Owner
 from webhook.probes.audit.migration import grpc_probe
-from webhook.reports.finding import Finding, Result
+from webhook.reports import finding
+from webhook.reports.finding import Finding, Result, Severity
 
 FAILURE = grpc_probe.assess(Result.FAIL, "migratable", "it can migrate", "migrate it")
 
@@ -120,3 +121,18 @@ def test_past_githubs_limit_the_worst_stay_and_the_loss_is_stated():
     assert (len(run["results"]), run["results"][0]["level"]) == (25_000, "error")
     assert "25,000 of 25,001" in run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"]
     assert len(gzip.compress(text.encode(), 1)) < 10_000_000
+
+
+def test_a_new_rule_has_its_summary_and_comes_after_the_released_ones(monkeypatch):
+    @finding.rule("a-new-one", Severity.LOW)
+    def new(_):
+        """It should hold.
+
+        This is for the reader of the code.
+        """
+
+    monkeypatch.setattr(sarif, "RULES", (new, *sarif.RULES))
+    rules = run_of(sarif.render(Report([])))["tool"]["driver"]["rules"]
+    assert [each["id"] for each in rules[:4]] == ["grpc-probe", "stalled-probe", "unreachable-probe", "refused-pods"]
+    assert rules[-1]["shortDescription"] == {"text": "It should hold."}
+    assert all(each["shortDescription"]["text"].endswith(".") for each in rules)

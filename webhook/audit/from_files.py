@@ -1,4 +1,4 @@
-"""Auditing manifests."""
+"""Auditing manifests. Each finding gets the file and the line that it comes from."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -37,7 +37,7 @@ def preview(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Show a pod as it would be after admission and binding. Writes nothing."""
-    from webhook.audit.preview.formats import print_previews
+    from webhook.audit.preview.output import print_previews
     from webhook.audit.preview.run import described_node, preview_all
     from webhook.core.install.views import NamespaceViews
     from webhook.files.sources.inputs import read_inputs

@@ -13,9 +13,9 @@ from webhook.reports.finding import Assessment, Result, Severity, rule
 _BY_HAND = "replace it with another client, or keep the binary in this image"
 
 
-@rule("binary-use", Severity.LOW, "Nothing else should need grpc_health_probe once the probes are native.", AuditedPod)
+@rule("binary-use", Severity.LOW, AuditedPod)
 def binary_use(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds what needs the probe binary and is not a probe that could become native."""
+    """Nothing else should need grpc_health_probe once the probes are native."""
     for path, container in containers_of(audited.pod):
         if "initContainers" in path and only_fetches_tool(container):
             continue  # leftover-binary has those
@@ -29,10 +29,8 @@ def binary_use(audited: AuditedPod) -> Iterator[Assessment]:
                         Result.WARN, reason, f"its {each.name} names grpc_health_probe", _BY_HAND, *where
                     )
             elif has_grpc_probe and (script := runs_script(each)):
-                message, fix = (
-                    f"it runs {script}, which might run grpc_health_probe",
-                    "read the script before you remove the binary",
-                )
+                message = f"it runs {script}, which might run grpc_health_probe"
+                fix = "read the script before you remove the binary"
                 yield binary_use.assess(Result.SKIP, "script", message, fix, *where)
 
 
@@ -41,9 +39,9 @@ def in_other_file(use: Mention) -> Assessment:
     return replace(binary_use.assess(Result.WARN, "mention", message, use.next_step), image=use.image)
 
 
-@rule("leftover-binary", Severity.LOW, "No init container should fetch a probe binary that nothing uses.", AuditedPod)
+@rule("leftover-binary", Severity.LOW, AuditedPod)
 def leftover_binary(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds init containers that still fetch grpc_health_probe after its last use has gone."""
+    """No init container should fetch a probe binary that nothing uses."""
     containers = list(containers_of(audited.pod))
     fetchers = [
         (path, container) for path, container in containers if "initContainers" in path and only_fetches_tool(container)

@@ -74,9 +74,9 @@ class Rule:
         )
 
 
-def rule(id: str, severity: Severity, summary: str, *looks_at: type) -> Callable[[Check], Rule]:
-    """Makes a rule of the function that it decorates. The audit runs it once it is in its feature's RULES."""
-    return lambda check: Rule(id, severity, summary, looks_at, check)
+def rule(id: str, severity: Severity, *looks_at: type) -> Callable[[Check], Rule]:
+    """Makes a rule of a function. The first line of the function's docstring is the summary that reports print."""
+    return lambda check: Rule(id, severity, (check.__doc__ or "").partition("\n")[0], looks_at, check)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.objects import admitted, first_container, make_binding, make_pod, make_view, make_workload, owned_by
+from webhook.audit.preview.output import preview_lines
 from webhook.audit.preview.simulate import TargetNode, preview_pod
-from webhook.audit.preview.summary import preview_lines
 from webhook.config import Config
 from webhook.core.rules.pod import apply_plan, visible_env
 from webhook.kube.objects import annotations_of, labels_of

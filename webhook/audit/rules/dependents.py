@@ -21,15 +21,9 @@ _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['([^']*)'\]")
 _BEFORE_UNINSTALL = "before an uninstall, "
 
 
-@rule(
-    "depends-on-podwright",
-    Severity.LOW,
-    "What would change or break if podwright were uninstalled.",
-    AuditedPod,
-    AuditedObject,
-    NamespaceServices,
-)
+@rule("depends-on-podwright", Severity.LOW, AuditedPod, AuditedObject, NamespaceServices)
 def depends_on_podwright(subject: AuditedPod | AuditedObject | NamespaceServices) -> Iterator[Assessment]:
+    """What would change or break if podwright were uninstalled."""
     if isinstance(subject, NamespaceServices):
         return _of_per_zone_services(subject)
     return _of_pod(subject) if isinstance(subject, AuditedPod) else _of_service(subject.obj, subject.config)
@@ -40,10 +34,8 @@ def _of_pod(audited: AuditedPod) -> Iterator[Assessment]:
     for found in rewritten_probes(pod):
         if audited.now and is_stalled(pod, found, audited.now):
             continue  # it must not become permanent, and stalled-probe says what to do
-        message, fix = (
-            "podwright makes this probe native; its manifest still has the exec probe",
-            audited.migrate_advice,
-        )
+        message = "podwright makes this probe native; its manifest still has the exec probe"
+        fix = audited.migrate_advice
         yield depends_on_podwright.assess(
             Result.WARN, "admission-rewrite", message, fix, found.container["name"], found.kind, found.path
         )
@@ -77,10 +69,8 @@ def _of_service(obj: AnyObject, config: Config) -> Iterator[Assessment]:
         and isinstance(selector, dict)
         and (keys := sorted(config.label_keys & selector.keys()))
     ):
-        message, fix = (
-            f"it selects pods by {', '.join(keys)}",
-            _BEFORE_UNINSTALL + "move its clients to another Service",
-        )
+        message = f"it selects pods by {', '.join(keys)}"
+        fix = _BEFORE_UNINSTALL + "move its clients to another Service"
         yield depends_on_podwright.assess(Result.WARN, "service-selector", message, fix, path=("spec", "selector"))
 
 

@@ -51,9 +51,9 @@ class DeniedController:
         self.newest_pod = max([*known, pod], key=lambda each: each["metadata"]["creationTimestamp"])
 
 
-@rule("refused-pods", Severity.HIGH, "Admission should accept a pod with podwright's changes.", DeniedController)
+@rule("refused-pods", Severity.HIGH, DeniedController)
 def refused_pods(denied: DeniedController) -> Iterator[Assessment]:
-    """Finds controllers whose pods admission refuses, and says whether podwright's changes are the cause."""
+    """Admission should accept a pod with podwright's changes."""
     denial, view, pod = denied.denial, denied.view, denied.newest_pod
     created = seconds(pod["metadata"]["creationTimestamp"]) if pod else 0
     if denial and denied.template and denied.pods < denied.wanted and created < denial.last:
@@ -126,9 +126,9 @@ _TOOLS = (
 )
 
 
-@rule("pod-owner", Severity.MEDIUM, "A pod's owner should accept podwright's changes to it.", AuditedPod)
+@rule("pod-owner", Severity.MEDIUM, AuditedPod)
 def pod_owner(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds the pods whose owner replaces, or may replace, a pod that differs from what it sent."""
+    """A pod's owner should accept podwright's changes to it."""
     pod = audited.pod
     if not audited.now:  # a template, which would look like a bare pod
         return

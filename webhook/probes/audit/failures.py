@@ -16,11 +16,9 @@ from webhook.reports.finding import Assessment, Result, Severity, rule
 from webhook.reports.problem import NextStep
 
 
-@rule(
-    "stalled-probe", Severity.HIGH, "A probe that podwright rewrote should pass within its failure budget.", AuditedPod
-)
+@rule("stalled-probe", Severity.HIGH, AuditedPod)
 def stalled_probe(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds rewritten probes that have never passed."""
+    """A probe that podwright rewrote should pass within its failure budget."""
     if not audited.now:  # a template
         return
     for found in rewritten_probes(audited.pod):
@@ -51,9 +49,9 @@ def failing_probes(audited: AuditedPod) -> list[NativeProbe]:
     return [each for each in found if each.server not in passing]
 
 
-@rule("unreachable-probe", Severity.HIGH, "A native probe needs a server that answers on the pod's IP.", AuditedPod)
+@rule("unreachable-probe", Severity.HIGH, AuditedPod)
 def unreachable_probe(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds native probes whose server is known to refuse the kubelet."""
+    """A native probe needs a server that answers on the pod's IP."""
     for each in failing_probes(audited):
         is_stuck = bool(audited.now) and is_stalled(audited.pod, each, audited.now)
         is_ours = any(found.path == each.path for found in rewritten_probes(audited.pod))

@@ -20,10 +20,9 @@ _NO_OPT_OUT = (None, "migrate")
 _WAIT_FOR_PROOF = f"once a Ready pod has proved the server, label the namespace {names.PROBES}=verified"
 
 
-@rule(
-    "grpc-probe", Severity.MEDIUM, "gRPC health checks should use the native probe, not grpc_health_probe.", AuditedPod
-)
+@rule("grpc-probe", Severity.MEDIUM, AuditedPod)
 def grpc_probe(audited: AuditedPod) -> Iterator[Assessment]:
+    """gRPC health checks should use the native probe, not grpc_health_probe."""
     yield from (_exec_probe(verdict, audited) for verdict in judge_probes(audited.pod, audited.view))
     rewritten = {found.path: found for found in rewritten_probes(audited.pod)}
     failing = {found.path for found in failing_probes(audited)}

@@ -12,14 +12,9 @@ from webhook.reports.finding import Assessment, Result, Severity, rule
 from webhook.topology.rules.record import read_record
 
 
-@rule(
-    "late-topology",
-    Severity.MEDIUM,
-    "A container should have started with its topology in its environment.",
-    AuditedPod,
-)
+@rule("late-topology", Severity.MEDIUM, AuditedPod)
 def late_topology(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds running containers whose topology variables are absent or out of date."""
+    """A container should have started with its topology in its environment."""
     if audited.facts is None:
         return
     pod = audited.pod
@@ -53,14 +48,9 @@ def late_topology(audited: AuditedPod) -> Iterator[Assessment]:
             )
 
 
-@rule(
-    "unguarded-topology",
-    Severity.MEDIUM,
-    "A spec that uses podwright's variables belongs in a namespace that requires them.",
-    AuditedPod,
-)
+@rule("unguarded-topology", Severity.MEDIUM, AuditedPod)
 def unguarded_topology(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds specs that use podwright's variables where nothing makes sure that they are set."""
+    """A spec that uses podwright's variables belongs in a namespace that requires them."""
     namespace, config = audited.view.namespace, audited.view.config
     require = f"{names.TOPOLOGY}=require"
     if is_excluded(namespace, config):

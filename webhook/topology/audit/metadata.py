@@ -35,9 +35,9 @@ _REASONS: dict[str, tuple[Result, str, str]] = {
 }
 
 
-@rule("pod-topology", Severity.HIGH, "A pod in scope should carry its node's facts.", AuditedPod)
+@rule("pod-topology", Severity.HIGH, AuditedPod)
 def pod_topology(audited: AuditedPod) -> Iterator[Assessment]:
-    """Compares a bound pod's labels and annotations with its node's facts."""
+    """A pod in scope should carry its node's facts."""
     pod, facts, config = audited.pod, audited.facts, audited.view.config
     if facts is None:
         return
@@ -76,9 +76,9 @@ _BY_EVENT = {
 }
 
 
-@rule("blocked-labels", Severity.HIGH, "Nothing should refuse or undo podwright's labels and annotations.", AuditedPod)
+@rule("blocked-labels", Severity.HIGH, AuditedPod)
 def blocked_labels(audited: AuditedPod) -> Iterator[Assessment]:
-    """Finds pods that lack their facts because something refuses or undoes the label controller's writes."""
+    """Nothing should refuse or undo podwright's labels and annotations."""
     if audited.events and audited.facts is not None and _lacks_metadata(audited):
         for event, message in audited.events.items():
             reason, fix = _BY_EVENT[event]

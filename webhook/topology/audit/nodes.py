@@ -35,24 +35,19 @@ class AuditedDaemonSet:
     nodes_lacking_facts: Callable[[], list[Node]]
 
 
-@rule("node-facts", Severity.MEDIUM, "A node should have a label for every configured fact.", AuditedNode)
+@rule("node-facts", Severity.MEDIUM, AuditedNode)
 def node_facts(node: AuditedNode) -> Iterator[Assessment]:
-    """Finds nodes that give no value for a configured fact."""
+    """A node should have a label for every configured fact."""
     if missing := [key for key in node.config.facts if key not in node.facts]:
         fix = "label the node, or set a default for this key in podwright's config"
         yield node_facts.assess(Result.WARN, "fact-missing", f"the node has no value for {', '.join(missing)}", fix)
 
 
-@rule(
-    "blocked-daemonset",
-    Severity.HIGH,
-    "Under `require`, each node of a DaemonSet needs every required fact.",
-    AuditedDaemonSet,
-)
+@rule("blocked-daemonset", Severity.HIGH, AuditedDaemonSet)
 def blocked_daemonset(audited: AuditedDaemonSet) -> Iterator[Assessment]:
-    """Finds DaemonSets under `require` that have a node where their pod cannot start.
+    """Under `require`, each node of a DaemonSet needs every required fact.
 
-    That pod stays Pending and uses up `maxUnavailable`, so a rollout reaches no other node.
+    A pod that cannot start stays Pending and uses up `maxUnavailable`, so a rollout reaches no other node.
     """
     template, config = audited.obj["spec"]["template"], audited.view.config
     owned: Pod = {"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "DaemonSet", "controller": True}]}}

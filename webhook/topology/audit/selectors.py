@@ -57,11 +57,9 @@ _CURES = {
 }
 
 
-@rule(
-    "withheld-label", Severity.HIGH, "With topology labels off, nothing should select on them or read them.", LabelNeeds
-)
+@rule("withheld-label", Severity.HIGH, LabelNeeds)
 def withheld_label(needs: LabelNeeds) -> Iterator[Assessment]:
-    """Finds what selects on, or reads, a pod label that will not come because `topology.labels` is false."""
+    """With topology labels off, nothing should select on them or read them."""
     for owner, use in needs.unmet():
         verb = "reads the label" if use.purpose is Purpose.FIELD else "selects pods by"
         result, message = Result.FAIL, f"it {verb} {use.key}, which new pods do not get, as topology.labels is false"
@@ -71,14 +69,9 @@ def withheld_label(needs: LabelNeeds) -> Iterator[Assessment]:
         yield withheld_label.assess(result, use.purpose.value, message, fix, path=use.path, about=owner)
 
 
-@rule(
-    "selector-conflict",
-    Severity.HIGH,
-    "A workload's selector must not exclude pods by a label that podwright adds.",
-    AuditedObject,
-)
+@rule("selector-conflict", Severity.HIGH, AuditedObject)
 def selector_conflict(audited: AuditedObject) -> Iterator[Assessment]:
-    """Finds workloads that exclude pods by one of podwright's labels."""
+    """A workload's selector must not exclude pods by a label that podwright adds."""
     # A built-in controller's test for some values shows under pod-topology, once a pod is on such a node.
     found = [each for each in exclusions(audited.obj, audited.config) if each.runs_away or each.values is None]
     if not found:

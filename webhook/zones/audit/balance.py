@@ -163,8 +163,9 @@ def _spreads(template: Pod) -> bool:
     return any(dig(term, "topologyKey") == names.ZONE for term in terms)
 
 
-@rule("zone-balance", Severity.MEDIUM, "A workload behind zone routing should stay even over the zones.", Balance)
+@rule("zone-balance", Severity.MEDIUM, Balance)
 def zone_balance(balance: Balance) -> Iterator[Assessment]:
+    """A workload behind zone routing should stay even over the zones."""
     once: dict[tuple[Owner | None, str], Assessment] = {}  # a workload may be behind several Services
     for backends in balance.backends.values():
         for each in *_not_spread(backends), *_uneven(backends):

@@ -106,14 +106,9 @@ _NAME_CLIENTS = f"name its clients with the annotation {names.CLIENTS}"
 _CANNOT_CHANGE = LeftAlone.EXTERNAL_NAME, LeftAlone.NO_SELECTOR, LeftAlone.PER_ZONE, LeftAlone.FOREIGN_SLICES
 
 
-@rule(
-    "zone-routing",
-    Severity.LOW,
-    "A Service that asks for zone routing should get it, and have enough servers in each zone.",
-    GuardedNamespace,
-)
+@rule("zone-routing", Severity.LOW, GuardedNamespace)
 def zone_routing(namespace: GuardedNamespace) -> Iterator[Assessment]:
-    """Says why a Service that asks for zone routing does not get it, what it gains, and how it could gain more."""
+    """A Service that asks for zone routing should get it, and have enough servers in each zone."""
     obstacle = _obstacle(namespace)
     for owner, value in namespace.labels.items():
         if value not in (GUARDED, OPTED_OUT):

@@ -20,13 +20,9 @@ _EMIT = "run podwright zones --emit-services again"
 _SPREAD = "add or spread replicas"
 
 
-@rule(
-    "zone-services",
-    Severity.HIGH,
-    "Every zone should have a Service that follows its parent and has an endpoint.",
-    NamespaceServices,
-)
+@rule("zone-services", Severity.HIGH, NamespaceServices)
 def zone_services(namespace: NamespaceServices) -> Iterator[Assessment]:
+    """Every zone should have a Service that follows its parent and has an endpoint."""
     for owner, parent in namespace.services.items():
         if names.PER_ZONE in annotations_of(parent) and (impossible := _impossible(parent, namespace)):
             yield replace(impossible, about=owner)

@@ -6,7 +6,9 @@ from webhook.audit.from_files import audit_files
 from webhook.audit.rules import check
 from webhook.core.checks.subjects import AuditedPod
 from webhook.files.sources.inputs import read_inputs
+from webhook.kube.workloads import Owner
 from webhook.names import LABELLED, PER_ZONE, ROLE, ZONE
+from webhook.topology.audit.selectors import LabelNeeds
 
 OFF = make_view({"topology": {"labels": False}})
 WORKERS = {"matchLabels": {ROLE: "worker"}}
@@ -54,6 +56,15 @@ def found(tmp_path, objects, view, rule="withheld-label"):
 def test_what_needs_a_label(tmp_path, objects, want):
     assert found(tmp_path, objects, OFF) == want
     assert found(tmp_path, objects, make_view()) == []
+
+
+def test_a_label_in_another_namespace_does_not_help():
+    needs = LabelNeeds({ZONE}, live=True)
+    service = Owner("shop", "Service", "app")
+    needs.add_object(service, PINNED, ())
+    for namespace, unmet in ("other", [service]), ("shop", []):
+        needs.add_pod(Owner(namespace, "Pod", "app"), make_pod(labels={"app": "app", ZONE: "a"}))
+        assert [owner for owner, _ in needs.unmet()] == unmet
 
 
 def test_asking_for_per_zone_services(tmp_path):

@@ -1,4 +1,4 @@
-"""What `preview` says about a pod, beside the pod itself."""
+"""Printing previews in each format, and what `preview` says beside the pod itself."""
 
 from collections.abc import Iterator
 
@@ -12,11 +12,35 @@ from webhook.core.rules.scope import (
     setting_warnings,
     skips_topology,
 )
+from webhook.documents.diff import unified_diff
+from webhook.documents.dump import to_json, to_yaml
+from webhook.errors import printable
 from webhook.kube.objects import containers_of, dig
 from webhook.probes.rules.mesh import REDIRECTING_MESHES, mesh_of
 from webhook.probes.rules.verdict import Verdict, owner_vouches
+from webhook.reports import terminal
+from webhook.reports.layout import stdout_width, wrap
 from webhook.topology.rules.label_uses import selector_warnings, withheld_label_warnings
 from webhook.topology.rules.steering import NODE_AFFINITY, PREFERRED, REQUIRED
+
+
+def print_previews(previews: list[Preview], output: str) -> None:
+    pods = [each.after for each in previews]
+    if output == "yaml":
+        terminal.emit(to_yaml(pods))
+    elif output == "json" and pods:
+        terminal.emit(to_json(pods[0] if len(pods) == 1 else {"apiVersion": "v1", "kind": "List", "items": pods}))
+    for each in previews:
+        if output == "diff":
+            title = printable(each.title)
+            terminal.emit_diff(
+                unified_diff(to_yaml([each.before]), to_yaml([each.after]), title, f"{title} (admitted and bound)")
+            )
+            terminal.emit("".join(wrap(line, stdout_width(), hang=2) for line in preview_lines(each)))
+            continue
+        if output == "patch":
+            terminal.emit(to_json(each.operations, one_line=len(previews) > 1))
+        terminal.say(*preview_lines(each))
 
 
 def _on_what_proof(verdict: Verdict, preview: Preview) -> str:

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
-from tests.objects import make_pod, make_service, make_workload
+from tests.objects import make_pod, make_service, make_view, make_workload
 from tests.support import Space, podwright
 from tests.support.diagnosing import findings, operator_reference
+from webhook.kube.workloads import Owner
 from webhook.names import ZONE
+from webhook.zones.audit.balance import Balance, zone_balance
+from webhook.zones.audit.services import NamespaceServices
 
 A, B, C = "eu-west-1a", "eu-west-1b", "eu-west-1c"
 SPREAD = {
@@ -106,3 +109,25 @@ def test_in_files_a_template_that_names_one_zone_needs_no_constraint(spec, want)
     text = "\n---\n".join(map(json.dumps, [workload("app", 2, spec), SERVICE]))
     report = json.loads(podwright("audit", "-f", "-", "-o", "json", stdin=text).stdout)
     assert [each["reason"] for each in report["findings"]] == want
+
+
+def anti_affinity(when, term):
+    return {"affinity": {"podAntiAffinity": {f"{when}DuringSchedulingIgnoredDuringExecution": [term]}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "spreads"),
+    [
+        (SPREAD, True),
+        (anti_affinity("required", {"topologyKey": ZONE}), True),
+        (anti_affinity("preferred", {"weight": 1, "podAffinityTerm": {"topologyKey": ZONE}}), True),
+        (anti_affinity("required", {"topologyKey": f"my.{ZONE}"}), False),
+        ({"topologySpreadConstraints": [{"topologyKey": "kubernetes.io/hostname", "matchLabelKeys": [ZONE]}]}, False),
+        (anti_affinity("preferred", None), False),
+    ],
+)
+def test_only_a_topology_key_spreads_pods(spec, spreads):
+    balance = Balance(NamespaceServices(make_view(), {Owner("shop", "Service", "app"): SERVICE}))
+    owner = Owner("shop", "Deployment", "db")
+    balance.add_template(owner, owner, make_pod(command=None, spec=spec, labels={"tier": "db"}))
+    assert [each.code for each in zone_balance.check(balance)] == ([] if spreads else ["no-spread"])
