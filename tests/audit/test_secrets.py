@@ -6,7 +6,7 @@ import pytest
 
 from tests.objects import make_pod
 from tests.support import podwright
-from webhook.audit.formats.registry import FORMATS
+from webhook.audit.formats import FORMATS
 from webhook.probes.rules.command import read_command
 
 TOOL, ADDRESS = "grpc_health_probe", "-addr=:50051"

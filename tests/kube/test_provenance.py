@@ -9,7 +9,7 @@ import yaml
 
 from tests.objects import make_workload
 from tests.support import Space, podwright
-from webhook.audit.formats.registry import FORMATS
+from webhook.audit.formats import FORMATS
 from webhook.kube.client.kubeconfig import without_credentials
 from webhook.kube.client.paths import path
 from webhook.kube.objects import seconds

@@ -10,7 +10,7 @@ from pathlib import Path
 from webhook.cli.main import main
 
 _LAZY_IMPORTS = (
-    "audit.formats.registry",
+    "audit.formats",
     "audit.from_files",
     "kube.client.cluster",
     "core.install.views",

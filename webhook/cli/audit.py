@@ -57,7 +57,7 @@ def audit(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Report on probes and topology, in files or in a cluster."""
-    from webhook.audit.formats.registry import FORMATS
+    from webhook.audit.formats import FORMATS
     from webhook.audit.formats.sarif import overflow
     from webhook.audit.formats.table import ending
     from webhook.core.install.config_file import load_config
