@@ -52,8 +52,8 @@ def remove_binary(
     request_timeout: RequestTimeout = None,
 ) -> None:
     """Take grpc_health_probe out of Dockerfiles, once nothing uses it. Prints a diff."""
+    from webhook.files.removal.report import NextSteps, pair_flags
     from webhook.files.removal.run import Request, run_removal
-    from webhook.files.removal.steps import Steps, pair_flags
     from webhook.files.sources.interface import SourceOptions
     from webhook.kube.images import short_name
 
@@ -87,7 +87,7 @@ def remove_binary(
     switches = {"-A": all_namespaces, "--assume-unused": assume_unused, "--write": write, "--check": check}
     own += [*pair_flags(pairs), *(flag for flag, on in switches.items() if on)]
     with_proof = ["--verified", *flags({"--namespace": [namespace], **connection.by_flag()})]
-    request = Request(names, options, pairs, assume_unused, Steps(reading, own, with_proof if live else ()))
+    request = Request(names, options, pairs, assume_unused, NextSteps(reading, own, with_proof if live else ()))
     result = run_removal(request, live, write=write, as_json=output == "json")
     if result.failed:
         raise Exit(2)

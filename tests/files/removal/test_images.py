@@ -5,7 +5,7 @@ import pytest
 from tests.support import podwright
 from tests.support.removal import DOCKERFILE, EXEC, NATIVE, pod, remove
 from tests.support.repository import write
-from webhook.files.removal.clues import Clues
+from webhook.files.removal.repository import Repository
 from webhook.files.sources.files import InputFile
 
 MONOREPO = {f"{name}/Dockerfile": DOCKERFILE for name in "abc"} | {
@@ -68,11 +68,11 @@ def test_a_bad_pair_edits_nothing(tmp_path, arguments, cause):
         ("Dockerfile", "FROM orders-base\n# FROM orders\n", False, False),
     ],
 )
-def test_clues_about_a_named_image(tmp_path, name, text, mentioned, built_on):
+def test_what_a_repository_tells_about_a_named_image(tmp_path, name, text, mentioned, built_on):
     write(tmp_path, {name: text})
-    clues = Clues({"orders"})
-    clues.add(InputFile(tmp_path / name, named=False))
-    assert ("orders" in clues.mentioned, bool(clues.heirs("own", {"orders"}))) == (mentioned, built_on)
+    repository = Repository({"orders"})
+    repository.add(InputFile(tmp_path / name, named=False))
+    assert ("orders" in repository.mentioned, bool(repository.built_on("own", {"orders"}))) == (mentioned, built_on)
 
 
 @pytest.mark.parametrize(("base", "status"), [("corp/a:1", "in-use"), ("${BASE}", "in-use"), ("debian", "removable")])
@@ -91,6 +91,6 @@ def test_an_image_keeps_the_tool_while_another_copies_it_from_there(tmp_path, so
 
 
 def test_an_image_and_the_one_that_copies_from_it_go_together(tmp_path):
-    taker = "FROM debian\nCOPY --from=a /bin/grpc_health_probe /bin/\n"
-    write(tmp_path, {"a/Dockerfile": DOCKERFILE, "b/Dockerfile": taker, "a.yaml": pod("a"), "b.yaml": pod("b")})
+    copier = "FROM debian\nCOPY --from=a /bin/grpc_health_probe /bin/\n"
+    write(tmp_path, {"a/Dockerfile": DOCKERFILE, "b/Dockerfile": copier, "a.yaml": pod("a"), "b.yaml": pod("b")})
     assert remove(tmp_path, ".")[0] == 0

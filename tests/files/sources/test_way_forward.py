@@ -15,7 +15,7 @@ from tests.support.repository import run, write
 from tests.support.samples import AFTER, BEFORE, HEAD, pod_text
 from webhook.demo.binaries import control_plane_binaries
 from webhook.files.migrate.migration import Migrator, freed_images
-from webhook.files.migrate.summary import report_lines
+from webhook.files.migrate.run import report_lines
 from webhook.files.sources.inputs import read_inputs
 from webhook.files.sources.interface import SourceOptions
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from webhook.documents.text import FileError
-from webhook.files.sources import shape
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import Contents
 from webhook.files.sources.manifests import Manifest, ManifestSource
+from webhook.files.sources.objects import METADATA, mistakes
 from webhook.files.sources.resource import Change, Location, Origin, Resource
 from webhook.kube.objects import FieldPath, dig
 
@@ -73,6 +73,6 @@ def _template_of(resource: Resource) -> str:
     document = resource.origin.document
     if comment := _SOURCE_COMMENT.search(resource.origin.file.text, document.start, document.root.start):
         return comment[1]
-    if resource.templates and not any(shape.mistakes(resource.data, shape.METADATA, ())):
+    if resource.templates and not any(mistakes(resource.data, METADATA, ())):
         return str(dig(resource.data, "metadata", "annotations", _TEMPLATE_ANNOTATION) or "")
     return ""

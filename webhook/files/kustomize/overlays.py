@@ -10,8 +10,14 @@ from typing import Any
 
 from webhook.documents.elements import parse
 from webhook.documents.text import FileError, decode, read_bytes, search_file
-from webhook.files.kustomize.overlay_changes import OverlayChange, changed_by
-from webhook.files.kustomize.overlay_targets import METADATA, Target, altered_by_patch, altered_by_settings
+from webhook.files.kustomize.patches import (
+    METADATA,
+    OverlayChange,
+    Target,
+    altered_by_patch,
+    altered_by_settings,
+    changed_by,
+)
 from webhook.files.sources.languages import rendered_name
 from webhook.files.sources.listing import Listings
 from webhook.files.sources.resource import Renaming, Resource

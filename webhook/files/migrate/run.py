@@ -1,7 +1,9 @@
-"""Carrying a migration out: as a diff, in place, or as a filter."""
+"""Carrying a migration out, as a diff, in place or as a filter, and telling the user what it did and left."""
 
 import codecs
 import os
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from enum import Enum, auto
 
@@ -9,11 +11,17 @@ from webhook import progress
 from webhook.documents.diff import unified_diff
 from webhook.documents.splice import Splice
 from webhook.documents.text import FileError, replacing
-from webhook.files.migrate.migration import Migration, Migrator
-from webhook.files.migrate.summary import report_lines, summary_lines
+from webhook.files.migrate.migration import Migration, Migrator, ProbeDecision, freed_images
+from webhook.files.sources.files import ARCHIVES
+from webhook.files.sources.inputs import Inputs
 from webhook.files.sources.interface import FileEdit
+from webhook.files.sources.mentions import Mention
+from webhook.files.sources.resource import Location
 from webhook.files.sources.set_aside import flag_for
+from webhook.probes.rules.reasons import Reason
 from webhook.reports import terminal
+
+_ONLY_LACK_A_SIGN = Reason.PORT_UNDECLARED, Reason.LIVENESS_ONLY  # and nothing speaks against the probe
 
 
 class Delivery(Enum):
@@ -65,3 +73,73 @@ def diff_of(edit: FileEdit) -> list[str]:
     mark = "\ufeff" if edit.file.encoding.mark == codecs.BOM_UTF8 else ""  # `git apply` looks for it
     splices = [Splice(start + len(mark), end + len(mark), text) for start, end, text in edit.splices]
     return unified_diff(mark + edit.file.text, mark + edit.text, f"a/{name}", f"b/{name}", splices)
+
+
+def report_lines(migrations: list[Migration], inputs: Inputs) -> Iterator[str]:
+    """In the order of the files and their lines. One line may make many probes, through a template or an anchor."""
+    subjects: dict[tuple[Location, str], dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for decision in (decision for migration in migrations for decision in migration.decisions):
+        resource, verdict = decision.resource, decision.verdict
+        for saying in _sayings(decision):
+            where = resource.origin.locate(decision.path), resource.origin.place(decision.path)
+            subjects[where][saying].append(f"{resource.title} {verdict.name} {verdict.kind}")
+    reports = [(use.location, _use_lines(use)) for use in inputs.unexplained()]
+    for (location, place), sayings in subjects.items():
+        told = " Also ".join(f"{_first_of(names)}: {saying[0].rstrip('.')}." for saying, names in sayings.items())
+        reports.append((location, [f"{place}: {told[:-1]}", *(line for saying in sayings for line in saying[1:])]))
+    return (line for _, lines in sorted(reports) for line in lines)
+
+
+def _first_of(subjects: list[str]) -> str:
+    others = len(set(subjects)) - 1
+    return f"{subjects[0]} and {others} more" if others else subjects[0]
+
+
+def _sayings(decision: ProbeDecision) -> Iterator[tuple[str, ...]]:
+    """Each is a sentence, and then any lines to write."""
+    verdict = decision.verdict
+    if verdict.objections:
+        vouch = f", or pass --vouch {verdict.reason}" if verdict.reason in _ONLY_LACK_A_SIGN else ""
+        yield (f"kept ({verdict.reason}): {verdict.explanation}. Fix: {verdict.fix}{vouch}",)
+        return
+    if not decision.change:
+        yield (f"left as it is: {decision.obstacle}",)
+        return
+    if instructions := decision.resource.origin.instructions(decision.change):
+        yield tuple(instructions)
+    if verdict.uses_variables:
+        yield ("a native probe takes no variables, so it gets their present values",)
+    if verdict.raised_timeout and not decision.change.timeout:
+        seconds = verdict.raised_timeout
+        yield (f"its old flags allowed {seconds} s; to keep that, set timeoutSeconds: {seconds}",)
+
+
+def _use_lines(use: Mention) -> list[str]:
+    if use.file.lower().endswith(ARCHIVES):
+        return [f"{use.file}: a use that we cannot edit, in {use.what}. Fix: {use.next_step}"]
+    return [f"{use.file}:{use.line}: a use that we cannot edit, in {use.what}", f"  Fix: {use.next_step}"]
+
+
+def summary_lines(migrations: list[Migration], inputs: Inputs, *, done: bool, from_cluster: bool) -> Iterator[str]:
+    decisions = [decision for migration in migrations for decision in migration.decisions]
+    changed = len([decision for decision in decisions if decision.change])
+    files = sum(len(migration.edits) for migration in migrations)
+    kept = len(decisions) - changed
+    uses = inputs.unexplained()
+    yield (
+        f"Probes {'migrated' if done else 'to migrate'}: {changed} (files: {files}). Kept: {kept}. "
+        f"Uses that we cannot edit: {len(uses)}."
+    )
+    if inputs.passed_over:
+        yield f"Mentions of the tool that do not run it, and need no change: {len(inputs.passed_over)}."
+    yield from inputs.set_aside.summary()
+    if kept or uses:
+        yield "Not finished: what is listed above still needs the binary."
+    if inputs.errors or inputs.gaps:
+        yield "Not everything could be read, so more may need the binary."
+    if images := freed_images(migrations, inputs):
+        yield f"{'Now' if done else 'After that'}, nothing in these files needs the binary in:"
+        yield from (f"  {image}" for image in images)
+    if changed and not from_cluster:
+        yield "A native probe can fail behind a service mesh, or if the server listens only on loopback."
+        yield "Files do not always show that. Pass --verified to change only what the cluster has proved."

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from webhook.documents.text import FileError
 from webhook.files.removal.declarations import DeclaredBuild
-from webhook.files.removal.stages import Stages
+from webhook.files.removal.repository import Stages
 from webhook.files.sources.files import InputFile
 from webhook.kube.images import short_name
 

@@ -12,12 +12,10 @@ from webhook.documents.text import FileError
 from webhook.errors import UserError
 from webhook.files.dockerfile import Dockerfile
 from webhook.files.removal.builds import Builds
-from webhook.files.removal.clues import Clues
 from webhook.files.removal.deployers import Deployer, unread_deployers
-from webhook.files.removal.evidence import evidence_for
+from webhook.files.removal.repository import Repository, Stages, stages_of
 from webhook.files.removal.scripts import unread_part
-from webhook.files.removal.stages import Stages, stages_of
-from webhook.files.removal.uses import Kind, Usage, Use
+from webhook.files.removal.uses import Usage, Use, UseKind
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.inputs import Inputs
 from webhook.files.sources.set_aside import COMMENT
@@ -44,7 +42,7 @@ class Removal:
     images: list[str] = field(default_factory=list)  # that it builds, as far as they are known
     lacks_evidence: bool = False
     deployer: Deployer | None = None  # that was not read, and may deploy one of them
-    taker: str = ""  # a Dockerfile that may copy the tool from its image
+    copied_by: str = ""  # a Dockerfile that may copy the tool from its image
     free_as: list[str] = field(default_factory=list)  # images named like it, as which no use would hold it back
 
     @property
@@ -83,7 +81,7 @@ class _Product:
 class Planner:
     inputs: Inputs
     usage: Usage
-    clues: Clues
+    repository: Repository
     pairs: list[tuple[str, str]]  # each a Dockerfile, and an image that it builds
     assume_unused: bool
 
@@ -97,10 +95,10 @@ class Planner:
             removal.images = sorted(
                 self._builds.named_images(name) or deployed or self._builds.declared_images(name) - {""}
             )
-            takers = (each for each in staying for image in images if _takes_tool_from_our_image(each, image))
-            if removal.status is Status.REMOVABLE and (taker := next(takers, None)):
-                removal.status, removal.taker = Status.IN_USE, taker.file.name
-                removal.cause = f"{removal.taker} may copy the tool from its image"
+            copiers = (each for each in staying for image in images if _takes_tool_from_our_image(each, image))
+            if removal.status is Status.REMOVABLE and (copier := next(copiers, None)):
+                removal.status, removal.copied_by = Status.IN_USE, copier.file.name
+                removal.cause = f"{removal.copied_by} may copy the tool from its image"
         uses = self._uses
         if self.pairs:
             concerned = {
@@ -109,14 +107,14 @@ class Planner:
                 for use in self._blockers(InputFile(Path(path)), images)
             }
             uses = [use for use in uses if use in concerned]
-        binaries = [name for name in self.clues.binaries if not self._sets_aside(name)]
+        binaries = [name for name in self.repository.binaries if not self._sets_aside(name)]
         return RemovalPlan(removals, uses, self._blind_spot, binaries, bool(self.pairs))
 
     def refuse_unknown_images(self) -> None:
         """A misspelt name would match no use, and so look free."""
         seen = self.usage.short_names - {""}
         for _, image in self.pairs:
-            if short_name(image) not in seen | self.clues.mentioned and not self.assume_unused:
+            if short_name(image) not in seen | self.repository.mentioned and not self.assume_unused:
                 closest = ", ".join(get_close_matches(short_name(image), seen, cutoff=0))
                 hint = f" (the closest: {closest})" if closest else ""
                 raise UserError(
@@ -140,7 +138,7 @@ class Planner:
         if deployer := next((each for each in self._deployers if each.may_deploy(self._builds.names_of(name))), None):
             cause = f"{deployer.what} may deploy its image, and was not read"
             return Removal(dockerfile, Status.UNKNOWN, cause, deployer=deployer)
-        evidence = evidence_for(name, self._builds, self.usage)
+        evidence = _evidence_for(name, self._builds, self.usage)
         if not evidence and not self.assume_unused:
             cause = "podwright found no manifest for its image, so it cannot tell whether a probe needs the tool"
             return Removal(dockerfile, Status.UNKNOWN, cause, lacks_evidence=True)
@@ -167,9 +165,9 @@ class Planner:
             could_be_same(use.image, image) for use in blockers for image in images
         ):
             return cause
-        if heirs := self.clues.heirs(dockerfile, images):
-            return f"{cause}, since {os.path.relpath(heirs[0])} may build on it"
-        choices = stages_of(self.clues.dockerfiles.get(os.path.realpath(dockerfile), "")).choices
+        if built_on := self.repository.built_on(dockerfile, images):
+            return f"{cause}, since {os.path.relpath(built_on[0])} may build on it"
+        choices = stages_of(self.repository.dockerfiles.get(os.path.realpath(dockerfile), "")).choices
         by_argument = f" or with another {', '.join(sorted(choices))}" if choices else ""
         return (
             f"{cause} through a shared pod, or be built from another of this file's stages{by_argument}; "
@@ -194,7 +192,7 @@ class Planner:
         with suppress(FileError):  # the sources report it
             stages = stages_of(file.text)
         is_declared = bool(images) and images == self._known_images(path) and not self._builds.named_images(path)
-        may_be_any = not images or bool(self.clues.heirs(path, images))
+        may_be_any = not images or bool(self.repository.built_on(path, images))
         return _Product(path, stages, images, is_declared, may_be_any)
 
     def _is_another_image(self, image: str, product: _Product) -> bool:
@@ -233,7 +231,7 @@ class Planner:
 
     @cached_property
     def _builds(self) -> Builds:
-        return Builds(self.pairs, self.clues.declared, [*self.clues.dockerfiles, *self._installing])
+        return Builds(self.pairs, self.repository.declared, [*self.repository.dockerfiles, *self._installing])
 
     @cached_property
     def _self_sufficient(self) -> set[str]:
@@ -243,7 +241,7 @@ class Planner:
     @cached_property
     def _uses(self) -> list[Use]:
         uses = filter(None, (self._unread(use) if use.script else use for use in self.usage.uses))
-        return sorted(uses, key=lambda use: (use.object, use.file, use.line, use.kind is Kind.MENTION, use.image))
+        return sorted(uses, key=lambda use: (use.object, use.file, use.line, use.kind is UseKind.MENTION, use.image))
 
     def _unread(self, use: Use) -> Use | None:
         """A script counts only in an image that is likely to hold the tool, and only if we have not read all of it."""
@@ -252,7 +250,7 @@ class Planner:
         if not self._installing or not likely:
             return None
         files = [InputFile(Path(path)) for path in builders or self._installing]
-        if not (unread := unread_part(use.script, self.clues.files, files)):
+        if not (unread := unread_part(use.script, self.repository.files, files)):
             return None
         through = "" if unread == use.script else f" and so {unread}"
         return use._replace(what=f"{use.what}{through}, which was not seen and might run the tool", script=unread)
@@ -263,7 +261,7 @@ class Planner:
 
     @cached_property
     def _deployers(self) -> list[Deployer]:
-        return unread_deployers(self.inputs, self.clues.files)
+        return unread_deployers(self.inputs, self.repository.files)
 
     @cached_property
     def _probed(self) -> set[str]:
@@ -285,3 +283,15 @@ def _publisher_of(image: str) -> str:
 def _takes_tool_from_our_image(dockerfile: Dockerfile, image: str = "") -> bool:
     """Whether it copies from an image other than the tool's own, rather than downloading or building."""
     return any(could_be_same(base, image) for base in dockerfile.copies_tool_from)
+
+
+def _evidence_for(dockerfile: str, builds: Builds, usage: Usage) -> str:
+    """A sign that the manifests of its own image were seen. Without one, finding no use proves nothing."""
+    if not builds.named_images(dockerfile) <= usage.short_names:
+        return ""
+    if own := builds.images_of(dockerfile, usage.images):
+        return f"a workload with the image {own[0]}"
+    for image in sorted(usage.with_grpc_probes):
+        if os.path.realpath(dockerfile) in builds.possible_builders(image):
+            return f"a native gRPC probe in {image}"
+    return ""

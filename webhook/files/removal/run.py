@@ -12,10 +12,10 @@ from webhook.documents.dump import to_json
 from webhook.documents.text import FileError, replace_file
 from webhook.errors import UserError
 from webhook.files.migrate.run import diff_of
-from webhook.files.removal import formats
-from webhook.files.removal.clues import Clues
+from webhook.files.removal import report
 from webhook.files.removal.plan import Planner, RemovalPlan, Status
-from webhook.files.removal.steps import Steps
+from webhook.files.removal.report import NextSteps
+from webhook.files.removal.repository import Repository
 from webhook.files.removal.uses import Usage
 from webhook.files.sources.files import every_file
 from webhook.files.sources.inputs import Inputs, read_inputs
@@ -34,7 +34,7 @@ class Request(NamedTuple):
     options: SourceOptions
     pairs: list[tuple[str, str]]  # each a Dockerfile, and an image that it builds
     assume_unused: bool
-    steps: Steps
+    steps: NextSteps
 
 
 class RemovalResult(NamedTuple):
@@ -72,12 +72,12 @@ def run_removal(
         elif edit and not as_json:
             terminal.emit_diff(diff_of(edit))
     if as_json:
-        terminal.emit(to_json(formats.as_data(plan, request.steps, inputs.errors, len(inputs.set_aside))))
-    terminal.say(*inputs.idle_options, *formats.as_lines(plan, request.steps), *inputs.gaps, *inputs.version_checks)
+        terminal.emit(to_json(report.as_data(plan, request.steps, inputs.errors, len(inputs.set_aside))))
+    terminal.say(*inputs.idle_options, *report.as_lines(plan, request.steps), *inputs.gaps, *inputs.version_checks)
     if edits:
         terminal.say(*(warning for each in inputs.contents for warning in each.removal_warnings))
-    terminal.say(*formats.error_lines(inputs.errors), *inputs.set_aside.summary(), formats.ELSEWHERE)
-    terminal.say(*formats.by_image(plan, request.steps))
+    terminal.say(*report.error_lines(inputs.errors), *inputs.set_aside.summary(), report.ELSEWHERE)
+    terminal.say(*report.by_image(plan, request.steps))
     left = any(each.status in (Status.IN_USE, Status.BY_HAND, Status.UNKNOWN) for each in plan.removals)
     return RemovalResult(bool(inputs.errors), left or bool(plan.uses or plan.binaries or plan.blind_spot), bool(edits))
 
@@ -102,16 +102,16 @@ def _add_other_namespaces(usage: Usage, cluster: "Cluster", asked: str) -> list[
 
 def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
     options = request.options
-    clues = Clues({short_name(image) for _, image in request.pairs})
+    repository = Repository({short_name(image) for _, image in request.pairs})
     for file in progress.counted("Searching files", every_file(request.paths, options.listings)):
-        clues.add(file)
+        repository.add(file)
 
     # Manifests and charts that never mention the tool are slow, and matter only once nothing else is in the way.
     for only_probes in True, False:
         inputs = read_inputs(request.paths, replace(options, only_probes=only_probes, scripts=not only_probes))
         usage = copy.deepcopy(in_cluster)
         usage.add_files(inputs)
-        planner = partial(Planner, inputs, usage, clues, request.pairs, request.assume_unused)
+        planner = partial(Planner, inputs, usage, repository, request.pairs, request.assume_unused)
         plan = planner().plan()
         if not any(each.may_go for each in plan.removals):
             break

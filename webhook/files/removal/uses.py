@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.files.removal.programs import expanded, started_by, variable_programs
+from webhook.files.removal.scripts import expanded, started_by, variable_programs
 from webhook.files.sources.inputs import Inputs
 from webhook.files.sources.resource import Renaming
 from webhook.kube.images import short_name
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from webhook.kube.client.cluster import Cluster
 
 
-class Kind(Enum):
+class UseKind(Enum):
     PROBE = auto()
     COMMAND = auto()  # a hook, or the container's own
     MENTION = auto()
@@ -35,7 +35,7 @@ class Use(NamedTuple):
     line: int = 0
     object: str = ""  # in a cluster: NAMESPACE/KIND/NAME
     script: str = ""  # a script's path or a variable that might run the tool, where nothing shows that it does
-    kind: Kind = Kind.PROBE
+    kind: UseKind = UseKind.PROBE
     next_step: str = ""  # of a mention
 
     @property
@@ -71,7 +71,7 @@ class Usage:
                         in_containers.add((file, use.image))
         for each in inputs.unexplained():
             if (each.file, each.image) not in in_containers or not each.image:
-                use = Use(each.image, each.what, each.file, each.line, kind=Kind.MENTION, next_step=each.next_step)
+                use = Use(each.image, each.what, each.file, each.line, kind=UseKind.MENTION, next_step=each.next_step)
                 self.uses[use] = None
 
     def add_images(self, inputs: Inputs) -> None:
@@ -119,7 +119,7 @@ def _uses_in(pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
         image, name = container.get("image") or "", container.get("name") or ""
         for each in commands_of(container):
             if runs_tool(each, container):
-                kind = Kind.PROBE if each.name in PROBE_KINDS else Kind.COMMAND
+                kind = UseKind.PROBE if each.name in PROBE_KINDS else UseKind.COMMAND
                 yield at + each.path, Use(image, f"{name} {each.name} runs the tool", kind=kind)
             elif each.name != "command":
                 for script in _unknown_programs(each, container):

@@ -1,18 +1,29 @@
-"""Accounting for every mention that no source has explained."""
+"""Sorting every mention that no source has explained: either it may run the tool, or it runs nothing."""
 
+import gzip
+import io
 import os
-from collections.abc import Iterable
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 
+from webhook.documents.text import LARGEST_FILE, FileError
 from webhook.files.dockerfile import Dockerfile
-from webhook.files.sources.files import InputFile
-from webhook.files.sources.harmless import checks_version, is_only_a_record, names_a_container, names_a_stage
+from webhook.files.sources.files import ARCHIVES, InputFile
+from webhook.files.sources.harmless import (
+    checks_version,
+    in_charts,
+    is_only_a_record,
+    names_a_container,
+    names_a_stage,
+    reached_from,
+)
 from webhook.files.sources.interface import Contents
 from webhook.files.sources.languages import describe, is_named_like_a_dockerfile, only_read_by_people
-from webhook.files.sources.mentions import Mention, MentionedLine, mentioned_lines
-from webhook.files.sources.reach import in_charts, reached_from
-from webhook.files.sources.remedies import remedy_in_code
+from webhook.files.sources.mentions import Mention, MentionedLine, mentioned_lines, remedy_in_code
 from webhook.files.sources.resource import Location
 
 _SCRIPTS = ("a script", "a Makefile", "a text file", "Groovy code")
@@ -89,3 +100,48 @@ def account_for(files: list[InputFile], collected: list[Contents], every_file: I
                 add(file, line, Mention(*line.location, line.text, describe(file, line.text), remedy=remedy))
     account.uses.sort()
     return account
+
+
+def packed_uses(archive: InputFile) -> list[Mention]:
+    """One for the whole chart. It cannot be edited, so it is a use whether or not a render reaches the mention."""
+    is_chart, mentioning = Path(archive.name).parent.name == "charts", []
+    try:
+        for member in _members(archive):
+            is_chart = is_chart or member.name.endswith("/Chart.yaml")
+            if member.mentions_tool:
+                mentioning.append(member)
+        account = account_for(mentioning if is_chart else [], [], [])
+    except (FileError, OSError, EOFError, ValueError, zlib.error, tarfile.TarError) as error:
+        if not is_chart:
+            return []
+        raise FileError(archive.name, None, str(error.cause if isinstance(error, FileError) else error)) from error
+    uses = [*account.uses, *(Mention(*each, "a --version check", "") for each in account.version_checks)]
+    if not uses:
+        return []
+    place = f"{uses[0].file.removeprefix(f'{archive.name}/')}:{uses[0].line}"
+    more = f" and {len(uses) - 1} more" if uses[1:] else ""
+    return [Mention(archive.name, 1, "", f"a packed chart, at {place}{more}")]
+
+
+def _members(archive: InputFile) -> Iterator[InputFile]:
+    """Unpacked in memory, up to a limit that the archives within it share."""
+    too_large = FileError(archive.name, None, f"it unpacks to more than the limit of {LARGEST_FILE >> 20} MiB")
+    room, waiting = LARGEST_FILE, [(archive.name, archive.data)]
+    while waiting:
+        name, packed = waiting.pop()
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(room + 1)
+        room -= len(unpacked)
+        with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:") as tar:
+            for entry in tar:
+                if entry.offset_data + entry.size > len(unpacked) and room < 0:
+                    raise too_large
+                if entry.issparse():  # it could stand for any amount of data
+                    raise FileError(archive.name, None, f"{entry.name} is a sparse file")
+                if entry.isfile() and (stream := tar.extractfile(entry)):
+                    member = InputFile(Path(f"{name}/{entry.name}"), named=False)
+                    member.data = stream.read()
+                    if entry.name.endswith(ARCHIVES):
+                        waiting.append((member.name, member.data))
+                    yield member
+        if room < 0:
+            raise too_large

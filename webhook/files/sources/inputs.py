@@ -12,20 +12,17 @@ from typing import Any, cast
 from webhook import progress
 from webhook.core.rules.scope import misplaced_settings
 from webhook.documents.text import FileError
-from webhook.files.sources.account import Account, account_for
-from webhook.files.sources.archives import packed_uses
-from webhook.files.sources.definitions import Definitions
+from webhook.files.sources.account import Account, account_for, packed_uses
 from webhook.files.sources.files import ARCHIVES, InputFile, Search, every_file
+from webhook.files.sources.gaps import fold, subject_of
 from webhook.files.sources.interface import Contents, Fix, Source, SourceOptions
 from webhook.files.sources.manifests import Manifest, ManifestSource
-from webhook.files.sources.mentions import Mention, mentioned_lines
-from webhook.files.sources.notices import fold, subject_of
-from webhook.files.sources.registry import SOURCES
+from webhook.files.sources.mentions import RENDER_FIRST, Mention, mentioned_lines
+from webhook.files.sources.reading import SOURCES
 from webhook.files.sources.relevance import may_hold_objects
-from webhook.files.sources.remedies import RENDER_FIRST
 from webhook.files.sources.resource import Change, Location, Renaming, Resource
 from webhook.files.sources.set_aside import SetAside
-from webhook.files.sources.surroundings import FileSurroundings
+from webhook.files.sources.surroundings import Definitions, FileSurroundings
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.types import Namespace
 from webhook.probes.rules.verdict import Verdict

@@ -8,14 +8,12 @@ from webhook.documents.elements import Document, parse
 from webhook.documents.splice import Splice, apply_splices
 from webhook.documents.text import FileError
 from webhook.files.sources import relevance
-from webhook.files.sources.edit import edit_document
+from webhook.files.sources.edit import code_in_handler, edit_document, holds_code, sealed
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import Contents, FileEdit, Fix, Source
 from webhook.files.sources.languages import rendered_name
-from webhook.files.sources.large_data import is_large_data
 from webhook.files.sources.manifest_mentions import account_for_mentions
 from webhook.files.sources.objects import resources_in
-from webhook.files.sources.outside_meaning import code_in_handler, holds_code, sealed
 from webhook.files.sources.resource import Change
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -65,7 +63,7 @@ class ManifestSource(Source[Manifest]):
         return relevance.may_hold_objects(file) and not relevance.only_defines_resources(file)
 
     def _is_data(self, file: InputFile) -> bool:
-        return is_large_data(file)
+        return relevance.is_large_data(file)
 
     def _read(self, file: InputFile) -> Manifest:
         manifest = Manifest(file, documents=parse(file.name, file.text))

@@ -1,18 +1,72 @@
-"""The lines of a file that name the probe tool."""
+"""The lines that name the probe tool, and what to change so that they no longer need it."""
 
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from pathlib import PurePath
 from typing import NamedTuple
 
 from webhook.files.sources.files import ARCHIVES, InputFile
-from webhook.files.sources.remedies import remedy_for
 from webhook.files.sources.resource import Location
 from webhook.files.sources.set_aside import COMMENT, EXTERNAL, flag_for
 from webhook.probes.rules.command import MENTION
 
+RENDER_FIRST = "its chart was not rendered: do what the note on the chart says, then run this again"
+_NEEDS_BINARY = "has no native gRPC check, so this needs the binary: keep it in the image, or use another client"
+_NATIVE_IN_YAML = "replace exec with `{}`"
+_BY_KIND = {
+    "a compose healthcheck": f"compose {_NEEDS_BINARY}",
+    "a HEALTHCHECK": f"Kubernetes never runs a HEALTHCHECK, so you may delete it; Docker {_NEEDS_BINARY}",
+    "a Dockerfile line": "take the tool out of this line, or use another client there",
+    "a patch": f"in the patch and its base together, {_NATIVE_IN_YAML}",
+    "a probe outside a manifest": f"name the chart and pass this file with --values, or {_NATIVE_IN_YAML}",
+    "a probe": _NATIVE_IN_YAML,
+    "Helm values": f"if the chart takes it, {_NATIVE_IN_YAML}",
+    "values in": f"if the chart takes it, {_NATIVE_IN_YAML}",
+    "a template": f"if it is a probe, {_NATIVE_IN_YAML}",
+    "the branch of a probe": "delete that branch once none of your values use it",
+    "a packed chart": "migrate that chart's source and pack it again, or move to a version with native probes",
+}
+_OTHER_CLIENT = "replace the tool there with another client, or keep the binary in the image"
+# The handler, and its field for a service.
+_YAML = "grpc: {{port: {port}{service}}}", ", service: {}"
+_JSONNET = "grpc: {{ port: {port}{service} }}", ", service: '{}'"
+_NATIVE_FORMS = {
+    ".go": ("GRPC: &corev1.GRPCAction{{Port: {port}{service}}}", ', Service: ptr.To("{}")'),
+    ".jsonnet": _JSONNET,
+    ".libsonnet": _JSONNET,
+    ".cue": ("grpc: {{port: {port}{service}}}", ', service: "{}"'),
+    ".tf": ("grpc {{ port = {port} }}{service}", '` and, on a line of its own in that block, `service = "{}"'),
+}
+_PORT = re.compile(r"""-addr["'=,\s]+(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])?:(\d+)["'\s\],]""")
+_SERVICE = re.compile(r"""-service(?:["'=,\s]+([\w./-]+)["'](?!\s*\+))?""")
+_NOT_NATIVE = re.compile(r"""["'\s]--?(?:tls|spiffe|alts|rpc-header)\b(?!=false)|unix:""")
+_END_OF_COMMAND = re.compile(r"\]\s*[,}\n]|\}\s*[,}\n]|\n\s*\n")
+_LONGEST_COMMAND = 500
 LONGEST_QUOTE = 160
 _LINE_END = re.compile(r"\r\n|\n|\r")
+
+
+def remedy_for(what: str, line: str) -> str:
+    remedy = next((remedy for kind, remedy in _BY_KIND.items() if what.startswith(kind)), _OTHER_CLIENT)
+    return _with_native_form(remedy, _YAML, line) if "{}" in remedy else remedy
+
+
+def remedy_in_code(name: str, text: str, offset: int) -> str:
+    """For a language that builds manifests: the native form of the command that starts at the offset."""
+    if not (form := _NATIVE_FORMS.get(PurePath(name).suffix)):
+        return ""
+    command = _END_OF_COMMAND.split(text[offset : offset + _LONGEST_COMMAND], maxsplit=1)[0]
+    return _with_native_form("if this builds a probe, replace its exec handler with `{}`", form, command)
+
+
+def _with_native_form(remedy: str, form: tuple[str, str], command: str) -> str:
+    if _NOT_NATIVE.search(command):
+        return "a native probe has no TLS, headers or Unix socket, so first serve health checks on a plain port"
+    handler, field = form
+    port, service = _PORT.search(command), _SERVICE.search(command)
+    service_field = field.format(service[1] or "SERVICE") if service else ""
+    return remedy.format(handler.format(port=port[1] if port else "PORT", service=service_field))
 
 
 class Mention(NamedTuple):
