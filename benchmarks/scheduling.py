@@ -70,7 +70,7 @@ def _round(plane: ControlPlane, rate: int = 0, serve: int | None = None) -> Roun
         {"fieldSelector": "spec.nodeName!="},
         lambda: version,
         lambda _, pod: events.put((time.monotonic(), pod)),
-        metadata=True,
+        wants_metadata=lambda: True,
     )
     supervisor = Supervisor([watch])
     supervisor.start()

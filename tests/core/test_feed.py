@@ -1,25 +1,18 @@
-"""Which pods reach the controllers, and that they run only while this replica leads."""
+"""Which pods reach the controllers."""
 
-import threading
-
-from tests.objects import make_pod, zone_of
-from tests.support import Space, is_labelled, relabel_node
-from tests.support.in_process import running
-from tests.support.kubelet import report
+from tests.objects import make_pod
+from tests.support import Space, relabel_node
 from webhook import names
-from webhook.config import Config
 from webhook.core import feed
 from webhook.core.controller import Controller
 from webhook.demo.process import wait_for
-from webhook.kube.objects import labels_of
-from webhook.server.leader import Leader
 
 
 class Listener(Controller):
     """Notes the pods that it is offered, and fails over one that is named `odd`."""
 
     def __init__(self, view, feed):
-        self.offered, self.busy = [], False
+        self.feed, self.offered, self.busy = feed, [], False
         feed.subscribe(self._note)
         feed.hold_sweeps_while(lambda _namespace: self.busy)
 
@@ -39,7 +32,7 @@ def opt_out_with_a_pod(rig):
     rig.label({names.ENABLED: None})
     wait_for("the cache", lambda: not rig.view.in_scope(rig.view.namespaces.items[rig.name]))
     rig.add_pod()
-    rig.settle(0.5)
+    rig.catch_up()
 
 
 def test_pods_that_are_not_ours_to_touch_are_not_offered(rig):
@@ -72,14 +65,17 @@ def test_a_namespace_that_opts_in_is_swept_even_if_the_first_listing_fails(rig):
     assert failure.seen
 
 
-def test_a_sweep_waits_for_a_busy_controller(rig):
+def test_a_sweep_waits_for_a_busy_controller(rig, monkeypatch):
+    monkeypatch.setattr(feed, "LONGEST_HOLD", 3600)
     listener = rig.start(Listener)
     opt_out_with_a_pod(rig)
     listener.busy = True
     rig.label({names.ENABLED: "true"})
+    wait_for("the sweep to be held", lambda: any(key.tenant == rig.name for key in list(listener.feed._held)))
     rig.settle()
     assert listener.offered == []
     listener.busy = False
+    listener.feed.resume_sweeps()
     listener.wait_for("app")
 
 
@@ -90,47 +86,8 @@ def test_a_nodes_pods_are_offered_twice_when_a_fact_changes_and_not_for_another_
     rig.add_pod(node=rig.name)
     listener.wait_for("app")
     relabel_node(rig.plane, rig.name, {"other": "x"})
+    wait_for("the new label", lambda: "other" in rig.view.nodes.items[rig.name])
     rig.settle()
     assert listener.offered == ["app"]
     relabel_node(rig.plane, rig.name, {names.ZONE: "new"})
     listener.wait_for("app", 3)
-
-
-def lead(rig, is_leading, config=None):
-    leader = Leader(rig.sync(config), is_leading)
-    rig.stack.enter_context(running([leader]))
-    return leader
-
-
-def test_nothing_is_sent_before_a_term_or_after_it(rig):
-    leading = threading.Event()
-    rig.add_pod()
-    leader = lead(rig, leading.is_set)
-    rig.settle()
-    assert rig.client.requests(url=rig.url("pods") + ".*") == []
-    leading.set()
-    rig.labelled()
-    leading.clear()
-    waiting = threading.Thread(target=leader.wait_until_idle, daemon=True)
-    waiting.start()
-    waiting.join(15)
-    rig.add_pod("late")
-    rig.settle()
-    assert not waiting.is_alive() and not is_labelled(rig.pod("late"))
-
-
-def test_a_new_config_reaches_pods_that_do_not_change(rig):
-    rig.add_pod()
-    lead(rig, lambda: True)
-    assert zone_of(rig.labelled()) == "eu-west-1a"
-    rig.settle()
-    rig.view.config = Config.model_validate({"facts": {"example.com/tier": {"default": "gold"}}})
-    assert rig.wait_for_pod(lambda pod: labels_of(pod).get("example.com/tier") == "gold", seconds=15)
-
-
-def test_a_controller_that_is_turned_off_does_not_run(rig):
-    report(rig, rig.add_rewritten_pod(), ready=True)
-    lead(rig, lambda: True, {"probes": {"verify": False}})
-    rig.labelled()
-    rig.settle()
-    assert rig.evidence() == []

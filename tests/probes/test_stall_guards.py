@@ -8,7 +8,7 @@ from tests.support.kubelet import ago, report, stall
 from webhook import names
 from webhook.demo.process import wait_for
 from webhook.kube.client.paths import path
-from webhook.probes import replacer
+from webhook.probes import stalled
 from webhook.probes.controller import ProbeController
 from webhook.probes.rules import stalls
 from webhook.probes.rules.record import rewritten_probes
@@ -18,7 +18,7 @@ REPLACING = {"probes": {"replaceStalled": True}}
 
 @pytest.fixture(autouse=True)
 def short_grace(monkeypatch):
-    monkeypatch.setattr(replacer, "GRACE", 1)
+    monkeypatch.setattr(stalled, "GRACE", 1)
     monkeypatch.setattr(stalls, "GRACE", 1)
 
 
@@ -28,7 +28,7 @@ def wait_for_deletion(rig, seconds=30):
 
 def rest_after_the_stall(rig):
     wait_for("the stall", rig.evidence, 30)
-    rig.settle(2)
+    rig.settle()
 
 
 @pytest.mark.parametrize(("reason", "evidence"), [("Error", ["stalled"]), ("OOMKilled", [])])
@@ -87,7 +87,7 @@ def test_a_pod_that_turns_ready_just_before_its_deletion_stays(rig):
     race = rig.client.before("DELETE", rig.app, lambda _: report(rig, pod, ready=True))
     stall(rig, pod)
     rig.settle_after(race)
-    assert rig.pods() and replacer.REASON not in rig.event_reasons()
+    assert rig.pods() and stalled.REPLACED_REASON not in rig.event_reasons()
 
 
 def test_a_successor_with_the_same_name_is_not_deleted(rig):
@@ -129,8 +129,8 @@ def test_a_deletion_waits_until_the_stall_is_saved(rig):
 
 
 def test_a_refused_deletion_is_not_repeated(rig, monkeypatch):
-    monkeypatch.setattr(replacer, "PAUSE_OVERALL", 0)
-    monkeypatch.setattr(replacer, "PAUSE_PER_NAMESPACE", 0)
+    monkeypatch.setattr(stalled, "PAUSE_OVERALL", 0)
+    monkeypatch.setattr(stalled, "PAUSE_PER_NAMESPACE", 0)
     rig.start(ProbeController, REPLACING)
     refusal = rig.client.fail("DELETE", rig.app, 403)
     stall(rig, rig.add_rewritten_pod())
@@ -140,8 +140,8 @@ def test_a_refused_deletion_is_not_repeated(rig, monkeypatch):
 
 @pytest.mark.parametrize(("overall", "per_namespace"), [(3600, 0), (0, 3600)])
 def test_deletions_are_spaced_out(rig, monkeypatch, overall, per_namespace):
-    monkeypatch.setattr(replacer, "PAUSE_OVERALL", overall)
-    monkeypatch.setattr(replacer, "PAUSE_PER_NAMESPACE", per_namespace)
+    monkeypatch.setattr(stalled, "PAUSE_OVERALL", overall)
+    monkeypatch.setattr(stalled, "PAUSE_PER_NAMESPACE", per_namespace)
     for name in "one", "two":
         stall(rig, rig.add_rewritten_pod(name))
     rig.start(ProbeController, REPLACING)

@@ -96,7 +96,7 @@ def test_another_replica_takes_the_place_of_one_that_goes(rig, server):
     def replace(_request):
         add_ready_pod(rig, server.port, "second")
         rig.remove()
-        rig.settle(0.5)
+        rig.catch_up()
 
     rig.start(ProbeController)
     rig.client.before("GET", rig.app, replace)

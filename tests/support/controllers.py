@@ -1,13 +1,18 @@
 """Controllers run in this process, so that a test can fail a request, or change a pod just before one."""
 
 import time
+from contextlib import ExitStack
+from unittest.mock import patch
+from uuid import uuid4
 
 from tests.objects import admitted, make_pod
 from tests.support import Space
 from tests.support.in_process import controlling, synced_view
 from tests.support.interceptor import Interceptor
+from webhook.core.feed import PodFeed
 from webhook.demo.process import free_port, wait_for
-from webhook.kube.client.paths import path
+from webhook.kube.client.paths import path, pod_path
+from webhook.kube.queue import WorkQueue
 
 
 class Rig(Space):
@@ -18,6 +23,18 @@ class Rig(Space):
         self.client, self.stack = Interceptor(plane.kubeconfig), stack
         self.app = self.url("pods", "app")
         self.closed_port = free_port()
+        self.queues, self._fed, self._markers = [], set(), None
+        self._spy(WorkQueue, "__init__", lambda queue, *_: self.queues.append(queue))
+        self._spy(PodFeed, "_event", lambda _feed, _kind, pod: self._fed.add(pod["metadata"]["uid"]))
+
+    def _spy(self, cls, method, after):
+        original = getattr(cls, method)
+
+        def spied(*arguments):
+            original(*arguments)
+            after(*arguments)
+
+        self.stack.enter_context(patch.object(cls, method, spied))
 
     def sync(self, config=None):
         self.view = self.stack.enter_context(synced_view(self.client, config, "default"))
@@ -26,22 +43,42 @@ class Rig(Space):
     def start(self, controller_type, config=None):
         [controller] = self.stack.enter_context(controlling(self.sync(config), controller_type))
         wait_for("the first sweep", lambda: self.client.requests("GET", self.url("pods")))
-        self.settle(0.3)
+        wait_for("the feed's watch", self.feed_watches)
+        self.catch_up()
         return controller
 
-    def settle(self, quiet=1.0):
-        """Wait until the controllers have sent nothing for longer than their first pause before a retry."""
+    def feed_watches(self):
+        return [each for each in self.client.requests("WATCH", ".*/pods") if "phase" in each.query["fieldSelector"]]
 
-        def is_quiet():
-            before = len(self.client.requests())
-            time.sleep(quiet)
-            return len(self.client.requests()) == before
+    def catch_up(self):
+        """Wait until the controllers have been offered every change so far. A watch keeps the order of events."""
+        self._markers = self._markers or Space(self.plane, {})
+        marker = self._markers.create(make_pod(f"marker-{uuid4()}", command=None, spec={"schedulerName": "nobody"}))
+        wait_for("the marker pod", lambda: marker["metadata"]["uid"] in self._fed, 20)
+        self.cluster.send("DELETE", pod_path(marker))
 
-        wait_for("the controllers to rest", is_quiet, 20)
+    def settle(self, horizon=1.5):
+        """Wait until all changes were offered, and no job runs or is due within `horizon`, as a retry would be."""
 
-    def settle_after(self, hook, quiet=1.0):
+        def is_at_rest():
+            if self._has_work(horizon):
+                return False
+            writes = len(self.client.writes())
+            self.catch_up()
+            return not self._has_work(horizon) and len(self.client.writes()) == writes
+
+        wait_for("the controllers to rest", is_at_rest, 30)
+
+    def _has_work(self, horizon):
+        with ExitStack() as locks:  # all at once, since a job in one queue may add to another
+            for queue in (queues := list(self.queues)):
+                locks.enter_context(queue._changed)
+            soon = time.monotonic() + horizon
+            return any(each._running or any(job.due < soon for job in each._entries.values()) for each in queues)
+
+    def settle_after(self, hook):
         wait_for(f"{hook.method} {hook.url}", lambda: hook.seen, 30)
-        self.settle(quiet)
+        self.settle()
 
     def add_pod(self, name="app", node="worker-a", **metadata):
         return self.create(make_pod(name, command=None, spec={"nodeName": node}, **metadata))

@@ -6,26 +6,15 @@ from webhook.config import Config
 from webhook.core.feed import PodFeed
 from webhook.core.view import ClusterView
 from webhook.demo.process import wait_for
-from webhook.kube.supervisor import FunctionTask, Supervisor
+from webhook.kube.supervisor import running
 from webhook.names import INSTALL_NAMESPACE
-
-
-@contextmanager
-def running(tasks):
-    supervisor = Supervisor(tasks)
-    supervisor.start()
-    try:
-        yield supervisor
-    finally:
-        supervisor.stop()
-        supervisor.join(5)
 
 
 @contextmanager
 def synced_view(client, config=None, own_namespace=INSTALL_NAMESPACE):
     """`config` is a dict, as in the config file."""
     view = ClusterView(client, Config.model_validate(config or {}), own_namespace)
-    with running([*(cache.watch for cache in view.caches), FunctionTask("family", view.address_family.learn)]):
+    with running(view.tasks()):
         wait_for("the caches", lambda: not view.waiting_for())
         yield view
 

@@ -4,9 +4,9 @@ import logging
 import time
 
 from webhook.core.rules.owner_conflicts import NO_CONFLICTS, OwnerConflict, OwnerKey, load_conflicts
-from webhook.kube.cache import Cache
 from webhook.kube.client.cluster import Cluster, metadata_only
 from webhook.kube.client.paths import path
+from webhook.kube.informer import Informer, Store
 from webhook.kube.objects import Object, dig
 from webhook.kube.rbac import Permission
 from webhook.names import EVIDENCE
@@ -39,8 +39,8 @@ class EvidenceStore:
         self._cluster, self._namespace = cluster, namespace
         self.current, self.owner_conflicts = NO_EVIDENCE, NO_CONFLICTS
         selector = {"fieldSelector": f"metadata.name={EVIDENCE}"}
-        self.cache = Cache(cluster, "configmaps", _data_only, selector, namespace=namespace, metadata=False)
-        self.cache.subscribe(self._load)
+        self.store = Store(Informer(cluster, "configmaps", selector, namespace=namespace), _data_only)
+        self.store.subscribe(self._load)
 
     def _load(self, _key: str, old: Object | None, new: Object | None) -> None:
         self.owner_conflicts = load_conflicts(stored_text(new, CONFLICTS_KEY))

@@ -1,4 +1,8 @@
-"""Streaming pods to the controllers, without keeping any."""
+"""Streaming pods to the controllers, without keeping any.
+
+Pods are too many and too large to cache. One watch brings their changes. A sweep lists the pods of a namespace or a
+node and offers each again: when a term starts, when that namespace or node changes, and every hour.
+"""
 
 import logging
 import threading
@@ -6,8 +10,8 @@ from collections.abc import Callable, Iterator
 
 from webhook.core.rules.scope import is_mirror, skips_owner, skips_topology
 from webhook.core.view import ClusterView
-from webhook.kube.cache import key_of
 from webhook.kube.client.paths import path
+from webhook.kube.informer import key_of
 from webhook.kube.objects import Object, Strings
 from webhook.kube.queue import Again, Done, JobResult, Key, WorkQueue
 from webhook.kube.supervisor import FunctionTask, Task
@@ -19,13 +23,14 @@ log = logging.getLogger(__name__)
 Consumer = Callable[[Pod, Namespace], None]
 
 SWEEP_EVERY = 3600
+LONGEST_HOLD = 5  # for a sweep that is resumed just before it starts to wait
 SECOND_LOOK_AFTER = 45  # longer than another replica's cache can lag, and so bind pods with old facts
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _BOUND = f"spec.nodeName!=,{_UNFINISHED}"
 
 
 class PodFeed:
-    """Changes come from one watch, and all else from sweeps, which take turns a page at a time."""
+    """Sweeps take turns a page at a time, so a large namespace holds up no other."""
 
     def __init__(self, view: ClusterView) -> None:
         self._view = view
@@ -36,6 +41,7 @@ class PodFeed:
         self._deletion_consumers: list[Consumer] = []
         self._busy_checks: list[Callable[[str], bool]] = []
         self._sweeps = WorkQueue("sweep", 2)
+        self._held: set[Key] = set()
 
     def subscribe(self, consumer: Consumer) -> None:
         """For pods that are bound."""
@@ -58,7 +64,17 @@ class PodFeed:
         self._sweep_consumers.append(consumer)
 
     def hold_sweeps_while(self, is_busy: Callable[[str], bool]) -> None:
+        """The controller calls `resume_sweeps` when it may have room again."""
         self._busy_checks.append(is_busy)
+
+    def resume_sweeps(self) -> None:
+        for key in list(self._held):
+            if not self._must_hold(key):
+                self._held.discard(key)
+                self._sweeps.hurry(key)
+
+    def _must_hold(self, key: Key) -> bool:
+        return bool(key.tenant) and any(is_busy(key.tenant) for is_busy in self._busy_checks)
 
     def sweep_later(self, namespace: str, delay: float) -> None:
         """For a consumer that had to pass over a pod."""
@@ -67,11 +83,11 @@ class PodFeed:
 
     def tasks(self) -> list[Task]:
         watch = Watch(self._view.cluster, path("pods"), {"fieldSelector": _UNFINISHED}, self._sync, self._event)
-        return [FunctionTask("feed", self._follow_caches), watch, *self._sweeps.tasks()]
+        return [FunctionTask("feed", self._follow_stores), watch, *self._sweeps.tasks()]
 
-    def _follow_caches(self, stop: threading.Event) -> None:
+    def _follow_stores(self, stop: threading.Event) -> None:
         view = self._view
-        with view.nodes.subscribed(self._node_changed), view.namespaces.subscribed(self._namespace_changed):
+        with view.nodes.subscribe(self._node_changed), view.namespaces.subscribe(self._namespace_changed):
             self._ask_for_full_sweep()
             stop.wait()
 
@@ -133,8 +149,9 @@ class PodFeed:
 
         def next_page() -> JobResult:
             nonlocal pages
-            if key.tenant and any(is_busy(key.tenant) for is_busy in self._busy_checks):
-                return Again(0.2)
+            if self._must_hold(key):
+                self._held.add(key)
+                return Again(LONGEST_HOLD)
             query: Object = {"fieldSelector": selector, "limit": 100}
             current, pages = pages or self._view.cluster.pages(path("pods", key.tenant), query), None
             page = next(current)

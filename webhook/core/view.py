@@ -1,6 +1,7 @@
-"""What every replica knows: the config, nodes, namespaces, unscheduled pods, probe evidence and guarded Services."""
+"""What every replica of `serve` knows: the config, and its watched copies of the cluster."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from webhook.config import Config
 from webhook.core import trim
@@ -9,13 +10,13 @@ from webhook.core.owners import Owners
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.scope import namespace_in_scope, routing_in_scope
 from webhook.kube.address_family import AddressFamily
-from webhook.kube.cache import Cache
 from webhook.kube.client.cluster import Cluster
-from webhook.kube.objects import Strings
+from webhook.kube.informer import Informer, Store
+from webhook.kube.objects import SERVICE_NAME, Strings
 from webhook.kube.rbac import Permission
+from webhook.kube.supervisor import FunctionTask, Task
 from webhook.kube.types import Namespace, Pod
 from webhook.names import DEPRECATED, INSTALL_NAME
-from webhook.zones.routing.cache import RoutingCache
 
 PERMISSIONS = (
     *(Permission(resource, "get list watch") for resource in ("nodes", "namespaces", "pods")),
@@ -23,28 +24,49 @@ PERMISSIONS = (
 )
 MOST_UNSCHEDULED = 10_000  # binding any other costs a look-up
 
+T = TypeVar("T")
+
 
 class ClusterView:
     def __init__(self, cluster: Cluster, config: Config, own_namespace: str) -> None:
         self.cluster, self.config, self.own_namespace = cluster, config, own_namespace
-        self.nodes = Cache(cluster, "nodes", trim.node_labels)
+        self.on_change: list[Callable[[], None]] = []  # called when the config or `waiting_for` may have changed
+        self.nodes = Store(Informer(cluster, "nodes"), trim.node_labels, metadata=True)
         self._nodes_with_only: dict[str, set[str]] = {label: set() for label in DEPRECATED}
         self.nodes.subscribe(self._note_deprecated_labels)
-        self.namespaces = Cache(cluster, "namespaces", trim.namespace_settings)
-        unbound = {"fieldSelector": "spec.nodeName="}
-        self.unscheduled = Cache(cluster, "pods", self._summary_if_in_scope, unbound, most=MOST_UNSCHEDULED)
+        self.namespaces = Store(Informer(cluster, "namespaces"), trim.namespace_settings, metadata=True)
+        unbound = Informer(cluster, "pods", {"fieldSelector": "spec.nodeName="})
+        self.unscheduled = Store(unbound, self._summary_if_in_scope, metadata=True, most=MOST_UNSCHEDULED)
         self.evidence = EvidenceStore(cluster, own_namespace)
-        self.address_family = AddressFamily(cluster)
+        self.address_family = AddressFamily(cluster, self._announce)
         self.owners = Owners(cluster)
-        self.routing = RoutingCache(cluster, self.nodes, self.namespaces, self.routing_in_scope)
-        self.caches: list[Cache[Any]] = [self.nodes, self.namespaces, self.unscheduled, self.evidence.cache]
+        self.stores: list[Store[Any]] = [self.nodes, self.namespaces, self.unscheduled, self.evidence.store]
+        for store in self.stores:
+            store.subscribe(on_status=lambda _namespace: self._announce())
+        # These two watch nothing until a feature runs a store on them.
+        self.services = Informer(cluster, "services")
+        self.slices = Informer(cluster, "endpointslices", {"labelSelector": SERVICE_NAME})
+        self._shared: dict[object, object] = {}
+
+    def tasks(self) -> list[Task]:
+        return [*self.stores, FunctionTask("family", self.address_family.learn)]
+
+    def shared(self, kind: Callable[["ClusterView"], T]) -> T:
+        """This replica's one instance of a feature's class, for what its admission and its controller both read."""
+        if kind not in self._shared:
+            self._shared.setdefault(kind, kind(self))
+        return cast(T, self._shared[kind])
+
+    def reconfigure(self, config: Config) -> None:
+        self.config = config
+        self._announce()
 
     def waiting_for(self) -> list[str]:
         """Why the first sync is not done. After it we stay ready: old facts serve pods better than none."""
         unsynced = [
-            f"{cache.resource}: {cache.watch.problem or 'first sync is not done'}"
-            for cache in self.caches
-            if not cache.watch.synced.is_set()
+            f"{store.informer.resource}: {store.problem or 'first sync is not done'}"
+            for store in self.stores
+            if not store.is_synced()
         ]
         return unsynced if self.address_family.answered else [*unsynced, "services: the address family is not known"]
 
@@ -63,6 +85,10 @@ class ClusterView:
             deprecated_labels=[label for label, nodes in self._nodes_with_only.items() if nodes],
             owner_conflicts=self.evidence.owner_conflicts,
         )
+
+    def _announce(self) -> None:
+        for callback in self.on_change:
+            callback()
 
     def _note_deprecated_labels(self, node: str, _old: Strings | None, labels: Strings | None) -> None:
         for label, replacement in DEPRECATED.items():

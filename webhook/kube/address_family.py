@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ClusterError, Forbidden, NotFound
@@ -23,8 +24,8 @@ def is_ipv6_primary(cluster: Cluster) -> bool:
 class AddressFamily:
     """Learnt once, since a cluster cannot change it. IPv4 is assumed for as long as we may not ask."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, on_answer: Callable[[], None]) -> None:
+        self._cluster, self._on_answer = cluster, on_answer
         self.ipv6_primary = False
         self.answered = False
 
@@ -32,8 +33,10 @@ class AddressFamily:
         while not stop.is_set():
             try:
                 self.ipv6_primary, self.answered = is_ipv6_primary(self._cluster), True
+                self._on_answer()
                 stop.wait()
             except ClusterError as error:
                 log.warning("cannot learn the cluster's address family", extra={"error": str(error)})
                 self.answered = self.answered or isinstance(error, Forbidden | NotFound)
+                self._on_answer()
                 stop.wait(60 if self.answered else 2)

@@ -63,7 +63,10 @@ class Election:
 
     def is_leading(self) -> bool:
         """Runs out by itself, so it turns false even if the thread that renews hangs or dies."""
-        return self._clock() < self._leads_until
+        return self.seconds_left() > 0
+
+    def seconds_left(self) -> float:
+        return max(0, self._leads_until - self._clock())
 
     def try_to_hold(self) -> None:
         began = self._clock()

@@ -15,19 +15,6 @@ from webhook.kube.client.errors import ApiError
 from webhook.kube.supervisor import FunctionTask, Task
 from webhook.metrics import QUEUE_DEPTH, QUEUE_RETRIES
 
-
-class Pace:
-    def __init__(self, per_second: float, burst: int) -> None:
-        self._interval, self._head_start = 1 / per_second, burst / per_second
-        self._next_turn, self._lock = float("-inf"), threading.Lock()
-
-    def wait_for_turn(self) -> None:
-        with self._lock:
-            now = time.monotonic()
-            turn = self._next_turn = max(self._next_turn, now - self._head_start) + self._interval
-        time.sleep(max(0, turn - now))
-
-
 log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 30
@@ -79,7 +66,7 @@ class WorkQueue:
         self._gauge, self._retries = QUEUE_DEPTH.labels(stage), QUEUE_RETRIES.labels(stage)
 
     def tasks(self) -> list[Task]:
-        return [FunctionTask(self._stage, self._work, self._wake) for _ in range(self._workers)]
+        return [FunctionTask(self._stage, self.work, self.wake) for _ in range(self._workers)]
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -100,6 +87,12 @@ class WorkQueue:
         with self._changed:
             if key not in self._entries:
                 self._put(key, job, delay, failures=0)
+
+    def hurry(self, key: Key) -> None:
+        """Makes a waiting job due."""
+        with self._changed:
+            if entry := self._entries.get(key):
+                self._put(key, entry.job, 0, entry.failures)
 
     def discard(self, key: Key) -> None:
         with self._changed:
@@ -154,11 +147,11 @@ class WorkQueue:
                 self._changed.wait(self._timers[0][0] - time.monotonic() if self._timers else None)
         return None
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         with self._changed:
             self._changed.notify_all()
 
-    def _work(self, stop: threading.Event) -> None:
+    def work(self, stop: threading.Event) -> None:
         while taken := self._take(stop):
             key, entry = taken
             result: JobResult = Done()
@@ -185,3 +178,15 @@ class WorkQueue:
         if isinstance(result, Refused):
             log.warning("job refused", extra=details | {"error": result.cause})
         return result, 0
+
+
+class Pace:
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._interval, self._head_start = 1 / per_second, burst / per_second
+        self._next_turn, self._lock = float("-inf"), threading.Lock()
+
+    def wait_for_turn(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            turn = self._next_turn = max(self._next_turn, now - self._head_start) + self._interval
+        time.sleep(max(0, turn - now))

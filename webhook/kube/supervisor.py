@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 RELOAD_EVERY = 2
 DEATHS_UNTIL_UNHEALTHY = 5
 RECOVERED_AFTER = 30
+JOIN_SECONDS = 3
 
 
 class Task(Protocol):
@@ -84,6 +86,71 @@ class Supervisor:
                     self._dying[threading.current_thread()] = time.monotonic() + pause, type(error).__name__
                 log.exception("a task died, and is restarted", extra={"stage": "supervisor", "task": task.name})
                 self._stop.wait(pause)
+
+
+@contextmanager
+def running(tasks: Iterable[Task]) -> Iterator[Supervisor]:
+    supervisor = Supervisor(tasks)
+    try:
+        supervisor.start()
+        yield supervisor
+    finally:
+        supervisor.stop()
+        if still_ending := supervisor.join(JOIN_SECONDS):
+            log.info("tasks are slow to stop", extra={"stillEnding": still_ending})
+
+
+def wakeups(woken: threading.Event, stop: threading.Event, pause: float) -> Iterator[None]:
+    """Yields each time that `woken` is set, with a pause in between. The task's `wake` must set it too."""
+    while not stop.is_set():
+        woken.wait()
+        woken.clear()
+        if not stop.is_set():
+            yield
+            stop.wait(pause)
+
+
+class Switch:
+    """Runs tasks while `state` gives a true value, and starts them anew when that changes.
+
+    It looks at the state only when it is woken, or when the seconds that `expires_in` gives have passed.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        state: Callable[[], object],
+        tasks: Callable[[], Iterable[Task]],
+        expires_in: Callable[[], float | None] = lambda: None,
+    ) -> None:
+        self.name, self._state, self._tasks, self._expires_in = name, state, tasks, expires_in
+        self._supervisor, self._woken, self._is_on = Supervisor([]), threading.Event(), threading.Lock()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            with self._is_on:
+                if state := self._state():
+                    with running(self._tasks()) as self._supervisor:
+                        while not stop.is_set() and self._state() == state:
+                            self._sleep(self._expires_in())
+                    continue
+            self._sleep(None)
+
+    def wait_until_off(self) -> None:
+        """For a caller that has made the state false."""
+        self.wake()
+        with self._is_on:
+            pass
+
+    def problems(self) -> list[str]:
+        return self._supervisor.problems()
+
+    def _sleep(self, seconds: float | None) -> None:
+        self._woken.wait(seconds)
+        self._woken.clear()
 
 
 def reloader(stage: str, reload: Callable[[], None]) -> Task:

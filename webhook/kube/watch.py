@@ -24,7 +24,10 @@ LONGEST_BACKOFF = 10
 
 
 class Watch:
-    """Calls `sync` for a resourceVersion, then `handle` for each event after it. Syncs again when history is lost."""
+    """Calls `sync` for a resourceVersion, then `handle` for each event after it. Syncs again when history is lost.
+
+    `on_status` is called when `synced` or `problem` has changed. `wants_metadata` is asked before each request.
+    """
 
     def __init__(
         self,
@@ -33,12 +36,12 @@ class Watch:
         query: Query,
         sync: Callable[[], str],
         handle: Callable[[str, Any], None],
-        *,
-        metadata: bool = False,
+        on_status: Callable[[], None] = lambda: None,
+        wants_metadata: Callable[[], bool] = lambda: False,
     ) -> None:
         self._cluster, self._url, self._query, self._sync, self._handle = cluster, url, query, sync, handle
-        self._accept = metadata_only() if metadata else "application/json"
-        self._version = ""
+        self._on_status, self._wants_metadata = on_status, wants_metadata
+        self._version, self._must_restart = "", False
         self._response: urllib3.BaseHTTPResponse | None = None
         self.name = f"watch {url}"
         self._heard = time.monotonic()
@@ -48,10 +51,10 @@ class Watch:
     def age(self) -> float:
         return time.monotonic() - self._heard
 
-    def forget(self) -> None:
-        """After a run has stopped, so that the next one starts with a sync."""
-        self.synced.clear()
-        self._version = self.problem = ""
+    def restart(self) -> None:
+        """Ends the present request, and syncs again."""
+        self._must_restart = True
+        self.wake()
 
     def wake(self) -> None:
         with suppress(ValueError, RuntimeError, OSError):  # the response has just ended by itself
@@ -62,11 +65,13 @@ class Watch:
         backoff = 0.2
         while not stop.is_set():
             began = time.monotonic()
+            if self._must_restart:
+                self._must_restart, self._version = False, ""
             try:
                 self._version = self._version or self._sync()
                 self._follow(stop)
             except Exception as error:
-                if not stop.is_set():
+                if not self._is_over(stop):
                     self._note(error)
             # Whatever ended it, a watch that ends at once must not become a busy loop.
             if time.monotonic() - began > LONGEST_BACKOFF:
@@ -75,6 +80,9 @@ class Watch:
                 stop.wait(backoff * random.uniform(0.5, 1))
                 backoff = min(backoff * 2, LONGEST_BACKOFF)
 
+    def _is_over(self, stop: threading.Event) -> bool:
+        return stop.is_set() or self._must_restart
+
     def _note(self, error: Exception) -> None:
         if isinstance(error, ApiError) and error.code in (410, 504):  # our version is too old, or ahead of a restore
             self._version = ""
@@ -82,10 +90,11 @@ class Watch:
         self.problem = str(error)
         details = {"stage": "watch", "url": self._url, "error": self.problem}
         log.warning("watch failed", extra=details, exc_info=not isinstance(error, ClusterError))
+        self._on_status()
 
     def _follow(self, stop: threading.Event) -> None:
         for event in self._events(stop):
-            if stop.is_set():
+            if self._is_over(stop):
                 return
             kind, obj = event["type"], event["object"]
             if kind == "ERROR":
@@ -103,11 +112,15 @@ class Watch:
             "resourceVersion": self._version,
             "timeoutSeconds": WATCH_SECONDS,
         }
-        response = self._cluster.open("GET", self._url, query, accept=self._accept, timeout=SILENCE_SECONDS)
+        accept = metadata_only() if self._wants_metadata() else "application/json"
+        response = self._cluster.open("GET", self._url, query, accept=accept, timeout=SILENCE_SECONDS)
+        is_news = self.problem or not self.synced.is_set()
         self._response, self._heard, self.problem = response, time.monotonic(), ""
         self.synced.set()
+        if is_news:
+            self._on_status()
         try:
-            if stop.is_set():
+            if self._is_over(stop):
                 return
             rest = b""
             for chunk in response.stream():

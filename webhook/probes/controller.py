@@ -7,8 +7,7 @@ from webhook.core.view import ClusterView
 from webhook.kube.rbac import Permission
 from webhook.kube.supervisor import Task
 from webhook.probes.evidence_writer import EvidenceWriter
-from webhook.probes.replacer import StallReplacer
-from webhook.probes.stalled import StallReporter
+from webhook.probes.stalled import StallReplacer, StallReporter
 from webhook.probes.verifier import Verifier
 
 

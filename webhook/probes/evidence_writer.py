@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable
 
 from webhook.core.evidence import EvidenceStore
-from webhook.kube.queue import Again, JobResult, Key, WorkQueue
+from webhook.kube.queue import Again, Done, JobResult, Key, WorkQueue
 from webhook.kube.supervisor import Task
 from webhook.probes.rules.evidence import Observation, Reachability, Subject, observe
 
+log = logging.getLogger(__name__)
+
+EXPIRE_EVERY = 3600
 Batch = dict[Subject, Reachability]
 
 
@@ -37,16 +40,11 @@ class UnsavedEvidence:
                 }
 
 
-log = logging.getLogger(__name__)
-
-EXPIRE_EVERY = 3600
-
-
 class EvidenceWriter:
     def __init__(self, store: EvidenceStore) -> None:
         self._store, self._unsaved = store, UnsavedEvidence()
         self._writes = WorkQueue("evidence", 1)
-        self._writes.add(Key("", "save"), self._save)
+        self._next_save = 0.0
         self._writes.add(Key("", "expire"), self._expire, delay=EXPIRE_EVERY)
 
     def tasks(self) -> list[Task]:
@@ -64,10 +62,15 @@ class EvidenceWriter:
     def record(self, subject: Subject, result: Reachability) -> None:
         log.info("probe evidence", extra={"result": result, **subject._asdict()})
         self._unsaved.add(subject, result)
+        self._writes.add_unless_waiting(Key("", "save"), self._save, 0)
 
     def _save(self) -> JobResult:
+        if (pause := self._next_save - time.monotonic()) > 0:
+            return Again(pause)
         self._unsaved.save(self._store.record)
-        return Again(0.25 + len(self._store.current.observations) / 1000)  # every replica reloads it all
+        # Every replica reloads it all, so the more there is, the rarer the writes.
+        self._next_save = time.monotonic() + 0.25 + len(self._store.current.observations) / 1000
+        return Done()
 
     def _expire(self) -> JobResult:
         if self._store.current.observations:

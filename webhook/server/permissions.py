@@ -6,11 +6,11 @@ from webhook.kube import election as lease
 from webhook.server.leader import CONTROLLERS
 from webhook.server.step_back import rehearser
 from webhook.server.tls import secret
-from webhook.zones.routing import cache as routing_cache
+from webhook.zones.routing import stores as routing_stores
 
 PERMISSIONS = (
     *view.PERMISSIONS,
-    *routing_cache.PERMISSIONS,
+    *routing_stores.PERMISSIONS,
     events.PERMISSION,
     *secret.PERMISSIONS,
     *address_family.PERMISSIONS,

@@ -20,6 +20,7 @@ from webhook.server.step_back.rehearser import Case
 from webhook.server.step_back.repeats import Pause
 from webhook.topology.rules.ownership import UNREADABLE_OWNER, OwnerSpec
 from webhook.topology.rules.plan import MetadataChanges
+from webhook.zones.routing.stores import RoutingStores
 from webhook.zones.rules.slices import Slice
 
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
@@ -109,7 +110,7 @@ class CacheReader:
         return self._ask
 
     def stored_slices(self, namespace: str, service: str) -> list[Slice] | None:
-        fetch = self._view.routing.stored_slices
+        fetch = self._view.shared(RoutingStores).stored_slices
         slices: list[Slice] | None = self._fresh("endpointslices", fetch, namespace, service, optional=True)
         return slices
 

@@ -11,17 +11,17 @@ from webhook.core.install.live_config import LiveConfig
 from webhook.core.view import ClusterView
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.election import PAUSE, ClusterLease, Election, new_identity
-from webhook.kube.supervisor import FunctionTask, Supervisor, reloader
+from webhook.kube.supervisor import FunctionTask, Supervisor, Switch, reloader
 from webhook.metrics import CACHE_AGE
 from webhook.names import INSTALL_NAMESPACE
 from webhook.server.app import review_app, status_app
-from webhook.server.leader import Leader
+from webhook.server.leader import leader_task
 from webhook.server.logs import log_as_json
 from webhook.server.reviewer import Reviewer
 from webhook.server.server import http_server, listen, run_servers
 from webhook.server.tls.context import CertificateDirectory, ReloadingContext
 from webhook.server.tls.secret import ManagedSecret
-from webhook.zones.routing.watcher import RoutingWatcher
+from webhook.zones.routing.stores import RoutingStores
 
 log = logging.getLogger(__name__)
 
@@ -56,22 +56,20 @@ def serve(options: Options) -> None:
         tls.refresh()  # a bad pair stops us now; a Secret can still come, so /readyz waits for that
     webhook_socket, status_socket = listen(options.host, options.port), listen(options.host, options.metrics_port)
     election, draining = Election(ClusterLease(cluster, namespace), new_identity()), threading.Event()
-    leader = Leader(view, lambda: election.is_leading() and not draining.is_set())
-
-    routing = RoutingWatcher(view)
+    leader = leader_task(view, lambda: 0 if draining.is_set() else election.seconds_left())
+    routing = view.shared(RoutingStores)
 
     def reload_config() -> None:
         if (latest := config.reload()) != view.config:
-            view.config = latest
+            view.reconfigure(latest)
             log.info("config reloaded")
 
     def campaign(stop: threading.Event) -> None:
-        while view.waiting_for() and not stop.wait(0.05):
-            pass
         while not (draining.is_set() or stop.is_set()):
             election.try_to_hold()
+            leader.wake()
             draining.wait(PAUSE)
-        leader.wait_until_idle()
+        leader.wait_until_off()
         election.resign()  # another replica can take over while this one still answers
         stop.wait()
 
@@ -80,18 +78,24 @@ def serve(options: Options) -> None:
             return ["shutting down"]
         return view.waiting_for() + routing.waiting_for() + ([] if tls.ready else [f"certificate: {tls.problem}"])
 
-    for cache in view.caches:
-        CACHE_AGE.labels(cache.resource).set_function(cache.watch.age)
+    def drain() -> None:
+        draining.set()
+        leader.wake()
+
+    for store in view.stores:
+        CACHE_AGE.labels(store.informer.resource).set_function(store.informer.watch.age)
     reloaders = reloader("tls", tls.refresh), reloader("config", reload_config)
-    tasks = FunctionTask("family", view.address_family.learn), FunctionTask("lease", campaign)
-    reviewer, watches = Reviewer(view), [cache.watch for cache in view.caches]
-    supervisor = Supervisor([*watches, *reloaders, *tasks, *reviewer.refusals.tasks(), routing, leader])
-    status = http_server(status_app(lambda: supervisor.problems() + leader.problems(), not_ready))
+    lease = Switch("lease", lambda: not view.waiting_for(), lambda: [FunctionTask("lease", campaign)])
+    view.on_change.append(lease.wake)
+    reviewer, switches = Reviewer(view), (lease, leader, routing.task)
+    supervisor = Supervisor([*view.tasks(), *reloaders, *reviewer.refusals.tasks(), *switches])
+    supervised: list[Supervisor | Switch] = [supervisor, *switches]
+    status = http_server(status_app(lambda: [problem for each in supervised for problem in each.problems()], not_ready))
     webhook = http_server(review_app(reviewer), tls.listening, options.drain_seconds)
     supervisor.start()
     gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
     log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})
     with asyncio.Runner(loop_factory=webhook.config.get_loop_factory()) as runner:
-        runner.run(run_servers(webhook, webhook_socket, status, status_socket, draining.set))
+        runner.run(run_servers(webhook, webhook_socket, status, status_socket, drain))
     supervisor.stop()
     log.info("stopped", extra={"stillEnding": supervisor.join(JOIN_SECONDS)})

@@ -90,6 +90,8 @@ class LabelController(Controller):
         return plan_topology(pod, node, facts, self._view.config, int(time.time()), owner=owner, namespace=namespace)
 
     def _label(self, key: Key, waiting: _Waiting) -> JobResult:
+        if len(self._queue) < MOST_WAITING // 2:
+            self._feed.resume_sweeps()
         url, cluster, owners = path("pods", *key), self._view.cluster, self._view.owners
         pod = trim.read_summary(waiting.summary) if waiting.summary else cluster.find(url, accept=metadata_only())
         if pod is None or pod["metadata"]["uid"] != waiting.uid:

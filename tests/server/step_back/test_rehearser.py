@@ -3,12 +3,12 @@
 import threading
 
 from tests.objects import make_pod, owned_by
-from tests.support.in_process import running
 from webhook.config import Config
 from webhook.core.rules.parts import NOTHING, Part
 from webhook.core.view import ClusterView
 from webhook.kube.client.errors import ClusterError
 from webhook.kube.queue import Key
+from webhook.kube.supervisor import running
 from webhook.server.step_back.asks import REPEATED
 from webhook.server.step_back.refusals import Refusals
 from webhook.server.step_back.rehearser import LARGEST_POD, MOST_WAITING, MOST_WAITING_PER_NAMESPACE, Rehearser

@@ -17,7 +17,7 @@ from webhook.demo.story import add_nodes
 from webhook.kube import queue
 from webhook.kube.client.errors import ApiError
 from webhook.topology.controller import LabelController
-from webhook.zones.per_zone import caches, writer
+from webhook.zones.per_zone import stores, writer
 from webhook.zones.per_zone.controller import ZoneServiceController
 
 C_FALLS_BACK = EVEN | {"app-eu-west-1c": set("ab")}
@@ -126,7 +126,7 @@ def test_a_service_that_replaced_ours_is_not_deleted(client, space, leader):
 
 
 def test_limits_are_per_namespace_and_nothing_is_kept_of_one_that_is_not_in_scope(view, space, monkeypatch):
-    monkeypatch.setattr(caches, "MOST_PARENTS", 2)
+    monkeypatch.setattr(stores, "MOST_PARENTS", 2)
     noisy, outsider = Space(space.plane), Space(space.plane, {})
     for each in noisy, outsider:
         each.create(make_pod(command=None))
@@ -137,7 +137,7 @@ def test_limits_are_per_namespace_and_nothing_is_kept_of_one_that_is_not_in_scop
         deploy_labelled(space)
         [report] = wait_for("the report", lambda: events(noisy, "PerZoneLimit"))
         assert "at most 2 Services" in report and wait_for("its share", lambda: len(children(noisy)) == 6)
-        kept = {namespace for cache in controller._caches.all for namespace, _ in cache.groups()}
+        kept = {key.partition("/")[0] for store in controller._stores.all for key in list(store.items)}
         assert outsider.name not in kept and not children(outsider) and not events(outsider, "PerZoneLimit")
         outsider.label({names.ENABLED: "true"})
         wait_for("the opt-in", lambda: len(children(outsider)) == 6)

@@ -16,7 +16,7 @@ from webhook import names
 from webhook.demo.process import wait_for
 from webhook.zones.per_zone import guard
 from webhook.zones.per_zone.controller import ZoneServiceController
-from webhook.zones.per_zone.summaries import ready_nodes, summarise_slice
+from webhook.zones.per_zone.stores import ready_nodes, summarise_slice
 from webhook.zones.rules import guarded_fallback as zone_guard
 from webhook.zones.rules.managed_services import is_pinned
 
@@ -67,18 +67,18 @@ def wait_for_event(space, words, reason="ZoneFallback"):
     wait_for(f"an Event with {words!r}", lambda: any(words in each for each in events(space, reason)), 30)
 
 
-def node_watches():
-    return sum(thread.name == "watch /api/v1/nodes" for thread in threading.enumerate())
+def node_stores():
+    return sum(thread.name == "store of nodes" for thread in threading.enumerate())
 
 
 def test_overload_spreads_and_ends(client, space):
     add_pods(space, "a1", "a2", "b1", "b2", "c1", "c2")
     add_parent(space, "fallback")
     wait_until_pinned(space, "abc")
-    assert node_watches() == 1
+    assert node_stores() == 1
     fallbacks = REGISTRY.get_sample_value("podwright_zone_fallbacks_total")
     annotate(space, {names.PER_ZONE: "guarded"})
-    wait_for("the watch of whole Nodes", lambda: node_watches() == 2)
+    wait_for("the store of whole Nodes", lambda: node_stores() == 2)
     writes = len(client.writes())
     add_pods(space, "a-other", app="other")
     set_ready(space, "a-other", False)
@@ -103,7 +103,7 @@ def test_overload_spreads_and_ends(client, space):
     wait_for("both Events", lambda: len(events(space, "ZoneFallbackEnded")) == 2, 30)
     assert not events(space, "PerZoneMisspelt")
     annotate(space, {names.PER_ZONE: "fallback"})
-    wait_for("that watch to end", lambda: node_watches() == 1)
+    wait_for("that store to end", lambda: node_stores() == 1)
 
 
 def test_named_clients(client, space):

@@ -24,7 +24,7 @@ from webhook.demo.binaries import control_plane_binaries
 from webhook.demo.control_plane import ControlPlane
 from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
-from webhook.kube.cache import Cache
+from webhook.kube.informer import Informer, Store
 from webhook.kube.supervisor import Supervisor
 from webhook.zones.rules.ceilings import LEFT_OUT
 from webhook.zones.rules.slices import read_slice
@@ -62,13 +62,13 @@ def test_every_state_that_kube_proxy_sees_keeps_the_limit(new_space):
                 load_by_walking([each.hint for servers in seen.values() for each in servers if each.ready], EVEN)
             )
 
-    watched = Cache(space.cluster, "endpointslices", read_slice, namespace=space.name, metadata=False)
-    watching = Supervisor([watched.watch])
+    watched = Store(Informer(space.cluster, "endpointslices", namespace=space.name), read_slice)
+    watching = Supervisor([watched])
     seen |= {each["metadata"]["name"]: read_slice(each).servers for each in slices(space)}
     watched.subscribe(note_load)
     watching.start()
     try:
-        watched.watch.synced.wait()
+        wait_for("the first sync", watched.is_synced)
         add_pods(space, (1,))
         wait_for_outcome(space, 24 / 75, 111 / 75)
         set_ready(space, "app-a0", False)

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.support.slice_writes import make_slice, pods
-from webhook.zones.routing.budget import Budget
+from webhook.zones.routing.reconciler import Budget
 from webhook.zones.rules.budget import Claim, claim_of, share_out
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.service import RoutedService

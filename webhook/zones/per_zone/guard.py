@@ -1,19 +1,21 @@
 """Judging all zones of a guarded parent together, since one zone's fallback loads the servers of the others."""
 
+import sys
 import time
 from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 
 from webhook import names
+from webhook.config import Config
 from webhook.core.view import ClusterView
+from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ClusterError
 from webhook.kube.client.paths import path
-from webhook.kube.objects import labels_of
+from webhook.kube.objects import Strings, is_finished, is_ready, labels_of
 from webhook.kube.queue import Key
-from webhook.zones.per_zone.caches import ZoneCaches
-from webhook.zones.per_zone.servers import ready_pods, zone_fact
-from webhook.zones.per_zone.summaries import Parent, ready_nodes
-from webhook.zones.routing.clients import ClientCounts
+from webhook.kube.types import Pod, Service
+from webhook.zones.client_counts import ClientCounts
+from webhook.zones.per_zone.stores import Parent, PerZoneStores, ready_nodes
 from webhook.zones.rules.clients import Clients, warnings_on
 from webhook.zones.rules.fallback import ASK_AGAIN_AFTER, Verdict
 from webhook.zones.rules.guarded_fallback import GuardPlan, Situation, plan_guard
@@ -23,21 +25,18 @@ from webhook.zones.rules.settings import NamedClients
 
 
 class ZoneGuard:
-    """`judge` is for the parent's job, and the methods on clients are for the controller's own thread."""
+    """`judge` is for the parent's job, and `follow_clients` is for the controller's own thread."""
 
-    def __init__(self, view: ClusterView, caches: ZoneCaches) -> None:
-        self._view, self._caches = view, caches
+    def __init__(self, view: ClusterView, stores: PerZoneStores, clients: ClientCounts) -> None:
+        self._view, self._stores = view, stores
         self._guarded: dict[Key, NamedClients | None] = {}
         self._plans: dict[Key, GuardPlan] = {}
         self._slices_mislead: set[Key] = set()  # as they do when pods lack the zone label
-        self._clients = ClientCounts(view, lambda labels: zone_fact(view.config, labels))
+        self._clients = clients
 
     def follow_clients(self) -> set[Key]:
         """Gives the parents whose clients have changed."""
         return self._clients.follow({key: named for key, named in self._guarded.copy().items() if named})
-
-    def stop_following_clients(self) -> None:
-        self._clients.follow({})
 
     def warnings(self, key: Key, parent: Parent) -> Mapping[str, str]:
         if parent.settings is None:
@@ -52,12 +51,12 @@ class ZoneGuard:
 
     def judge(self, key: Key, zones: Set[str]) -> float | None:
         """Gives the time after which to judge again. Slices raise a suspicion, and the pods decide."""
-        parent = self._caches.parents.get(*key)
+        parent = self._stores.parents.get(*key)
         if parent is None or parent.settings is None or parent.obstacle:
             self._forget(key)
             return None
         self._guarded[key] = parent.settings.clients
-        pinned = {child.zone: child.pinned for child in self._caches.children.group(*key)}
+        pinned = {child.zone: child.pinned for child in self._stores.children.indexed(*key)}
         before, now = self._plans.get(key, GuardPlan()), time.monotonic()
         situation = Situation(
             zones={*zones, *pinned},
@@ -88,10 +87,10 @@ class ZoneGuard:
 
     def _servers_in_slices(self, key: Key, pinned: Set[str]) -> Counter[str]:
         """By their node's zone. A pinned Service's own slices show how many of those have the label too."""
-        config, nodes, slices = self._view.config, self._view.nodes.items, self._caches.slices
-        servers = Counter(zone_fact(config, nodes.get(node) or {}) for node in ready_nodes(slices.group(*key)))
+        config, nodes, slices = self._view.config, self._view.nodes.items, self._stores.slices
+        servers = Counter(zone_fact(config, nodes.get(node) or {}) for node in ready_nodes(slices.indexed(*key)))
         for zone in pinned:
-            if own_slices := slices.group(key.tenant, name_for(key.name, zone)):
+            if own_slices := slices.indexed(key.tenant, name_for(key.name, zone)):
                 unlabelled = max(0, servers[zone] - len(ready_nodes(own_slices)))
                 servers.update({zone: -unlabelled, NO_ZONE: unlabelled})
         return servers
@@ -104,3 +103,19 @@ class ZoneGuard:
 
 def _without_pinning(plan: GuardPlan) -> GuardPlan:
     return plan._replace(verdicts={zone: each for zone, each in plan.verdicts.items() if not each.pins})
+
+
+def zone_fact(config: Config, node_labels: Strings) -> str:
+    """The zone label that the node's pods get, which a pinned Service selects by."""
+    return sys.intern(config.facts_of(node_labels).get(names.ZONE, NO_ZONE))
+
+
+def ready_pods(cluster: Cluster, parent: Service, labels: Strings) -> Iterator[Pod]:
+    """Those with these labels that are, or are about to be, ready endpoints of the parent."""
+    selector = {**parent["spec"]["selector"], **labels}
+    query = {"labelSelector": ",".join(f"{key}={value}" for key, value in selector.items())}
+    all_count = parent["spec"].get("publishNotReadyAddresses")
+    for pod in cluster.list(path("pods", parent["metadata"]["namespace"]), query):
+        is_serving = is_ready(pod) and "deletionTimestamp" not in pod["metadata"]
+        if pod["status"].get("podIP") and not is_finished(pod) and (all_count or is_serving):
+            yield pod

@@ -1,4 +1,4 @@
-"""Bringing one zone of one parent Service in line with `policy/zone_fallback.py`."""
+"""Bringing one zone of one parent Service in line with `zones/rules/fallback.py`."""
 
 import time
 from functools import cache, partial
@@ -9,10 +9,8 @@ from webhook.kube.client.paths import path
 from webhook.kube.queue import Again, Done, JobResult, Key
 from webhook.kube.types import KubeObject, Service
 from webhook.metrics import ZONE_FALLBACKS
-from webhook.zones.per_zone.caches import ZoneCaches
-from webhook.zones.per_zone.guard import ZoneGuard
-from webhook.zones.per_zone.servers import ready_pods, zone_fact
-from webhook.zones.per_zone.summaries import Child, Parent, summarise_parent
+from webhook.zones.per_zone.guard import ZoneGuard, ready_pods, zone_fact
+from webhook.zones.per_zone.stores import Child, Parent, PerZoneStores, summarise_parent
 from webhook.zones.per_zone.writer import ZoneServiceWriter
 from webhook.zones.rules.fallback import Timers, Want, Zone, plan_zone
 from webhook.zones.rules.per_zone_services import name_for
@@ -23,18 +21,18 @@ class _CacheIsBehind(Exception):
 
 
 class ZoneReconciler:
-    def __init__(self, view: ClusterView, caches: ZoneCaches, guard: ZoneGuard) -> None:
-        self._view, self._caches, self._guard, self._config = view, caches, guard, view.config.zones
+    def __init__(self, view: ClusterView, stores: PerZoneStores, guard: ZoneGuard) -> None:
+        self._view, self._stores, self._guard, self._config = view, stores, guard, view.config.zones
         self._writer = ZoneServiceWriter(view.cluster, self._config)
         self._timers: dict[tuple[Key, str], Timers] = {}
         self.zones_with_nodes: frozenset[str] = frozenset()
 
     def zones_of(self, key: Key) -> set[str]:
         """Those that have a Service, or should have."""
-        return {*self.zones_with_nodes, *(child.zone for child in self._caches.children.group(*key))}
+        return {*self.zones_with_nodes, *(child.zone for child in self._stores.children.indexed(*key))}
 
     def check_parent(self, key: Key) -> None:
-        parent = self._caches.parents.get(*key)
+        parent = self._stores.parents.get(*key)
         if parent and parent.obstacle:
             message = f"It cannot have per-zone Services: {parent.obstacle}."
             self._writer.tell(_reference(key, parent), "PerZoneImpossible", message)
@@ -53,8 +51,8 @@ class ZoneReconciler:
 
     def count_fallbacks(self) -> int:
         """A parent that is scaled to zero sends no traffic across zones."""
-        serving = (group for group in self._caches.children.groups() if self._ready_nodes(*group))
-        return sum(not child.pinned for group in serving for child in self._caches.children.group(*group))
+        serving = (group for group in self._stores.children.index_keys() if self._ready_nodes(*group))
+        return sum(not child.pinned for group in serving for child in self._stores.children.indexed(*group))
 
     def forget_all_but(self, parents: set[Key]) -> None:
         for key, zone in list(self._timers):
@@ -62,12 +60,14 @@ class ZoneReconciler:
                 self._timers.pop((key, zone), None)
 
     def _reconcile(self, key: Key, zone: str) -> JobResult:
-        if not self._caches.in_scope(key.tenant):
+        if not self._stores.in_scope(key.tenant):
             return Done()
+        if not self._stores.is_synced(key.tenant):
+            raise _CacheIsBehind
         read_parent = cache(partial(self._view.cluster.find, path("services", *key)))
-        child = self._caches.children.get(key.tenant, name_for(key.name, zone))
-        child = child if child and (child.group, child.zone) == (key.name, zone) else None
-        parent = self._caches.parents.get(*key)
+        child = self._stores.children.get(key.tenant, name_for(key.name, zone))
+        child = child if child and (child.parent, child.zone) == (key.name, zone) else None
+        parent = self._stores.parents.get(*key)
         if parent is None and child and (stored := read_parent()):  # a full cache must not cost anyone their Services
             parent = summarise_parent(self._config, stored)
             # A parent that is being deleted leaves it to the garbage collector, which may be told to keep them.
@@ -110,7 +110,7 @@ class ZoneReconciler:
         return Done() if pause is None else Again(pause)
 
     def _observe(self, key: Key, zone: str, parent: Parent, child: Child | None) -> Zone:
-        own_slices = self._caches.slices.group(key.tenant, name_for(key.name, zone))
+        own_slices = self._stores.slices.indexed(key.tenant, name_for(key.name, zone))
         ready_nodes, nodes = self._ready_nodes(*key), self._view.nodes.items
         ready_zones = (zone_fact(self._view.config, nodes.get(node) or {}) for node in ready_nodes)
         return Zone(
@@ -124,7 +124,7 @@ class ZoneReconciler:
         )
 
     def _ready_nodes(self, namespace: str, service: str) -> set[str]:
-        return {node for each in self._caches.slices.group(namespace, service) for node in each.ready_nodes}
+        return {node for each in self._stores.slices.indexed(namespace, service) for node in each.ready_nodes}
 
     def _has_ready_pods(self, parent: Service, labels: dict[str, str]) -> bool:
         return any(ready_pods(self._view.cluster, parent, labels))

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from itertools import islice
 
 from cachetools import TTLCache
 
@@ -14,12 +15,13 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, labels_of
 from webhook.kube.queue import Again, Done, JobResult
 from webhook.kube.types import KubeObject, Service
-from webhook.zones.per_zone.summaries import Child
+from webhook.zones.per_zone.stores import CHILDREN, MOST_CHILDREN, Child
 from webhook.zones.rules.managed_services import (
     fallback_patch,
     fingerprint,
     is_managed,
     is_pinned,
+    is_strict,
     merge_patch,
     must_be_replaced,
     wanted_service,
@@ -67,7 +69,7 @@ class ZoneServiceWriter:
         return Done()
 
     def remove(self, namespace: str, child: Child) -> None:
-        self._delete(namespace, name_for(child.group, child.zone), child.uid)
+        self._delete(namespace, name_for(child.parent, child.zone), child.uid)
 
     def tell(self, parent: KubeObject, reason: str, message: str, topic: str = "", level: str = "Warning") -> bool:
         return events.record(self._cluster, "Service", parent, reason, message, f"{reason}/{topic}", level)
@@ -111,3 +113,28 @@ class ZoneServiceWriter:
 def _belongs_to(child: Service, parent: Service) -> bool:
     """Two parents can want one name: `a` in the zone `b-c`, and `a-b` in the zone `c`."""
     return labels_of(child)[names.ZONE_OF] == parent["metadata"]["name"]
+
+
+def serve_all_zones(cluster: Cluster, namespace: str) -> None:
+    """For a namespace that has left the scope, unless the parent is `strict`.
+
+    New pods get no zone label there, so a pinned Service would lose its servers.
+    """
+    failure = None
+    for child in islice(cluster.list(path("services", namespace), CHILDREN), MOST_CHILDREN):
+        try:
+            if is_managed(child) and is_pinned(child):
+                _unpin_unless_strict(cluster, namespace, child)
+        except NotFound:
+            pass
+        except ApiError as error:  # the others must still get their turn
+            failure = error
+    if failure:
+        raise failure
+
+
+def _unpin_unless_strict(cluster: Cluster, namespace: str, child: Service) -> None:
+    parent = cluster.find(path("services", namespace, labels_of(child)[names.ZONE_OF]), accept=metadata_only())
+    if not (parent and is_strict(parent)):
+        url = path("services", namespace, child["metadata"]["name"])
+        cluster.merge(url, fallback_patch(child), accept=metadata_only())

@@ -11,12 +11,12 @@ from typing import Any
 from webhook.core.install.config_file import parse_config
 from webhook.core.install.find import install_namespace, stored_config, webhook_configuration
 from webhook.errors import UserError
-from webhook.kube.cache import Cache
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
+from webhook.kube.informer import ALL, Informer, Store
 from webhook.kube.objects import SERVICE_NAME, labels_of
-from webhook.kube.supervisor import Supervisor
+from webhook.kube.supervisor import running
 from webhook.kube.types import EndpointSlice, Service
 from webhook.names import INSTALL_NAME, INSTALL_NAMESPACE, ZONE_OF
 from webhook.zones.report.model import ClusterZones, Question, Reading, Setup, TriedClients
@@ -56,38 +56,31 @@ class TrafficReader:
 
     def watch(self) -> Iterator[Reading]:
         """The traffic again after every change. Call `once` first."""
-        changed = threading.Event()
-        services: Cache[Any] = Cache(self.cluster, "services", dict, namespace=self.namespace, metadata=False)
-        slices: Cache[Any] = Cache(
-            self.cluster,
-            "endpointslices",
-            dict,
-            {"labelSelector": SERVICE_NAME},  # a per-zone Service may come later
-            namespace=self.namespace,
-            metadata=False,
-            choose=newer_slice,
+        cluster, namespace, changed = self.cluster, self.namespace or ALL, threading.Event()
+        services: Store[Any] = Store(Informer(cluster, "services", namespace=namespace), dict)
+        query = {"labelSelector": SERVICE_NAME}  # a per-zone Service may come later
+        slices: Store[Any] = Store(
+            Informer(cluster, "endpointslices", query, namespace=namespace), dict, choose=newer_slice
         )
         for each in services, slices:
-            each.subscribe(lambda *_: changed.set())
-        supervisor = Supervisor([services.watch, slices.watch])
-        supervisor.start()
-        refreshed, reported = time.monotonic(), ""
-        try:
+            each.subscribe(lambda *_: changed.set(), lambda _: changed.set())
+        refresh_at, reported = time.monotonic() + REFRESH_SECONDS, ""
+        with running([services, slices]):
             while True:
+                changed.wait(None if reported else refresh_at - time.monotonic())
                 time.sleep(SETTLE_SECONDS)
-                if (problem := services.watch.problem or slices.watch.problem) and not reported:
+                changed.clear()
+                if (problem := services.problem or slices.problem) and not reported:
                     self.say(f"warning: the view may be out of date; retrying: {problem}")
                 reported = problem
-                if time.monotonic() - refreshed > REFRESH_SECONDS and not problem:
-                    refreshed = time.monotonic()
+                if time.monotonic() > refresh_at and not problem:
+                    refresh_at = time.monotonic() + REFRESH_SECONDS
                     self._refresh_cluster_zones()
-                    changed.set()
-                if changed.is_set() and services.watch.synced.is_set() and slices.watch.synced.is_set():
-                    changed.clear()
-                    if reading := self._try_reading(list(services.items.values()), list(slices.items.values())):
-                        yield reading
-        finally:
-            supervisor.stop()
+                is_synced = services.is_synced() and slices.is_synced()
+                if is_synced and (
+                    reading := self._try_reading(list(services.items.values()), list(slices.items.values()))
+                ):
+                    yield reading
 
     def _try_reading(self, services: list[Service], slices: list[EndpointSlice]) -> Reading | None:
         """The survey reads as it goes. If that fails, the next refresh tries again."""

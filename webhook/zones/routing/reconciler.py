@@ -1,5 +1,6 @@
 """Bringing one Service's hints in line. Kubernetes undoes hints that are patched in, so this prompts the webhook."""
 
+import threading
 from collections import Counter
 from collections.abc import Mapping
 from enum import StrEnum
@@ -14,10 +15,9 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
 from webhook.kube.queue import Again, Done, JobResult, Key
 from webhook.metrics import ROUTING_WRITES
-from webhook.zones.routing.budget import Budget
-from webhook.zones.routing.cache import TOO_MANY, AskingService
-from webhook.zones.routing.clients import ClientCounts
-from webhook.zones.rules.budget import claim_of
+from webhook.zones.client_counts import ClientCounts
+from webhook.zones.routing.stores import TOO_MANY, GuardedService, RoutingStores
+from webhook.zones.rules.budget import Claim, claim_of, share_out
 from webhook.zones.rules.ceilings import LEFT_OUT, write_record
 from webhook.zones.rules.clients import Clients, warnings_on
 from webhook.zones.rules.layout import Outcome
@@ -27,6 +27,7 @@ from webhook.zones.rules.slices import Server, Slice, read_slice
 
 # A replica's cache may be a moment behind the leader's, so the first misses prove nothing.
 QUIET_TRIES, QUIET_PAUSE = 4, 0.3
+RETRY_UNSYNCED_AFTER = 10  # for a Service that has gone: the others get a job when the stores are synced
 
 
 class State(StrEnum):
@@ -42,47 +43,87 @@ class Status(NamedTuple):
     outcome: Outcome | None = None
 
 
+class Budget:
+    """Which Services hold a part of `zones.maxSlices`. Their jobs claim, and the controller's own thread decides."""
+
+    def __init__(self, slices: int) -> None:
+        self._slices, self._lock = slices, threading.Lock()
+        self._reserved: dict[Key, int] = {}
+        self._claims: dict[Key, Claim] = {}
+        self._decisions: dict[Key, bool] = {}
+        self._is_outdated = False
+
+    def reserve(self, routed_slices: Mapping[Key, int]) -> None:
+        """What an earlier leader gave out stays taken, until this one has looked at that Service."""
+        with self._lock:
+            self._reserved = dict(routed_slices)
+
+    def claim(self, key: Key, claim: Claim) -> bool | None:
+        """Whether the Service gets hints. None until that is decided."""
+        with self._lock:
+            self._is_outdated |= self._claims.get(key) != claim
+            self._claims[key] = claim
+            self._reserved.pop(key, None)
+            return self._decisions.get(key)
+
+    def release(self, key: Key) -> None:
+        with self._lock:
+            self._is_outdated |= key in self._claims or key in self._reserved
+            for each in self._claims, self._reserved, self._decisions:
+                each.pop(key, None)
+
+    def decide(self) -> set[Key]:
+        """Gives the Services whose answer has changed."""
+        with self._lock:
+            if not self._is_outdated:
+                return set()
+            granted = share_out(self._claims, max(0, self._slices - sum(self._reserved.values())))
+            before, self._decisions = self._decisions, {key: key in granted for key in self._claims}
+            self._is_outdated = False
+            return {key for key, is_granted in self._decisions.items() if is_granted != before.get(key)}
+
+
 class HintReconciler:
     def __init__(self, view: ClusterView, clients: ClientCounts, budget: Budget) -> None:
-        self._view, self._cache, self._clients, self._budget = view, view.routing, clients, budget
+        self._view, self._stores, self._clients, self._budget = view, view.shared(RoutingStores), clients, budget
         self._misses: Counter[Key] = Counter()
         self._told: dict[Key, set[str]] = {}
         self.statuses: dict[Key, Status] = {}
 
     def reconcile(self, key: Key) -> JobResult:
-        if not self._cache.is_current(key.tenant):
-            return Again(0.5)
-        asking, config = self._cache.services.get(*key), self._view.config.zones
-        slices = [each.located(self._cache.zone_of) for each in self._cache.slices.group(*key)]
-        if asking is None:
+        if not self._stores.is_current(key.tenant):
+            return Again(RETRY_UNSYNCED_AFTER)
+        guarded, config = self._stores.services.get(*key), self._view.config.zones
+        slices = [each.located(self._stores.zone_of) for each in self._stores.slices.indexed(*key)]
+        if guarded is None:
             self._told.pop(key, None)
-            return self._let_go(key, slices, None)
-        if self._cache.is_full(key.tenant):
-            self._tell(key, asking, {"ZoneRoutingLimit": f"It gets no zone routing: {TOO_MANY}."})
-            return self._let_go(key, slices, Status(State.LEFT_ALONE))
-        clients = self._clients.of(key, asking.settings)
-        service = RoutedService(asking.settings, slices, clients or Clients(), config.max_load)
+            return self._stop_routing(key, slices, None)
+        if self._stores.is_full(key.tenant):
+            self._tell(key, guarded, {"ZoneRoutingLimit": f"It gets no zone routing: {TOO_MANY}."})
+            return self._stop_routing(key, slices, Status(State.LEFT_ALONE))
+        clients = self._clients.of(key, guarded.settings)
+        service = RoutedService(guarded.settings, slices, clients or Clients(), config.max_load)
         if service.left_alone:  # the audit says why
-            return self._let_go(key, slices, Status(State.LEFT_ALONE))
-        if clients is None:
-            return Again(0.5)
+            return self._stop_routing(key, slices, Status(State.LEFT_ALONE))
+        if clients is None:  # their count brings another job
+            return Done()
         service = service.steadied()
         is_granted = self._budget.claim(key, claim_of(service)) if service.needs_routing else None
         warnings = warnings_on(service.settings, service.clients)
         if is_granted is False:
             cause = f"other Services use up zones.maxSlices ({config.max_slices})"
             warnings["ZoneRoutingLimit"] = f"It gets no zone routing: {cause}."
-        self._tell(key, asking, warnings)
+        self._tell(key, guarded, warnings)
         if not service.needs_routing:
-            return self._let_go(key, slices, Status(State.NO_HINTS, service.outcome))
+            return self._stop_routing(key, slices, Status(State.NO_HINTS, service.outcome))
         if is_granted is None:  # the decision brings another job
             return Done()
         if not is_granted:
             self.statuses[key] = Status(State.OVER_LIMIT)
             return self._withdraw(key, slices, LEFT_OUT)
-        return self._bring_about(key, service)
+        return self._write_hints(key, service)
 
-    def _bring_about(self, key: Key, service: RoutedService) -> JobResult:
+    def _write_hints(self, key: Key, service: RoutedService) -> JobResult:
         record = write_record(service.clients.ceilings)
         for _ in range(2 * len(service.slices)):  # one that has to go without hints takes a second turn
             if (due := _next_to_write(service, record)) is None:
@@ -112,9 +153,9 @@ class HintReconciler:
             stored = self._view.cluster.merge(path("endpointslices", key.tenant, cached.name), patch)
         except NotFound:
             return None
-        return read_slice(stored).located(self._cache.zone_of)
+        return read_slice(stored).located(self._stores.zone_of)
 
-    def _let_go(self, key: Key, slices: list[Slice], status: Status | None) -> JobResult:
+    def _stop_routing(self, key: Key, slices: list[Slice], status: Status | None) -> JobResult:
         self._budget.release(key)
         if status:
             self.statuses[key] = status
@@ -135,7 +176,7 @@ class HintReconciler:
                 return Again(QUIET_PAUSE)
         return Done()
 
-    def _tell(self, key: Key, service: AskingService, warnings: Mapping[str, str]) -> None:
+    def _tell(self, key: Key, service: GuardedService, warnings: Mapping[str, str]) -> None:
         """Each once, until it has gone away and come back."""
         about = {"metadata": {"namespace": key.tenant, "name": key.name, "uid": service.uid}}
         for reason, message in warnings.items():

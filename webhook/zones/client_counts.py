@@ -1,15 +1,16 @@
-"""Following the client pods that Services name."""
+"""Counting, by zone, the client pods that Services name in `podwright.dev/clients`. Both zone features use this."""
 
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 
 from webhook.core.view import ClusterView
-from webhook.kube.cache import Cache
+from webhook.kube.informer import Informer, Limit, Store
 from webhook.kube.objects import Strings, is_ready, labels_of
 from webhook.kube.queue import Key
 from webhook.kube.selectors import parse_selector
-from webhook.kube.supervisor import Supervisor
+from webhook.kube.supervisor import Supervisor, running
 from webhook.kube.types import Node, Pod
 from webhook.zones.rules.clients import ClientPod, Clients, client_pod, clients_from
 from webhook.zones.rules.settings import MOST_CLIENT_NAMESPACES, NamedClients, Settings
@@ -23,17 +24,15 @@ _TOO_MANY_NAMESPACES = f"the Services of one namespace may name at most {MOST_CL
 class _PodsOfNamespace:
     """One watch for all the selectors that one tenant has for one namespace. A pod's labels are not kept."""
 
-    def __init__(self, view: ClusterView, namespace: str, selectors: set[str]) -> None:
+    def __init__(self, view: ClusterView, namespace: str, selectors: set[str], wake: Callable[[], None]) -> None:
         self.selectors = sorted(selectors)
         self._matchers = [parse_selector(each) for each in self.selectors]
-        self._cache = Cache(
-            view.cluster, "pods", self._trim, namespace=namespace, metadata=False, most=MOST_CLIENT_PODS
-        )
-        self._cache.subscribe(self.changed)
-        self._is_outdated = True
+        informer = Informer(view.cluster, "pods", namespace=namespace)
+        self.store = Store(informer, self._trim, limit=Limit(MOST_CLIENT_PODS - 1))
+        self.store.subscribe(self.changed, self.changed)
+        self._is_outdated, self._wake = True, wake
         self.counts: dict[str, Counter[ClientPod]] = {}  # by selector, once the pods are listed
-        self.has_overflowed = False  # for good, since a pod that found no room stays unknown until it changes
-        self.supervisor = Supervisor([self._cache.watch])
+        self.supervisor = Supervisor([self.store])
 
     def _trim(self, pod: Pod) -> tuple[str, bool, int] | None:
         """Its node, whether it is ready, and one bit for each selector."""
@@ -43,15 +42,15 @@ class _PodsOfNamespace:
 
     def changed(self, *_: object) -> None:
         self._is_outdated = True
+        self._wake()
 
-    def recount(self, live_nodes: Mapping[str, str]) -> bool:
+    def recount(self, ready_nodes: Mapping[str, str]) -> bool:
         """Whether there was anything to do."""
-        if not (self._is_outdated and self._cache.watch.synced.is_set()):
+        if not (self._is_outdated and self.store.is_synced()):
             return False
         self._is_outdated = False
-        pods = list(self._cache.items.values())
-        self.has_overflowed |= len(pods) >= MOST_CLIENT_PODS
-        kinds = Counter((live_nodes.get(node), ready, matches) for node, ready, matches in pods)
+        pods = list(self.store.items.values())
+        kinds = Counter((ready_nodes.get(node), ready, matches) for node, ready, matches in pods)
         counts = {selector: Counter[ClientPod]() for selector in self.selectors}
         for (zone, ready, matches), count in kinds.items():
             for at, selector in enumerate(self.selectors):
@@ -62,12 +61,15 @@ class _PodsOfNamespace:
 
 
 class ClientCounts:
-    """Any thread may call `of`. `follow` is for one thread."""
+    """Any thread may call `of`. `follow` is for one thread, and `wake` says when to call it again."""
 
-    def __init__(self, view: ClusterView, zone_of: Callable[[Strings], str] = zone_of_node) -> None:
-        self._view, self._zone_of = view, zone_of
-        self._live_nodes: Cache[str] | None = None  # with their zones
-        self._node_watch = Supervisor([])
+    def __init__(
+        self, view: ClusterView, wake: Callable[[], None], zone_of: Callable[[Strings], str] = zone_of_node
+    ) -> None:
+        self._view, self._wake, self._zone_of = view, wake, zone_of
+        self._ready_nodes = Store(view.nodes.informer, self._zone_if_ready)
+        self._ready_nodes.subscribe(self._node_changed, self._node_changed)
+        self._following: ExitStack | None = None
         self._pods: dict[tuple[str, str], _PodsOfNamespace] = {}  # by tenant, and the namespace that it names
         self._named: Mapping[Key, NamedClients] = {}
         self._clients: dict[tuple[Key, NamedClients], Clients | None] = {}
@@ -80,12 +82,16 @@ class ClientCounts:
 
     def follow(self, named: Mapping[Key, NamedClients]) -> set[Key]:
         """Watches the clients of these Services, and no others. Gives those whose clients have changed."""
+        if named and not self._following:  # no sooner: only whole Nodes tell if they are Ready, and those are large
+            self._following = self._view.namespaces.subscribe(lambda *_: self._wake())
+            self._following.enter_context(running([self._ready_nodes]))
+        elif not named:
+            self.close()
         within_limit = _within_limit(named)
         has_changed = self._watch_pods(within_limit) | (named != self._named)
-        nodes = self._watch_nodes(is_needed=bool(self._pods))
-        if nodes and nodes.watch.synced.is_set():
+        if self._ready_nodes.is_synced():
             for each in self._pods.values():
-                has_changed |= each.recount(nodes.items)
+                has_changed |= each.recount(self._ready_nodes.items)
         if not has_changed:
             return set()
         before, self._named = self._clients, dict(named)
@@ -95,11 +101,17 @@ class ClientCounts:
         }
         return {key for (key, each), clients in self._clients.items() if clients != before.get((key, each))}
 
+    def close(self) -> None:
+        self._watch_pods({})
+        if self._following:
+            self._following.close()
+            self._following = None
+
     def _count(self, key: Key, named: NamedClients) -> Clients | None:
         watched = [pods for each in named.namespaces if (pods := self._pods.get((key.tenant, each)))]
         if any(named.selector not in each.counts for each in watched):
             return None
-        if any(each.has_overflowed for each in watched):
+        if any(each.store.full for each in watched):
             return Clients(problem=_TOO_MANY_PODS)
         absent = [each for each in named.namespaces if (key.tenant, each) not in self._pods]
         return clients_from(sum((each.counts[named.selector] for each in watched), Counter()), named, absent)
@@ -116,21 +128,10 @@ class ClientCounts:
             if key not in wanted or not wanted[key].issubset(pods.selectors):
                 self._pods.pop(key).supervisor.stop()
         for tenant, namespace in wanted.keys() - self._pods.keys():
-            pods = self._pods[tenant, namespace] = _PodsOfNamespace(self._view, namespace, wanted[tenant, namespace])
+            pods = _PodsOfNamespace(self._view, namespace, wanted[tenant, namespace], self._wake)
+            self._pods[tenant, namespace] = pods
             pods.supervisor.start()
         return self._pods != before
-
-    def _watch_nodes(self, *, is_needed: bool) -> Cache[str] | None:
-        """Only whole Nodes tell whether they are Ready, and those are large."""
-        if is_needed and self._live_nodes is None:
-            self._live_nodes = Cache(self._view.cluster, "nodes", self._zone_if_ready, metadata=False)
-            self._live_nodes.subscribe(self._node_changed)
-            self._node_watch = Supervisor([self._live_nodes.watch])
-            self._node_watch.start()
-        elif not is_needed and self._live_nodes:
-            self._live_nodes = None
-            self._node_watch.stop()
-        return self._live_nodes
 
     def _zone_if_ready(self, node: Node) -> str | None:
         return sys.intern(self._zone_of(labels_of(node))) if is_ready(node) else None

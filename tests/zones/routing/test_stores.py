@@ -1,20 +1,21 @@
-"""The webhook changes a slice only while its caches can be trusted."""
+"""The webhook changes a slice only while its stores can be trusted."""
 
 from contextlib import contextmanager
 from functools import partial
 
 import pytest
 
-from tests.support.in_process import running, synced_view
+from tests.support.in_process import synced_view
 from tests.support.interceptor import Interceptor
 from tests.support.routing import add_pods, add_service, guarded_space
 from tests.support.services import slices
 from webhook import names
 from webhook.config import Config
 from webhook.demo.process import wait_for
+from webhook.kube.supervisor import running
 from webhook.zones.admission import hint_slice
-from webhook.zones.routing import cache as routing_cache
-from webhook.zones.routing.watcher import RoutingWatcher
+from webhook.zones.routing import stores as stores
+from webhook.zones.routing.stores import RoutingStores
 from webhook.zones.rules.ceilings import UNKNOWN, write_record
 
 
@@ -25,7 +26,7 @@ def client(bare_plane):
 
 @contextmanager
 def replica(client):
-    with synced_view(client, {"zones": {"routing": True}}) as view, running([RoutingWatcher(view)]):
+    with synced_view(client, {"zones": {"routing": True}}) as view, running([view.shared(RoutingStores).task]):
         yield view
 
 
@@ -40,7 +41,7 @@ def write_of(plane, counts=(1, 1, 1)):
 
 
 def review(request, view):
-    return hint_slice(request, view, partial(view.routing.stored_slices, timeout=5))
+    return hint_slice(request, view, partial(view.shared(RoutingStores).stored_slices, timeout=5))
 
 
 def wait_until_hinted(request, view):
@@ -60,15 +61,15 @@ def test_a_watch_that_fails_stops_the_hints_but_not_the_replica(bare_plane, clie
     with replica(client) as view:
         wait_until_hinted(request, view)
         failure = client.fail("WATCH", ".*/endpointslices", 403)
-        view.routing.slices.watch.wake()
-        wait_for("the failure", lambda: failure.seen and view.routing.slices.watch.problem, 30)
-        assert not review(request, view).operations and not view.routing.waiting_for()
+        view.slices.watch.wake()
+        wait_for("the failure", lambda: failure.seen and view.slices.watch.problem, 30)
+        assert not review(request, view).operations and not view.shared(RoutingStores).waiting_for()
         failure.remove()
         wait_until_hinted(request, view)
 
 
 def test_a_full_namespace_is_left_alone_and_holds_up_no_other(bare_plane, client, monkeypatch):
-    monkeypatch.setattr(routing_cache, "MOST_ENDPOINTS", 8)
+    monkeypatch.setattr(stores, "MOST_ENDPOINTS", 8)
     large, small = write_of(bare_plane, (2, 2)), write_of(bare_plane)
     with replica(client) as view:
         wait_until_hinted(small, view)
@@ -77,10 +78,10 @@ def test_a_full_namespace_is_left_alone_and_holds_up_no_other(bare_plane, client
 
 def test_nothing_is_watched_until_the_config_asks(bare_plane, client):
     request = write_of(bare_plane)
-    with synced_view(client) as view, running([watcher := RoutingWatcher(view)]):
-        assert not watcher.waiting_for() and not client.requests(url=".*/endpointslices")
-        view.config = Config.model_validate({"zones": {"routing": True}})
+    with synced_view(client) as view, running([view.shared(RoutingStores).task]):
+        assert not view.shared(RoutingStores).waiting_for() and not client.requests(url=".*/endpointslices")
+        view.reconfigure(Config.model_validate({"zones": {"routing": True}}))
         wait_until_hinted(request, view)
-        view.config = Config()
+        view.reconfigure(Config())
         assert not review(request, view).operations
-        wait_for("the watch to end", lambda: not view.routing.slices.watch.synced.is_set(), 30)
+        wait_for("the watch to end", lambda: not view.slices.watch.synced.is_set(), 30)
