@@ -63,3 +63,12 @@ def test_a_pipe_does_not_wait_for_rich():
     command = [sys.executable, "-X", "importtime", "-m", "webhook", "audit", "-f", "examples"]
     imports = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False).stderr
     assert "webhook.reports.layout" in imports and " rich" not in imports
+
+
+@pytest.mark.parametrize(
+    ("command", "stream"), [("migrate .", "stderr"), ("remove-binary .", "stderr"), ("audit -f .", "stdout")]
+)
+def test_a_flag_to_copy_is_not_broken(tmp_path, command, stream):
+    name = "a script with a long name.sh"
+    (tmp_path / name).write_text("grpc_health_probe -addr=:50051\n")
+    assert f"--ignore './{name}'" in on_terminal(*command.split(), width=30, stream=stream, cwd=tmp_path)

@@ -32,6 +32,7 @@ from webhook.kube.types import Pod, Service
 from webhook.kube.workloads import Owner, is_selected, pod_templates, replicas_of
 from webhook.probes.audit.readiness import Readiness, evidence_obstacle
 from webhook.reports.finding import Assessment, Finding, Result
+from webhook.reports.problem import NextStep
 from webhook.topology.audit.nodes import AuditedDaemonSet, AuditedNode
 from webhook.topology.audit.selectors import LabelNeeds
 from webhook.topology.rules.ownership import OwnerSpec, owner_spec
@@ -239,7 +240,8 @@ def _unread(cluster: AuditedCluster, forbidden: dict[str, list[str]]) -> Iterato
     if not cluster.may_list_nodes:
         yield _forbidden(None, Result.WARN, "forbidden", "you may not list nodes, so topology was not checked")
     if problem := cluster.install.evidence_problem:
-        assessment = rules.unreadable.assess(Result.WARN, "damaged-evidence", problem, "see podwright doctor")
+        fix = NextStep("see podwright doctor", "podwright doctor")
+        assessment = rules.unreadable.assess(Result.WARN, "damaged-evidence", problem, fix)
         yield Finding(Owner("", "ConfigMap", names.EVIDENCE, "v1"), assessment)
 
 

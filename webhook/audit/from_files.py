@@ -29,7 +29,7 @@ from webhook.topology.audit.selectors import LabelNeeds
 from webhook.zones.audit.balance import Balance
 from webhook.zones.audit.services import NamespaceServices, slim_service
 
-Fixes = dict[tuple[Resource, FieldPath], str]
+Fixes = dict[tuple[Resource, FieldPath], NextStep]
 
 
 def audit_files(inputs: Inputs, view_of: Callable[[str], NamespaceView], selector: str | None) -> Report:
@@ -115,9 +115,11 @@ def _fixes_by_hand(migrator: Migrator, contents: Contents) -> Fixes:
     with suppress(FileError):  # migrate will say so itself
         for decision in migrator.migrate(contents).decisions:
             if decision.obstacle:
-                fixes[decision.resource, decision.path] = f"migrate leaves it: {decision.obstacle}"
+                fixes[decision.resource, decision.path] = NextStep(
+                    f"migrate leaves it: {decision.obstacle}", decision.command
+                )
             elif decision.change and (advice := decision.resource.origin.advice(decision.change)):
-                fixes[decision.resource, decision.path] = advice
+                fixes[decision.resource, decision.path] = NextStep(advice)
     return fixes
 
 
@@ -134,7 +136,7 @@ def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes
             continue
         assessment = replace(assessment, cause=resource.origin.cite(assessment.cause))
         if assessment.code == "migratable" and (advice := fixes.get((resource, assessment.path))):
-            assessment = replace(assessment, next_step=NextStep(advice))
+            assessment = replace(assessment, next_step=advice)
         file, line = resource.origin.locate(assessment.path)
         yield Finding(
             owner, assessment, replicas_of(obj), file=file, line=line, link=resource.origin.link(assessment.path)

@@ -11,6 +11,9 @@ class NextStep(NamedTuple):
     def __str__(self) -> str:
         return self.advice if self.command in self.advice else ": ".join(filter(None, self))
 
+    def after(self, words: str) -> "NextStep":
+        return NextStep(f"{words}{self}", self.command)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Problem:

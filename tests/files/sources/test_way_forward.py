@@ -116,7 +116,7 @@ def test_a_glob_does_not_see_the_folders_above_the_search(tmp_path):
 @pytest.mark.parametrize("name", ["a.sh", "a b/[c]*.sh", "-x.sh", "it's.sh"])
 def test_the_printed_flag_sets_aside_just_that_file(name):
     files = {name: TOOL, f"other/{name}": TOOL}
-    [step] = [use.next_step for use in read(files).unexplained() if use.file == name]
+    [step] = [str(use.next_step) for use in read(files).unexplained() if use.file == name]
     assert [use.file for use in read(files, *globs_in(step)).unexplained()] == [f"other/{name}"]
 
 
@@ -157,17 +157,17 @@ def test_submodules_are_folded_and_set_aside(tmp_path):
     for name in "abc":
         Path(name).mkdir()
         git(tmp_path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{name}")
-    [notice] = read({}).gaps
+    [notice] = map(str, read({}).gaps)
     assert notice.startswith("3 paths: not fully searched") and "git submodule update" in notice
     assert read({}, *globs_in(notice)).gaps == []
     inputs = read({".gitmodules": '# podwright: ignore\n[submodule "a"]\n path = a\n[submodule "b"]\n path = b\n'})
-    assert [notice[0] for notice in inputs.gaps] == ["b", "c"] and len(inputs.set_aside) == 1
+    assert [str(notice)[0] for notice in inputs.gaps] == ["b", "c"] and len(inputs.set_aside) == 1
 
 
 def test_absent_dependencies_are_folded_and_keep_an_image_from_being_called_free():
     files = {f"{name}/Chart.yaml": NEEDY_CHART for name in "abc"} | {"pod.yaml": BEFORE}
     inputs = read(files)
-    [notice] = inputs.notes()
+    [notice] = map(str, inputs.notes())
     assert "helm dependency build" in notice and freed_images(migrations(inputs), inputs) == []
     assert notice.endswith("pass --ignore-external")
     inputs = read_inputs(["."], SourceOptions(ignore_external=True))
@@ -197,19 +197,19 @@ def test_a_chart_with_an_absent_dependency_is_migrated_and_not_called_free():
 )
 def test_the_next_step_fits_the_language(name, text, step):
     [use] = read({name: text}).unexplained()
-    assert step in use.next_step
+    assert step in str(use.next_step)
 
 
 def test_a_probe_in_a_chart_that_does_not_render_waits_for_the_chart():
     [use] = read({"c/Chart.yaml": CHART, "c/templates/a.yaml": "{{ nope }}" + BEFORE}).unexplained()
-    assert use.next_step.startswith("its chart was not rendered")
+    assert str(use.next_step).startswith("its chart was not rendered")
 
 
 def test_each_line_is_reported_once_and_in_order():
     kept = pod_text(f"readinessProbe: {{exec: {{command: [{TOOL}, '-addr=:50051', -tls]}}}}")
     template = "{{ range list 1 2 3 }}\n---\n" + kept.replace("{name: app}", "{name: 'a{{ . }}'}") + "\n{{ end }}"
     inputs = read({"a.sh": TOOL, "c/Chart.yaml": CHART, "c/templates/a.yaml": template, "d.sh": TOOL, "e.yaml": kept})
-    lines = [line for line in report_lines(migrations(inputs), inputs) if not line.startswith(" ")]
+    lines = [line for line in map(str, report_lines(migrations(inputs), inputs)) if not line.startswith(" ")]
     assert [line.partition(": ")[0] for line in lines] == ["a.sh:1", "c/templates/a.yaml:11", "d.sh:1", "e.yaml:9"]
     assert "and 2 more" in lines[1]
 

@@ -35,10 +35,8 @@ def _of_pod(audited: AuditedPod) -> Iterator[Assessment]:
         if audited.now and is_stalled(pod, found, audited.now):
             continue  # it must not become permanent, and stalled-probe says what to do
         message = "podwright makes this probe native; its manifest still has the exec probe"
-        fix = audited.migrate_advice
-        yield depends_on_podwright.assess(
-            Result.WARN, "admission-rewrite", message, fix, found.container["name"], found.kind, found.path
-        )
+        where = found.container["name"], found.kind, found.path
+        yield depends_on_podwright.assess(Result.WARN, "admission-rewrite", message, audited.migrate_advice, *where)
     fix = _BEFORE_UNINSTALL + "get the value another way"
     for path, container in containers_of(pod):
         if used := _references(container, config):

@@ -18,6 +18,7 @@ from webhook.kube.types import OwnerReference, Pod
 from webhook.kube.workloads import has_finished, is_built_in_workload, replicas_of
 from webhook.probes.rules.verdict import judge_probes
 from webhook.reports.finding import Assessment, Result, Severity, rule
+from webhook.reports.problem import NextStep
 from webhook.topology.rules.steering import steer
 
 _ABOUT_PROBES = re.compile(r"probe|grpc", re.IGNORECASE)
@@ -79,7 +80,8 @@ def _still_refused(template: Pod, quote: str, view: NamespaceView) -> Iterator[A
     elif Part.TOPOLOGY in parts and (_ABOUT_ENV.search(quote) or any(name in quote for name in our_names)):
         yield refused_pods.assess(Result.FAIL, "pods-refused", message, cure(Part.TOPOLOGY, template, view))
     elif parts:
-        fix = f"podwright doctor -n {view.namespace['metadata']['name']} shows whether podwright is the cause"
+        command = f"podwright doctor -n {view.namespace['metadata']['name']}"
+        fix = NextStep(f"{command} shows whether podwright is the cause", command)
         yield refused_pods.assess(Result.WARN, "cause-unknown", message, fix)
 
 

@@ -6,6 +6,7 @@ from webhook.config import Config
 from webhook.core.rules.namespace import NamespaceView
 from webhook.kube.objects import AnyObject, Strings
 from webhook.kube.types import Pod
+from webhook.reports.problem import NextStep
 from webhook.topology.rules.ownership import OwnerSpec
 
 
@@ -23,12 +24,14 @@ class AuditedPod:
     before_opt_in: bool = False  # it is live, in a namespace that is not in scope
 
     @property
-    def migrate_advice(self) -> str:
+    def migrate_advice(self) -> NextStep:
         """A cluster may know more than the file, in either direction."""
         if self.operator:
-            return f"the operator of {self.operator} writes this probe: set a grpc probe there, or ask its makers to"
-        flags = "--verified " if self.view.evidence.namespaces else ""
-        return f"run podwright migrate {flags}--write on the manifest"
+            return NextStep(
+                f"the operator of {self.operator} writes this probe: set a grpc probe there, or ask its makers to"
+            )
+        command = f"podwright migrate {'--verified ' if self.view.evidence.namespaces else ''}--write"
+        return NextStep(f"run {command} on the manifest", command)
 
 
 @dataclass(slots=True)

@@ -21,6 +21,7 @@ from webhook.files.sources.interface import AbsentDependency, Contents, FileEdit
 from webhook.files.sources.resource import Change
 from webhook.kube.objects import dig
 from webhook.probes.rules.command import MENTION
+from webhook.reports.problem import NextStep
 
 _NATIVE = re.compile(r"grpc:\n\s*(port: .*)(?:\n\s*(service: .*))?")
 _MENTION_OR_EXEC = re.compile(rf"""{MENTION.pattern}|\bexec["']?\s*:""", re.IGNORECASE)
@@ -127,7 +128,7 @@ class ChartSource(Source[ChartContents]):
             if site := origin.rendered.site_at(origin.path + change.path):
                 by_site[site].append(change)
             else:
-                fix.refused[change] = _NO_SITE
+                fix.refused[change] = NextStep(_NO_SITE)
         options = {site: candidates(exploration.chart, site, each[0]) for site, each in by_site.items()}
         doubts = {site: uncertainty(exploration.chart, site, each[0]) for site, each in by_site.items()}
         editable = {site: each for site, each in options.items() if not self._shared(site) and not doubts[site]}
@@ -138,7 +139,7 @@ class ChartSource(Source[ChartContents]):
                 continue
             if site not in plan:
                 cause = doubts[site] or faults.get(site) or "its text is not of a form that can be edited"
-                refusal = self._shared(site) or f"{cause}. {_advice(options[site], wanted[0])}"
+                refusal = self._shared(site) or _advice(options[site], wanted[0]).after(f"{cause}. ")
                 fix.refused |= dict.fromkeys(wanted, refusal)
             elif MENTION.search(plan[site].handler) and site not in exploration.kept:
                 use = site.as_use("the branch of a probe that keeps exec for other values")
@@ -151,25 +152,29 @@ class ChartSource(Source[ChartContents]):
         fix.edits.sort(key=lambda edit: edit.file.name)
         return fix
 
-    def _shared(self, site: Site) -> str:
+    def _shared(self, site: Site) -> NextStep | None:
         if not site.source.scope.local:
             folder = os.path.normpath(site.source.file.name.removesuffix(site.source.name))
-            return (
+            command = f"podwright migrate --write {shlex.quote(folder)}"
+            return NextStep(
                 "it is written in a dependency outside this chart, which other charts may use. "
-                f"Migrate that chart, unless this run does: podwright migrate --write {shlex.quote(folder)}"
+                "Migrate that chart, unless this run does",
+                command,
             )
         if site.source.file in self._given_values and self._rendered > 1:
-            return "it is written in a values file that several charts were given. Run migrate on one chart at a time"
-        return ""
+            return NextStep(
+                "it is written in a values file that several charts were given. Run migrate on one chart at a time"
+            )
+        return None
 
 
 def _identity(site: Site) -> tuple[str, int]:
     return os.path.realpath(site.source.file.name), site.position
 
 
-def _advice(options: list[Candidate], change: Change) -> str:
+def _advice(options: list[Candidate], change: Change) -> NextStep:
     """Never with a number that the render put there."""
     if not options or "$" in str(dig(change.resource.data, *change.path, "exec")):
-        return _BY_HAND
+        return NextStep(_BY_HAND)
     flow = _NATIVE.sub(lambda match: f"grpc: {{ {', '.join(filter(None, match.groups()))} }}", options[0].handler)
-    return f"Where that is right, replace exec with: {' '.join(flow.split())}"
+    return NextStep("Where that is right, replace exec with", " ".join(flow.split()))

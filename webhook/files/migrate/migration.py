@@ -31,6 +31,7 @@ class ProbeDecision:
     path: FieldPath  # of the probe, within the resource
     change: Change | None = None
     obstacle: str = ""  # why a migratable probe was left all the same
+    command: str = ""  # the part of the obstacle that is meant to be copied
 
 
 @dataclass(slots=True)
@@ -52,7 +53,7 @@ class Migrator:
         fix = self.inputs.fix(contents, [decision.change for decision in decisions if decision.change])
         for decision in decisions:
             if decision.change and (refusal := fix.refused.get(decision.change)):
-                decision.change, decision.obstacle = None, refusal
+                decision.change, decision.obstacle, decision.command = None, str(refusal), refusal.command
         return Migration(contents, fix.edits, decisions)
 
     def _decide(self, resource: Resource) -> Iterator[ProbeDecision]:

@@ -20,6 +20,7 @@ from webhook.files.sources.resource import Location
 from webhook.files.sources.set_aside import flag_for
 from webhook.probes.rules.reasons import Reason
 from webhook.reports import terminal
+from webhook.reports.problem import NextStep
 
 _ONLY_LACK_A_SIGN = Reason.PORT_UNDECLARED, Reason.LIVENESS_ONLY  # and nothing speaks against the probe
 
@@ -52,8 +53,8 @@ def run_migration(migrator: Migrator, delivery: Delivery) -> list[FileEdit]:
     if delivery is Delivery.FILTER:
         terminal.emit(edits[0].data if edits else inputs.stdin)
     terminal.say(*report_lines(migrations, inputs), *inputs.version_checks, *inputs.notes())
-    if flags := dict.fromkeys(map(flag_for, unreadable)):
-        terminal.say(f"Mend what the errors name; or, if nothing there runs the tool, pass {' '.join(flags)}")
+    if flags := " ".join(dict.fromkeys(map(flag_for, unreadable))):
+        terminal.say(NextStep(f"Mend what the errors name; or, if nothing there runs the tool, pass {flags}", flags))
     if any(inputs.resources()) or inputs.unexplained() or inputs.passed_over or inputs.set_aside:
         done = delivery is not Delivery.DIFF
         terminal.say(*summary_lines(migrations, inputs, done=done, from_cluster=migrator.proved_only))
@@ -75,18 +76,21 @@ def diff_of(edit: FileEdit) -> list[str]:
     return unified_diff(mark + edit.file.text, mark + edit.text, f"a/{name}", f"b/{name}", splices)
 
 
-def report_lines(migrations: list[Migration], inputs: Inputs) -> Iterator[str]:
+def report_lines(migrations: list[Migration], inputs: Inputs) -> Iterator[NextStep]:
     """In the order of the files and their lines. One line may make many probes, through a template or an anchor."""
     subjects: dict[tuple[Location, str], dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
+    commands: dict[tuple[Location, str], str] = {}
     for decision in (decision for migration in migrations for decision in migration.decisions):
         resource, verdict = decision.resource, decision.verdict
         for saying in _sayings(decision):
             where = resource.origin.locate(decision.path), resource.origin.place(decision.path)
             subjects[where][saying].append(f"{resource.title} {verdict.name} {verdict.kind}")
+            commands[where] = commands.get(where) or decision.command.rstrip(".")
     reports = [(use.location, _use_lines(use)) for use in inputs.unexplained()]
     for (location, place), sayings in subjects.items():
         told = " Also ".join(f"{_first_of(names)}: {saying[0].rstrip('.')}." for saying, names in sayings.items())
-        reports.append((location, [f"{place}: {told[:-1]}", *(line for saying in sayings for line in saying[1:])]))
+        to_write = (NextStep(line) for saying in sayings for line in saying[1:])
+        reports.append((location, [NextStep(f"{place}: {told[:-1]}", commands[location, place]), *to_write]))
     return (line for _, lines in sorted(reports) for line in lines)
 
 
@@ -114,10 +118,13 @@ def _sayings(decision: ProbeDecision) -> Iterator[tuple[str, ...]]:
         yield (f"its old flags allowed {seconds} s; to keep that, set timeoutSeconds: {seconds}",)
 
 
-def _use_lines(use: Mention) -> list[str]:
+def _use_lines(use: Mention) -> list[NextStep]:
     if use.file.lower().endswith(ARCHIVES):
-        return [f"{use.file}: a use that we cannot edit, in {use.what}. Fix: {use.next_step}"]
-    return [f"{use.file}:{use.line}: a use that we cannot edit, in {use.what}", f"  Fix: {use.next_step}"]
+        return [use.next_step.after(f"{use.file}: a use that we cannot edit, in {use.what}. Fix: ")]
+    return [
+        NextStep(f"{use.file}:{use.line}: a use that we cannot edit, in {use.what}"),
+        use.next_step.after("  Fix: "),
+    ]
 
 
 def summary_lines(migrations: list[Migration], inputs: Inputs, *, done: bool, from_cluster: bool) -> Iterator[str]:

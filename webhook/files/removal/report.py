@@ -12,7 +12,8 @@ from webhook.files.removal.uses import Use, UseKind
 from webhook.files.sources.languages import is_named_like_a_dockerfile
 from webhook.files.sources.set_aside import COMMENT, EXTERNAL, flag_for
 from webhook.kube.objects import Object
-from webhook.reports.layout import columns
+from webhook.reports.layout import Line, columns
+from webhook.reports.problem import NextStep
 
 _IN_SHORT = {
     Status.REMOVABLE: "run this with --write",
@@ -45,7 +46,7 @@ class NextSteps(NamedTuple):
     def again(self, *more: str) -> str:
         return f"`{shlex.join(['podwright', 'remove-binary', *self.reading, *self.own, *more])}`"
 
-    def for_use(self, use: Use) -> str:
+    def for_use(self, use: Use) -> Line:
         if use.script:
             comment = "" if use.object else f"; or, if it never runs the tool, add a `{COMMENT}` comment to this line"
             if is_variable(use.script):
@@ -60,7 +61,7 @@ class NextSteps(NamedTuple):
         migrate = shlex.join(["podwright", "migrate", "--write", *self.reading, *self.cluster])
         return f"run `{migrate}`, which makes a probe native or prints what to change first"
 
-    def for_removal(self, removal: Removal) -> str:
+    def for_removal(self, removal: Removal) -> Line:
         if removal.status is Status.BY_HAND:
             return removal.step
         if removal.copied_by:
@@ -69,9 +70,11 @@ class NextSteps(NamedTuple):
                 "name this one's with --dockerfile and --image"
             )
         if removal.deployer:
-            return (
+            flag = flag_for(removal.deployer.path)
+            return NextStep(
                 "add its files to the paths, or check yourself that it does not run the tool; then pass "
-                f"{flag_for(removal.deployer.path)}, or {EXTERNAL} for all of its kind"
+                f"{flag}, or {EXTERNAL} for all of its kind",
+                flag,
             )
         if removal.lacks_evidence:
             return (
@@ -106,17 +109,17 @@ def pair_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
     return [word for dockerfile, image in pairs for word in ("--dockerfile", dockerfile, "--image", image)]
 
 
-def as_lines(plan: RemovalPlan, steps: NextSteps) -> Iterator[str]:
+def as_lines(plan: RemovalPlan, steps: NextSteps) -> Iterator[Line]:
     for each in plan.removals:
         yield f"{each.dockerfile.file.name}:{each.dockerfile.installs[0]}: installs the tool; {_saying(each)}"
         if step := steps.for_removal(each):
-            yield f"  Next: {step}"
+            yield _next("  ", step)
     if plan.uses:
         yield "Still used:"
     places = [list(uses) for _, uses in groupby(plan.uses, lambda use: use.place)]
     for step, sharing in groupby(places, lambda uses: steps.for_use(uses[0])):
         yield from map(_place_line, sharing)
-        yield f"    Next: {step}"
+        yield _next("    ", step)
     if not steps.cluster and any(use.kind is UseKind.PROBE and not use.script for use in plan.uses):
         yield "If podwright is installed, add --verified to migrate. It then changes only what the cluster has proved."
     yield from filter(None, [steps.for_monorepo(plan)])
@@ -139,12 +142,16 @@ def by_image(plan: RemovalPlan, steps: NextSteps) -> list[str]:
     return ["", *columns(("IMAGE", "BINARY", "DOCKERFILE", "NEXT"), rows).splitlines()] if rows else []
 
 
-def error_lines(errors: list[FileError]) -> Iterator[str]:
+def error_lines(errors: list[FileError]) -> Iterator[Line]:
     for error in errors:
         yield f"error: {error}"
         # To set a Dockerfile aside would hide its install too.
-        aside = f"; or, if the file cannot run the tool, pass {flag_for(error.file)}"
-        yield f"  Next: mend that{'' if is_named_like_a_dockerfile(error.file) else aside}"
+        flag = "" if is_named_like_a_dockerfile(error.file) else flag_for(error.file)
+        yield NextStep("  Next: mend that" + (flag and f"; or, if the file cannot run the tool, pass {flag}"), flag)
+
+
+def _next(margin: str, step: Line) -> NextStep:
+    return (NextStep(step) if isinstance(step, str) else step).after(f"{margin}Next: ")
 
 
 def _saying(removal: Removal) -> str:
@@ -173,7 +180,7 @@ def as_data(plan: RemovalPlan, steps: NextSteps, errors: list[FileError], set_as
             "cause": each.cause,
             "blockedBy": [_use_data(use, steps) for use in each.blocked_by],
             "evidence": each.evidence,
-            "next": steps.for_removal(each),
+            "next": str(steps.for_removal(each)),
         }
         for each in plan.removals
     ]
@@ -184,4 +191,4 @@ def as_data(plan: RemovalPlan, steps: NextSteps, errors: list[FileError], set_as
 
 def _use_data(use: Use, steps: NextSteps) -> Object:
     place = {"object": use.object} if use.object else {"file": use.file, "line": use.line}
-    return {"image": use.image, "what": use.what, **place, "next": steps.for_use(use)}
+    return {"image": use.image, "what": use.what, **place, "next": str(steps.for_use(use))}

@@ -17,6 +17,7 @@ from webhook.kube.types import Container, Pod
 from webhook.kube.workloads import Owner
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.uses import Command, commands_of, runs_script, runs_tool
+from webhook.reports.problem import NextStep
 
 if TYPE_CHECKING:
     from webhook.kube.client.cluster import Cluster
@@ -36,7 +37,7 @@ class Use(NamedTuple):
     object: str = ""  # in a cluster: NAMESPACE/KIND/NAME
     script: str = ""  # a script's path or a variable that might run the tool, where nothing shows that it does
     kind: UseKind = UseKind.PROBE
-    next_step: str = ""  # of a mention
+    next_step: NextStep = NextStep()  # of a mention
 
     @property
     def place(self) -> str:

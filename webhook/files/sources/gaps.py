@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from webhook.files.sources.set_aside import EXTERNAL, flag_for
+from webhook.reports.problem import NextStep
 
 _MOST_UNFOLDED = 2
 _NOTICE = re.compile(r"(.*?): ((?:not (?:fully )?searched|skipped)\b.*)", re.DOTALL)
@@ -21,24 +22,25 @@ def subject_of(notice: str) -> str:
     return f"{parts[1]}/charts/{dependency[1]}" if dependency else parts[1]
 
 
-def fold(notices: Iterable[str]) -> Iterator[str]:
+def fold(notices: Iterable[str]) -> Iterator[NextStep]:
     alike: dict[str, list[re.Match[str]]] = defaultdict(list)
     for notice in dict.fromkeys(notices):
         if parts := _NOTICE.fullmatch(notice):
             alike[_DEPENDENCY.sub("a dependency is absent", parts[2])].append(parts)
         else:
-            yield notice
+            yield NextStep(notice)
     for saying, group in alike.items():
         if len(group) > _MOST_UNFOLDED:
             saying_of_all = saying.replace(_BUILD, f"{_BUILD} in each chart")
-            yield f"{len(group)} paths: {saying_of_all}; {_way_out(group)}"
+            yield _way_out(group).after(f"{len(group)} paths: {saying_of_all}; ")
             continue
         for parts in group:
             command = f"`helm dependency build {shlex.quote(parts[1])}`"
-            yield f"{parts[0].replace(_BUILD, command)}; {_way_out([parts])}"
+            yield _way_out([parts]).after(f"{parts[0].replace(_BUILD, command)}; ")
 
 
-def _way_out(notices: list[re.Match[str]]) -> str:
+def _way_out(notices: list[re.Match[str]]) -> NextStep:
     flags = " ".join(flag_for(subject_of(each[0])) for each in notices)
     are_many_absent = len(notices) > _MOST_UNFOLDED and _DEPENDENCY.search(notices[0][2])
-    return f"or, if nothing there runs the tool, pass {EXTERNAL if are_many_absent else flags}"
+    flags = EXTERNAL if are_many_absent else flags
+    return NextStep(f"or, if nothing there runs the tool, pass {flags}", flags)

@@ -26,6 +26,8 @@ from webhook.files.sources.surroundings import Definitions, FileSurroundings
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.types import Namespace
 from webhook.probes.rules.verdict import Verdict
+from webhook.reports.layout import Line
+from webhook.reports.problem import NextStep
 
 _LIBRARY_TEMPLATE = re.compile(r"templates/_[^/]*$")
 
@@ -163,7 +165,7 @@ class Inputs:
         return [warning for source in self._sources for warning in source.idle_options()] + self.set_aside.idle_globs()
 
     @property
-    def gaps(self) -> list[str]:
+    def gaps(self) -> list[NextStep]:
         """The notes on all that was skipped or not searched, folded for a person to read."""
         absent = [each.notice for contents in self.contents for each in contents.absent]
         return list(fold([*self.skipped, *self.unsearched, *absent]))
@@ -225,8 +227,8 @@ class Inputs:
     def fix(self, contents: Contents, changes: list[Change]) -> Fix:
         return self._source_of[contents].fix(contents, changes)
 
-    def notes(self) -> list[str]:
-        notes = []
+    def notes(self) -> list[Line]:
+        notes: list[Line] = []
         for resource in self.resources():
             if not resource.templates:
                 continue

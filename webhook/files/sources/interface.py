@@ -11,6 +11,7 @@ from webhook.files.sources.listing import Listings
 from webhook.files.sources.mentions import Mention
 from webhook.files.sources.resource import Change, Location, Renaming, Resource
 from webhook.probes.rules.verdict import Verdict
+from webhook.reports.problem import NextStep
 
 
 class AbsentDependency(NamedTuple):
@@ -62,7 +63,7 @@ class FileEdit:
 @dataclass
 class Fix:
     edits: list[FileEdit] = field(default_factory=list)  # to any files, not only the one that was collected
-    refused: dict[Change, str] = field(default_factory=dict)  # with the reason
+    refused: dict[Change, NextStep] = field(default_factory=dict)  # with the reason
 
 
 @dataclass(frozen=True)

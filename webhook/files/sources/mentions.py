@@ -10,6 +10,7 @@ from webhook.files.sources.files import ARCHIVES, InputFile
 from webhook.files.sources.resource import Location
 from webhook.files.sources.set_aside import COMMENT, EXTERNAL, flag_for
 from webhook.probes.rules.command import MENTION
+from webhook.reports.problem import NextStep
 
 RENDER_FIRST = "its chart was not rendered: do what the note on the chart says, then run this again"
 _NEEDS_BINARY = "has no native gRPC check, so this needs the binary: keep it in the image, or use another client"
@@ -81,16 +82,18 @@ class Mention(NamedTuple):
     beside_install: bool = False  # then --ignore would hide the install too
 
     @property
-    def next_step(self) -> str:
+    def next_step(self) -> NextStep:
         """An edit or a command, to end a message with."""
         remedy = self.remedy or remedy_for(self.what, self.text)
         if self.beside_install:
-            return f"{remedy}; or, if it never runs in your image, put a `# {COMMENT}` line above its instruction"
+            comment = f"put a `# {COMMENT}` line above its instruction"
+            return NextStep(f"{remedy}; or, if it never runs in your image, {comment}")
         if self.file.lower().endswith(ARCHIVES):
-            return f"{remedy}; or, if no packed chart runs in your image, pass {EXTERNAL}"
+            return NextStep(f"{remedy}; or, if no packed chart runs in your image, pass {EXTERNAL}")
         takes_comments = not self.file.lower().endswith(".json")
         comment = f"add a `{COMMENT}` comment or " if takes_comments else ""
-        return f"{remedy}; or, if it never runs in your image, {comment}pass {flag_for(self.file)}"
+        flag = flag_for(self.file)
+        return NextStep(f"{remedy}; or, if it never runs in your image, {comment}pass {flag}", flag)
 
     @property
     def location(self) -> Location:

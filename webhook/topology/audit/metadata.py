@@ -8,12 +8,13 @@ from webhook.core.checks.events import LABELS_REFUSED, METADATA_FIGHT
 from webhook.core.checks.subjects import AuditedPod
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.reports.finding import Assessment, Result, Severity, rule
+from webhook.reports.problem import NextStep
 from webhook.topology.rules.ownership import owned_labels
 from webhook.topology.rules.plan import plan_topology
 from webhook.topology.rules.record import read_record
 
-_DOCTOR = "a healthy podwright corrects this by itself, so run podwright doctor"
-_REASONS: dict[str, tuple[Result, str, str]] = {
+_DOCTOR = NextStep("a healthy podwright corrects this by itself, so run podwright doctor", "podwright doctor")
+_REASONS: dict[str, tuple[Result, str, NextStep | str]] = {
     "missing": (Result.FAIL, "lacks {}", _DOCTOR),
     "no-room": (Result.FAIL, "lacks {}, since its annotations are close to 256 KiB", "shrink the pod's annotations"),
     "differs": (Result.FAIL, "has a different {} than its node", _DOCTOR),

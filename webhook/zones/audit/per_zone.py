@@ -16,7 +16,7 @@ from webhook.zones.rules.managed_services import is_guarded, is_managed, is_pinn
 from webhook.zones.rules.per_zone_services import shared_spec, why_not_splittable
 from webhook.zones.rules.settings import read_settings
 
-_EMIT = "run podwright zones --emit-services again"
+_EMIT = NextStep("run podwright zones --emit-services again", "podwright zones --emit-services")
 _SPREAD = "add or spread replicas"
 
 
