@@ -98,3 +98,7 @@ def test_prose_wraps_within_its_column(monkeypatch):
 def test_a_command_follows_its_advice_unless_that_contains_it():
     assert wrap(NextStep("run this", "podwright doctor"), None) == "run this: podwright doctor\n"
     assert wrap(NextStep("run podwright doctor again", "podwright doctor"), None) == "run podwright doctor again\n"
+
+
+def test_only_the_later_lines_hang():
+    assert wrap("  one two six ten ash elm", 15, "> ", hang=2) == ">   one two six\n      ten ash\n      elm\n"

@@ -58,12 +58,13 @@ def wrap(line: Line, width: int | None, label: str = "", hang: int = 0) -> str:
         body = body.replace(command, command.replace(" ", _GLUE))
     body = _CODE_SPAN.sub(lambda span: span[0].replace(" ", _GLUE), body)
     margin = cell_len(label) + hang
-    first, *others = [each.replace(_GLUE, " ") for each in _broken(body, max(width - margin, 1))]
+    first = next(_broken(body, width - margin + hang), "")
+    others = list(_broken(body.removeprefix(first).strip(), width - margin))
     if cell_len(label + first) > width:
         label, first, others = label.rstrip(), "", [first, *others]
     # A wide word gives up as much of the margin as it needs.
     lines = [label + first, *(" " * min(margin, width - cell_len(each)) + each for each in others)]
-    return "".join(f"{each}\n" for each in lines if each)
+    return "".join(f"{each}\n" for each in lines if each.strip()).replace(_GLUE, " ")
 
 
 def _broken(text: str, width: int) -> Iterator[str]:
@@ -75,7 +76,7 @@ def _broken(text: str, width: int) -> Iterator[str]:
         if are_wide:
             yield from words
         else:
-            yield from (each.plain.strip() for each in Text(" ".join(words)).wrap(Console(), width))
+            yield from (each.plain.strip() for each in Text(" ".join(words)).wrap(Console(), max(width, 1)))
 
 
 def wrap_command(command: str, width: int | None, margin: str) -> str:
