@@ -76,7 +76,7 @@ def read_cluster(client: Cluster, install: Install, only: str | None, selector: 
     return AuditedCluster(client, install, only, selector, namespaces, nodes, may_list_nodes=True)
 
 
-class Listing:
+class TolerantLister:
     """Lists across the cluster if it may, and else namespace by namespace."""
 
     def __init__(self, cluster: AuditedCluster) -> None:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from webhook import names
 from webhook.audit import rules
-from webhook.audit.audited_cluster import AuditedCluster, Listing, read_cluster
+from webhook.audit.audited_cluster import AuditedCluster, TolerantLister, read_cluster
 from webhook.audit.grouping import TemplateFindings, merged, overrule
 from webhook.audit.report import Report
 from webhook.audit.rules.rejections import DeniedController
@@ -58,7 +58,7 @@ def audit_cluster(
     cluster = read_cluster(client, install, namespace, selector)
     events, unread_events = _read_events(cluster)
     label_needs, unread_policies = _read_policies(cluster)
-    listing = Listing(cluster)
+    listing = TolerantLister(cluster)
     services, about_services = _audit_services(cluster, listing, label_needs)
     totals = _Totals(cluster, services, label_needs)
     about_workloads = merged(_audit_workloads(cluster, Inventory(listing), events, totals, on_pod))
@@ -110,7 +110,7 @@ class _Totals:
 
 def _read_events(cluster: AuditedCluster) -> tuple[Events, list[Finding]]:
     in_scope = {name for name, namespace in cluster.namespaces.items() if cluster.install.in_scope(namespace)}
-    events, listing = Events(), Listing(cluster)
+    events, listing = Events(), TolerantLister(cluster)
     for reason in REASONS if in_scope else ():
         for event in listing("events", {"fieldSelector": f"reason={reason}"}):
             if event["metadata"]["namespace"] in in_scope:
@@ -127,7 +127,7 @@ def _read_policies(cluster: AuditedCluster) -> tuple[LabelNeeds, list[Finding]]:
         return LabelNeeds(set(), live=True), []
     if cluster.client.minor_version() >= names.COPIED_FROM_MINOR:
         withheld = withheld - names.COPIED_BY_KUBERNETES
-    needs, listing, unread = LabelNeeds(withheld, live=True), Listing(cluster), []
+    needs, listing, unread = LabelNeeds(withheld, live=True), TolerantLister(cluster), []
     for kind, resource in _POLICIES.items():
         for obj in listing(resource):
             obj.update(kind=kind, apiVersion=api_version(resource))
@@ -139,7 +139,7 @@ def _read_policies(cluster: AuditedCluster) -> tuple[LabelNeeds, list[Finding]]:
 
 
 def _audit_services(
-    cluster: AuditedCluster, listing: Listing, label_needs: LabelNeeds
+    cluster: AuditedCluster, listing: TolerantLister, label_needs: LabelNeeds
 ) -> tuple[ServicesByNamespace, list[Finding]]:
     """It also returns the Services that are to be compared with pods: none under a selector, which hides some."""
     matches, install = parse_selector(cluster.selector), cluster.install

@@ -22,14 +22,14 @@ _FOR_DOCTOR = (refused_pods, blocked_labels, pod_topology)
 _RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
 
 
-class Task(NamedTuple):
+class Suggestion(NamedTuple):
     """Unlike the `NextStep` of one problem, it may cure many findings, and take several commands."""
 
     text: str
     commands: tuple[str, ...] = ()
 
 
-def next_steps(report: Report) -> list[Task]:
+def next_steps(report: Report) -> list[Suggestion]:
     """Harm comes first, and then the way from exec probes to an image without the binary."""
     if report.provenance:
         kinds = [_unread, _stuck_pods, _harm, _other_failures, _verify, _restart, _migrate_live, _opt_in, _remove]
@@ -38,44 +38,44 @@ def next_steps(report: Report) -> list[Task]:
     return list(islice(chain.from_iterable(kind(report) for kind in kinds), MOST_STEPS))
 
 
-def _unread(report: Report) -> Iterator[Task]:
+def _unread(report: Report) -> Iterator[Suggestion]:
     if report.has(Result.ERROR):
-        yield Task("Part of the input was not audited. Fix each finding marked error, then audit again.")
+        yield Suggestion("Part of the input was not audited. Fix each finding marked error, then audit again.")
 
 
-def _stuck_pods(report: Report) -> Iterator[Task]:
+def _stuck_pods(report: Report) -> Iterator[Suggestion]:
     for finding in report.findings:
         if finding.assessment.rule == stalled_probe:
             advice, command = finding.assessment.next_step
             text = f"A rewritten probe of {finding.owner.title} never passed. {advice[0].upper()}{advice[1:]}:"
-            yield Task(text, (_command(report, *shlex.split(command)),))
+            yield Suggestion(text, (_command(report, *shlex.split(command)),))
 
 
-def _harm(report: Report) -> Iterator[Task]:
+def _harm(report: Report) -> Iterator[Suggestion]:
     for namespace in _by_namespace(each for each in _failures(report) if each.assessment.rule in _FOR_DOCTOR):
         text = f"Find out why pods in {namespace} are refused, or lack their topology:"
-        yield Task(text, (_command(report, "podwright", "doctor", "-n", namespace),))
+        yield Suggestion(text, (_command(report, "podwright", "doctor", "-n", namespace),))
 
 
-def _other_failures(report: Report) -> Iterator[Task]:
+def _other_failures(report: Report) -> Iterator[Suggestion]:
     with_own_step = (grpc_probe, stalled_probe, *_FOR_DOCTOR)
     if rules := {each.assessment.rule.id for each in _failures(report) if each.assessment.rule not in with_own_step}:
-        yield Task(f"Fix the failures of {', '.join(sorted(rules))}. Each finding says how.")
+        yield Suggestion(f"Fix the failures of {', '.join(sorted(rules))}. Each finding says how.")
 
 
-def _verify(report: Report) -> Iterator[Task]:
+def _verify(report: Report) -> Iterator[Suggestion]:
     findings = _by_namespace(report.findings)
     for namespace in (each.namespace for each in report.readiness if each.can_move):
         waiting = [each for each in findings[namespace] if _waits_for_mode(each) or _has_wrong_value(each)]
         text = f"Move {namespace} to verified. Only new pods change"
         restart = _restart_command(report, namespace, waiting)
-        yield Task(
+        yield Suggestion(
             text + (", so restart its workloads too:" if restart else ":"),
             (_verified_command(report, namespace), *restart),
         )
 
 
-def _restart(report: Report) -> Iterator[Task]:
+def _restart(report: Report) -> Iterator[Suggestion]:
     moving = {each.namespace for each in report.readiness if each.can_move}
     unproved = _by_namespace(each for each in report.findings if _is_migratable(each) and not _is_proved(each))
     would_change = (each for each in report.findings if _has_wrong_value(each) or _would_become_native(each))
@@ -88,10 +88,10 @@ def _restart(report: Report) -> Iterator[Task]:
         if namespace in unproved:
             text += ". Set the mode verified first, or the restart rewrites probes without proof"
             commands = (_verified_command(report, namespace), *commands)
-        yield Task(f"{text}:", commands)
+        yield Suggestion(f"{text}:", commands)
 
 
-def _migrate_live(report: Report) -> Iterator[Task]:
+def _migrate_live(report: Report) -> Iterator[Suggestion]:
     ready = (
         each
         for each in report.findings
@@ -99,10 +99,10 @@ def _migrate_live(report: Report) -> Iterator[Task]:
     )
     for namespace in _by_namespace(ready):
         text = f"Put the proved probes of {namespace} into your manifests. In their folder, see the diff with:"
-        yield Task(text, (_command(report, "podwright", "migrate", "--verified", "-n", namespace, "-f", "."),))
+        yield Suggestion(text, (_command(report, "podwright", "migrate", "--verified", "-n", namespace, "-f", "."),))
 
 
-def _opt_in(report: Report) -> Iterator[Task]:
+def _opt_in(report: Report) -> Iterator[Suggestion]:
     candidates = _by_namespace(
         each for each in report.findings if _is_migratable(each) and each.owner.namespace in report.may_opt_in
     )
@@ -111,30 +111,30 @@ def _opt_in(report: Report) -> Iterator[Task]:
     namespace = max(candidates, key=lambda name: len(candidates[name]))
     owned = (each for each in _by_namespace(report.findings)[namespace] if each.assessment.rule == pod_owner)
     if owners := sorted({each.owner.title for each in owned if each.assessment.result == Result.WARN}):
-        yield Task(
+        yield Suggestion(
             f"Before {namespace} opts in, read the pod-owner warning on {', '.join(owners)}. doctor cannot test it."
         )
     rehearse = _command(report, "podwright", "doctor", "-n", namespace)
-    yield Task(f"Check that podwright would harm no workload in {namespace}:", (rehearse,))
+    yield Suggestion(f"Check that podwright would harm no workload in {namespace}:", (rehearse,))
     start = "Install podwright. Then opt" if report.needs_install else "Opt"
     label = _command(report, "kubectl", "label", "namespace", namespace, *report.may_opt_in[namespace], "--overwrite")
-    yield Task(
+    yield Suggestion(
         f"{start} in the namespace {namespace}. A probe changes only once a running pod has proved it:", (label,)
     )
 
 
-def _migrate_files(report: Report) -> Iterator[Task]:
+def _migrate_files(report: Report) -> Iterator[Suggestion]:
     if report.file_flags and any(map(_is_migratable, report.findings)):
         text = "See the change to native probes as a diff. Add --write to make it:"
-        yield Task(text, (shlex.join(["podwright", "migrate", *report.file_flags]),))
+        yield Suggestion(text, (shlex.join(["podwright", "migrate", *report.file_flags]),))
 
 
-def _remove(report: Report) -> Iterator[Task]:
+def _remove(report: Report) -> Iterator[Suggestion]:
     images = images_of(report)
     if images and not any(image.blockers for image in images):
         text = "Nothing in this audit needs grpc_health_probe. If an image still has it, run this in its repository:"
         cluster = ["-A"] if report.provenance else []
-        yield Task(text, (_command(report, "podwright", "remove-binary", ".", *cluster),))
+        yield Suggestion(text, (_command(report, "podwright", "remove-binary", ".", *cluster),))
 
 
 def _command(report: Report, *words: str) -> str:
