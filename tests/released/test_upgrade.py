@@ -94,6 +94,8 @@ def doctor_names_the_versions(plane, released):
     first, *others = json.loads(result.stdout)["checks"]
     assert (first["check"], first["grade"]) == ("version", "warn") and "upgrade" in first["fix"]
     assert released in first["message"] and read_version(ROOT) in first["message"]
+    left_out = "webhook", "config", "permissions", "nodes", "startup", "routing"
+    assert first["message"].endswith(", ".join(left_out)) and not any(each["check"] in left_out for each in others)
     warned = [each["check"] for each in others if each["grade"] == "warn"]
     assert warned == (["rehearsal"] if released == "0.1.0" else []), others
     assert {"dry run", "leader", "workloads"} <= {each["check"] for each in others if each["grade"] == "ok"}
