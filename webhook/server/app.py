@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from webhook.core.review import NotAReview, TooLarge
@@ -52,9 +51,12 @@ async def _read_body(scope: Scope, receive: Receive) -> bytearray:
     raise TooLarge("the body is larger than 8 MiB")
 
 
-def review_app(reviewer: Reviewer) -> FastAPI:
-    route = ReviewRoute(reviewer)
-    return FastAPI(openapi_url=None, routes=[Route(path, route, methods=["POST"]) for path in REVIEW_PATHS])
+def review_app(reviewer: Reviewer) -> APIRouter:
+    """The route handles its own errors, so the router is served bare. FastAPI's middleware would slow each review."""
+    router, route = APIRouter(), ReviewRoute(reviewer)
+    for path in REVIEW_PATHS:
+        router.add_route(path, route, methods=["POST"])  # type: ignore[arg-type]
+    return router
 
 
 def _status_page(problems: list[str]) -> Response:

@@ -66,6 +66,25 @@ _LIMITS = ConnectionLimits()  # one for the process, as its memory is
 _CONNECTION: ContextVar["LimitedConnection"] = ContextVar("connection")  # each request's task inherits it
 
 
+class _JoiningTransport:
+    """uvicorn writes a response's head and body apart, which takes a second TLS record and a second system call."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.is_closing = transport.is_closing
+        self.expects_head = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self.expects_head:
+            self._head, self.expects_head = data, False
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+
 class LimitedConnection(asyncio.Protocol):
     """For uvicorn's `http` option. It passes on to uvicorn's own protocol all that is within the limits."""
 
@@ -76,7 +95,8 @@ class LimitedConnection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._http.connection_made(self._transport)
+        self._writer = _JoiningTransport(self._transport)
+        self._http.connection_made(cast(asyncio.Transport, self._writer))
         _LIMITS.opened(self._transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -108,8 +128,10 @@ class LimitedConnection(asyncio.Protocol):
     def on_headers_complete(self) -> None:
         self._open_requests += 1
 
-    def holds_a_large_request(self) -> bool:
-        return _LIMITS.held_by(self._transport) > LARGE_REQUEST
+    def start_response(self, start: Message, method: str) -> None:
+        self._writer.expects_head = method == "POST"  # its answer always has a body, which follows at once
+        if _LIMITS.held_by(self._transport) > LARGE_REQUEST:  # its TLS buffers have grown, and never shrink
+            start["headers"] = [*start["headers"], (b"connection", b"close")]
 
     def answered(self) -> None:
         self._open_requests -= 1
@@ -123,13 +145,12 @@ class ReleaseWhenAnswered:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = _CONNECTION.get()
 
-        def send_or_close(message: Message) -> Awaitable[None]:
-            # A connection's TLS buffers grow with a large request, and never shrink.
-            if message["type"] == "http.response.start" and connection.holds_a_large_request():
-                message["headers"] = [*message["headers"], (b"connection", b"close")]
+        def send_on_connection(message: Message) -> Awaitable[None]:
+            if message["type"] == "http.response.start":
+                connection.start_response(message, scope["method"])
             return send(message)
 
         try:
-            await self._app(scope, receive, send_or_close)
+            await self._app(scope, receive, send_on_connection)
         finally:
             connection.answered()
