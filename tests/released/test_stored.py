@@ -103,7 +103,7 @@ def test_a_renewal_goes_on_from_the_certificate_secret(stored):
     data = {key: made.get(key) or text.encode() for key, text in layout.items()}
 
     def step_after(waited):
-        return rotation.next_step(data, {}, host, since + waited, published=True, forced=False)
+        return rotation.next_update(data, {}, host, since + waited, published=True, forced=False)
 
     assert step_after(timedelta(seconds=1)) is None
     switched = {"version": data["version"], "ca.crt": data["ca.crt"], "tls.crt": new.certificate, "tls.key": new.key}

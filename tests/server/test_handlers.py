@@ -8,7 +8,7 @@ import pytest
 
 from tests.objects import first_container, make_binding, make_pod, make_view, make_workload, owned_by
 from webhook import names
-from webhook.core.rehearsal.field_manager import dry_run_query
+from webhook.core.rehearsal.stand_in import dry_run_query
 from webhook.core.review import NO_CHANGE
 from webhook.core.rules.parts import NOTHING, Part
 from webhook.kube.objects import ANNOTATION_LIMIT, annotations_of

@@ -1,5 +1,8 @@
 """When a cache is enough, and when the API server must be asked."""
 
+import asyncio
+from types import SimpleNamespace
+
 import pytest
 
 from tests.objects import make_pod, owned_by
@@ -7,7 +10,8 @@ from webhook import names
 from webhook.config import Config
 from webhook.core import trim
 from webhook.core.view import ClusterView
-from webhook.server.reader import CacheReader, NotKnownYet
+from webhook.kube.client.errors import ClusterError
+from webhook.server.reader import OPTIONAL_SECONDS, PER_SECOND, CacheReader, Lookup, Lookups, NotKnownYet
 from webhook.server.step_back.refusals import Refusals
 from webhook.topology.rules.ownership import UNREADABLE_OWNER
 
@@ -72,3 +76,42 @@ def test_a_pod_of_the_same_name_is_not_taken_for_the_one_that_is_bound(reader, u
 @pytest.mark.parametrize("name", ["", "../secrets", "a?b", "A", "a" * 254, 1])
 def test_a_name_that_no_object_can_have_is_not_looked_up(reader, name):
     assert reader.node_facts(name) is None
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=100, monotonic=lambda: clock.now)
+    monkeypatch.setattr("webhook.server.reader.time", clock)
+    return clock
+
+
+def timeouts_given(lookups, count, deadline, optional=False):
+    """None for each look-up that was not made."""
+
+    async def run_all():
+        return [await lookups.run(Lookup("nodes", lambda timeout: timeout, optional), deadline) for _ in range(count)]
+
+    return asyncio.run(run_all())
+
+
+@pytest.mark.parametrize(("optional", "budget"), [(False, PER_SECOND), (True, PER_SECOND // 2)])
+def test_each_second_has_a_budget(clock, optional, budget):
+    lookups = Lookups()
+    for clock.now in 100, 101:
+        assert timeouts_given(lookups, budget + 3, 200, optional).count(None) == 3
+
+
+@pytest.mark.parametrize(
+    ("deadline", "optional", "timeout"), [(102, False, 2), (102, True, OPTIONAL_SECONDS), (100, False, None)]
+)
+def test_a_look_up_gets_the_time_that_is_left(clock, deadline, optional, timeout):
+    assert timeouts_given(Lookups(), 1, deadline, optional) == [timeout]
+
+
+@pytest.mark.parametrize(("error", "traceback"), [(ClusterError("down"), False), (KeyError("a bug"), True)])
+def test_a_failure_is_logged_and_counts_as_not_found(clock, caplog, error, traceback):
+    def fail(timeout):
+        raise error
+
+    assert asyncio.run(Lookups().run(Lookup("nodes", fail, False), 110)) is None
+    assert [bool(record.exc_info) for record in caplog.records] == [traceback]

@@ -1,7 +1,5 @@
 """A real second webhook, before and after ours. Istio's and Kuma's come before, and are not called again."""
 
-import time
-
 import pytest
 
 from tests.objects import PLAIN, exec_probe, first_container, make_binding, make_pod, zone_of
@@ -94,7 +92,8 @@ def test_podwright_backs_off_from_a_controller_that_undoes_its_labels(space):
         space.wait_for_pod(zone_of)
         space.cluster.merge(space.url("pods", "app"), {"metadata": {"labels": None}})
     wait_for("the Event", lambda: "MetadataFight" in space.kubectl("get", "events").stdout, 30)
-    time.sleep(0.5)
+    space.create(make_pod("later", command=None, spec={"nodeName": "worker-a"}))
+    wait_for("a later pod's labels", lambda: names.LABELLED in labels_of(space.pod("later")))
     assert zone_of(space.pod()) is None
 
 

@@ -12,7 +12,7 @@ from webhook.config import Config
 from webhook.core.review import MOST_TOKENS
 from webhook.core.view import ClusterView
 from webhook.server.reviewer import Reviewer
-from webhook.server.step_back.asks import OVERDUE_AFTER
+from webhook.server.step_back.retries import OVERDUE_AFTER
 
 
 @pytest.fixture

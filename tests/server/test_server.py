@@ -7,9 +7,8 @@ import pytest
 
 from webhook.config import Config
 from webhook.core.view import ClusterView
-from webhook.server.app import review_app
 from webhook.server.reviewer import Reviewer
-from webhook.server.server import http_server, listen
+from webhook.server.server import http_server, listen, review_app
 
 REQUEST = {"uid": "1", "operation": "CREATE", "resource": {"resource": "secrets"}}  # it reads nothing of the cluster
 BODY = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": REQUEST}).encode()

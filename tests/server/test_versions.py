@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 
 import pytest
 
@@ -13,6 +12,7 @@ from webhook.core.rules.pod import visible_env
 from webhook.demo.binaries import control_plane_binaries
 from webhook.demo.control_plane import ControlPlane
 from webhook.demo.install import LocalInstall
+from webhook.demo.process import wait_for
 from webhook.demo.story import add_nodes
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ApiError
@@ -139,8 +139,13 @@ def test_a_replica_set_copied_from_a_pod_keeps_its_count(install, space):
         }
     space.create(workload)
     space.wait_for_pods(2, lambda pod: annotations_of(pod).get(ZONE) == "eu-west-1c", "app=app")
-    time.sleep(2)  # a runaway makes ten pods a second
-    assert len(space.pods("app=app")) == 2
+    space.wait_for_pods(2, is_labelled, "app=app")
+    # Once the controller counts a pod that came after those labels, it has seen them too.
+    url = space.url("replicasets", "app")
+    space.cluster.merge(url, {"spec": {"replicas": 3}})
+    wait_for("the controller's count", lambda: space.cluster.get(url)["status"]["replicas"] == 3)
+    space.wait_for_pods(3, is_labelled, "app=app")
+    assert len(space.pods("app=app")) == 3
     assert all(map(is_labelled, space.pods()))
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from tests.objects import make_binding, make_pod, make_service
 from tests.support import unique
-from webhook.core.rehearsal.field_manager import dry_run_query
+from webhook.core.rehearsal.stand_in import dry_run_query
 from webhook.core.rules.parts import NOTHING
 from webhook.demo.process import wait_for
 from webhook.kube.client.errors import ApiError

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from webhook import names
-from webhook.core.rehearsal.field_manager import is_rehearsal, rehearsed_without
+from webhook.core.rehearsal.stand_in import is_rehearsal, rehearsed_without
 from webhook.core.review import NO_CHANGE, STEPPED_BACK_AUDIT, Answer, ClusterReader, step_back_warning
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.owner_conflicts import operator_of

@@ -1,7 +1,11 @@
 """Reading the cluster during one review: from the caches, or else by asking for a look-up."""
 
+import asyncio
+import logging
 import re
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,19 +15,65 @@ from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.parts import NOTHING, Part
 from webhook.core.view import ClusterView
 from webhook.kube.client.cluster import metadata_only
+from webhook.kube.client.errors import ClusterError
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Strings, labels_of
 from webhook.kube.types import Pod
-from webhook.server.lookup import Lookup
-from webhook.server.step_back.refusals import Ask, Refusals
+from webhook.metrics import LOOKUPS
+from webhook.server.step_back.refusals import Refusals, Rehearsal
 from webhook.server.step_back.rehearser import Case
-from webhook.server.step_back.repeats import Pause
+from webhook.server.step_back.retries import Pause
 from webhook.topology.rules.ownership import UNREADABLE_OWNER, OwnerSpec
 from webhook.topology.rules.plan import MetadataChanges
 from webhook.zones.routing.stores import RoutingStores
 from webhook.zones.rules.slices import Slice
 
+log = logging.getLogger(__name__)
+
+WORKERS = 8
+PER_SECOND = 200
+OPTIONAL_SECONDS = 0.5
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
+
+
+class Lookup(NamedTuple):
+    resource: str
+    fetch: Callable[..., Any]  # takes a timeout
+    optional: bool  # the cache has an answer, which may be old; it gets half the budget and less time
+
+
+class Lookups:
+    """Requests to the API server. Anything on the pod network can cause them, hence the bounds."""
+
+    def __init__(self) -> None:
+        self._workers = ThreadPoolExecutor(WORKERS, thread_name_prefix="lookup")
+        self._second, self._spent = 0, 0
+
+    async def run(self, lookup: Lookup, deadline: float) -> Any:
+        """None if there is no such object, or it cannot be had in time."""
+        found, result = None, "refused"
+        remaining, budget = deadline - time.monotonic(), PER_SECOND
+        if lookup.optional:
+            remaining, budget = min(remaining, OPTIONAL_SECONDS), budget // 2
+        if remaining > 0 and self._spend(budget):
+            job = asyncio.get_running_loop().run_in_executor(self._workers, partial(lookup.fetch, timeout=remaining))
+            try:
+                found = await asyncio.wait_for(job, remaining)
+                result = "absent" if found is None else "found"
+            except Exception as error:
+                result, expected = "failed", isinstance(error, ClusterError | TimeoutError)
+                details = {"resource": lookup.resource, "error": repr(error)}
+                log.warning("look-up failed", extra=details, exc_info=not expected)
+        LOOKUPS.labels(lookup.resource, result).inc()
+        return found
+
+    def _spend(self, budget: int) -> bool:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._spent = second, 0
+        if self._spent >= budget:
+            return False
+        self._spent += 1
+        return True
 
 
 class NotKnownYet(Exception):
@@ -45,7 +95,7 @@ class CacheReader:
     def __init__(self, view: ClusterView, refusals: Refusals) -> None:
         self._view, self._refusals = view, refusals
         self.looked_up: dict[str, Any] = {}  # by resource: a review needs at most one look-up of each
-        self._ask: Ask | None = None
+        self._rehearsal: Rehearsal | None = None
         self._is_counted = False
 
     def namespace_view(self, name: str) -> NamespaceView | None:
@@ -89,25 +139,25 @@ class CacheReader:
         return pod
 
     def parts_to_leave_out(self, pod: Pod, namespace: str, parts: Part, *, is_dry_run: bool) -> Part:
-        ask = self._asked(partial(self._refusals.ask, pod, namespace, parts, is_dry_run=is_dry_run))
-        return self._refusals.parts_to_leave_out(ask, pod, namespace, parts)
+        rehearsal = self._once(partial(self._refusals.rehearse_pod, pod, namespace, parts, is_dry_run=is_dry_run))
+        return self._refusals.parts_to_leave_out(rehearsal, pod, namespace, parts)
 
     def pause_if_repeated(self, pod: Pod, namespace: str) -> None:
         if not self._is_counted:
             self._is_counted = True
-            if self._refusals.repeats.must_pause(pod, namespace):
+            if self._refusals.recreated_pods.must_pause(pod, namespace):
                 raise NotKnownYet(Pause())
 
     def refused_on_binding(self, namespace: str, pod_uid: str, node: str, plan: MetadataChanges) -> Part:
-        result = self._asked(partial(self._refusals.ask_to_bind, namespace, pod_uid, node, plan)).result
+        result = self._once(partial(self._refusals.rehearse_binding, namespace, pod_uid, node, plan)).result
         return (result and result.without) or NOTHING
 
-    def _asked(self, ask: Callable[[], Ask]) -> Ask:
-        if self._ask is None:
-            self._ask = ask()
-            if self._ask.is_worth_waiting_for and self._ask.case and self._ask.case.running:
-                raise NotKnownYet(self._ask.case)
-        return self._ask
+    def _once(self, start: Callable[[], Rehearsal]) -> Rehearsal:
+        if self._rehearsal is None:
+            self._rehearsal = start()
+            if self._rehearsal.is_worth_waiting_for and self._rehearsal.case and self._rehearsal.case.running:
+                raise NotKnownYet(self._rehearsal.case)
+        return self._rehearsal
 
     def stored_slices(self, namespace: str, service: str) -> list[Slice] | None:
         fetch = self._view.shared(RoutingStores).stored_slices

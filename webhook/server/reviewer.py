@@ -9,11 +9,10 @@ from webhook.core.view import ClusterView
 from webhook.metrics import LATENCY, REVIEWS, TALLY
 from webhook.reports.problem import Problem
 from webhook.server.handlers import ROUTES
-from webhook.server.lookup import Lookup, Lookups
-from webhook.server.reader import CacheReader, NotKnownYet
+from webhook.server.reader import CacheReader, Lookup, Lookups, NotKnownYet
 from webhook.server.step_back.refusals import Refusals
 from webhook.server.step_back.rehearser import Case
-from webhook.server.step_back.repeats import Pause
+from webhook.server.step_back.retries import Pause
 from webhook.zones.admission import SLICE_WRITES, hint_slice
 
 log = logging.getLogger(__name__)

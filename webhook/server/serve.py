@@ -14,11 +14,10 @@ from webhook.kube.election import PAUSE, ClusterLease, Election, new_identity
 from webhook.kube.supervisor import FunctionTask, Supervisor, Switch, reloader
 from webhook.metrics import CACHE_AGE
 from webhook.names import INSTALL_NAMESPACE
-from webhook.server.app import review_app, status_app
 from webhook.server.leader import leader_task
 from webhook.server.logs import log_as_json
 from webhook.server.reviewer import Reviewer
-from webhook.server.server import http_server, listen, run_servers
+from webhook.server.server import http_server, listen, review_app, run_servers, status_app
 from webhook.server.tls.context import CertificateDirectory, ReloadingContext
 from webhook.server.tls.secret import ManagedSecret
 from webhook.zones.routing.stores import RoutingStores

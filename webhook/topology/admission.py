@@ -1,7 +1,7 @@
 """Topology's part of admission: writing a node's facts on a Binding, and holding back a pod that needs them."""
 
 from webhook.config import Config
-from webhook.core.rehearsal.field_manager import rehearsed_without
+from webhook.core.rehearsal.stand_in import rehearsed_without
 from webhook.core.review import NO_CHANGE, STEPPED_BACK_AUDIT, Answer, ClusterReader, DenialCode, step_back_warning
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.owner_conflicts import Stage

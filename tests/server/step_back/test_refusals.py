@@ -58,12 +58,16 @@ def report(capsys, text):
         print(f"\n{text}", end="")
 
 
+def wait_for_follow_ups(install):
+    wait_for("the dry runs and reports", lambda: not install.total("podwright_queue_depth", queue="rehearsal"))
+
+
 @contextmanager
 def no_alert(install):
-    time.sleep(2)  # for what an earlier test still has to report
+    wait_for_follow_ups(install)  # of an earlier test
     before = [install.total(name) for name in ALERT_COUNTERS]
     yield
-    time.sleep(2)
+    wait_for_follow_ups(install)
     assert [install.total(name) for name in ALERT_COUNTERS] == before
 
 
@@ -188,6 +192,19 @@ def test_a_lagging_watch_and_placed_pods_cost_nothing(install, space):
     time.sleep(3)
 
 
+def retry_after_follow_ups(install, space):
+    """Has the Deployment try again once podwright has drawn its conclusions, and waits until that has failed too."""
+    wait_for_follow_ups(install)
+    scale(space, 2)
+
+    def has_failed():
+        [replica_set] = space.cluster.list(space.url("replicasets"))
+        is_seen = replica_set["status"].get("observedGeneration") == replica_set["metadata"]["generation"]
+        return replica_set["spec"]["replicas"] == 2 and is_seen and replica_set["status"].get("conditions")
+
+    wait_for("another refusal", has_failed)
+
+
 def test_trouble_that_begins_just_after_a_dry_run_raises_no_suspicion(install, space):
     dry_runs = []
 
@@ -201,9 +218,10 @@ def test_trouble_that_begins_just_after_a_dry_run_raises_no_suspicion(install, s
     kept = install.total("podwright_probes_total", reason="refused")
     with webhook(install, space, "zz-after", break_all_but_the_first_dry_runs):
         space.create(make_workload())
-        time.sleep(6)
-    assert dry_runs and install.total("podwright_probes_total", reason="refused") == kept
-    assert shapes(space.wait_for_pods(1)) == WHOLE
+        wait_for("a broken dry run", lambda: dry_runs and dry_runs[-1] - dry_runs[0] >= 0.8)
+        retry_after_follow_ups(install, space)
+    assert install.total("podwright_probes_total", reason="refused") == kept
+    assert shapes(space.wait_for_pods(2)) == WHOLE
 
 
 def test_a_single_pod_in_a_healthy_cluster_is_not_rehearsed(install, space):
@@ -294,7 +312,8 @@ def test_a_policy_that_goes_by_name_costs_the_probe_but_never_the_env(install, s
         wait_for("the Event", lambda: step_back_events(space))
         [finding] = findings(space, "refused-pods")
         assert "pod's name" in finding["message"] and "house rules" in finding["message"]
-        time.sleep(6)
+        wait_for("a dry run and its recheck", lambda: install.dry_runs_in(env_space) >= 2)
+        retry_after_follow_ups(install, env_space)
         assert not env_space.pods()
 
 
@@ -362,7 +381,7 @@ def test_a_forged_pod_that_is_really_refused_proves_nothing_about_real_ones(inst
         assert install.total("podwright_rehearsals_total", result="refused") > proved
         space.kubectl("scale", "replicaset/app", "--replicas=4")
         assert {has_env for _, has_env in shapes(space.wait_for_pods(4))} == {True}
-    time.sleep(2)
+    wait_for_follow_ups(install)
     assert not any("env" in event["message"] for event in step_back_events(space))
 
 

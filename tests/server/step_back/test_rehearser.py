@@ -9,9 +9,9 @@ from webhook.core.view import ClusterView
 from webhook.kube.client.errors import ClusterError
 from webhook.kube.queue import Key
 from webhook.kube.supervisor import running
-from webhook.server.step_back.asks import REPEATED
 from webhook.server.step_back.refusals import Refusals
 from webhook.server.step_back.rehearser import LARGEST_POD, MOST_WAITING, MOST_WAITING_PER_NAMESPACE, Rehearser
+from webhook.server.step_back.retries import REQUESTS_BEFORE_DRY_RUN
 
 POD = make_pod(ownerReferences=owned_by("a"))
 
@@ -64,6 +64,6 @@ def test_follow_ups_share_that_bound_and_are_not_retried():
 
 def test_a_controller_is_rehearsed_only_once_it_keeps_asking_and_meanwhile_loses_nothing():
     refusals = Refusals(ClusterView(None, Config(), "podwright"))
-    asks = [refusals.ask(POD, "shop", Part.PROBES, is_dry_run=False) for _ in range(REPEATED)]
+    asks = [refusals.rehearse_pod(POD, "shop", Part.PROBES, is_dry_run=False) for _ in range(REQUESTS_BEFORE_DRY_RUN)]
     assert asks[0].case is None and asks[-1].case.running
     assert {refusals.parts_to_leave_out(ask, POD, "shop", Part.PROBES) for ask in asks} == {NOTHING}

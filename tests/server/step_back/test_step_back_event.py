@@ -8,7 +8,7 @@ from tests.support import Space
 from tests.support.interceptor import Interceptor
 from webhook.core.checks.events import Events
 from webhook.core.rules.parts import NOTHING, Part
-from webhook.server.step_back.event import announce
+from webhook.server.step_back.refusals import announce
 
 
 def announced(client, space, without, refusal):

@@ -3,13 +3,13 @@ from itertools import pairwise
 
 import pytest
 
-from webhook.server.tls.rotation import issuer_of, next_step
+from webhook.server.tls.rotation import issuer_of, next_update
 
 HOST, START = "podwright.own.svc", datetime(2030, 1, 1, tzinfo=UTC)
 
 
 def step(data, now, served=None, published=True, forced=False):
-    return next_step(data, served or {}, HOST, now, published=published, forced=forced)
+    return next_update(data, served or {}, HOST, now, published=published, forced=forced)
 
 
 def test_a_whole_renewal_never_serves_what_is_not_trusted():

@@ -2,7 +2,7 @@
 
 from webhook.core.checks.examination import Examination
 from webhook.core.rehearsal.causes import own_refusal
-from webhook.core.rehearsal.field_manager import dry_run_query
+from webhook.core.rehearsal.stand_in import dry_run_query
 from webhook.core.rules.parts import NOTHING
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ApiError

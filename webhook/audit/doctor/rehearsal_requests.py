@@ -13,8 +13,8 @@ from webhook import names
 from webhook.audit.doctor.specimens import Specimen
 from webhook.core.checks.examination import Examination
 from webhook.core.rehearsal.causes import cure, own_refusal
-from webhook.core.rehearsal.field_manager import EVERYTHING, dry_run_query
 from webhook.core.rehearsal.proof import rehearse
+from webhook.core.rehearsal.stand_in import EVERYTHING, dry_run_query
 from webhook.core.rules.parts import NOTHING, Part
 from webhook.core.rules.pod import admit_pod, annotation_variables, apply_plan
 from webhook.core.rules.scope import requires_topology, skips_topology

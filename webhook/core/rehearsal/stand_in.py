@@ -1,14 +1,21 @@
-"""The pod that is dry-run in place of a real one."""
+"""The pod that is dry-run in place of a real one, and telling the webhook what to leave out of it.
+
+The request's field manager carries the latter. An annotation would change the pod, and a policy might refuse that.
+"""
 
 import re
 from collections.abc import Callable, Hashable
 
 import orjson
 
+from webhook.core.rules.parts import NOTHING, Part
 from webhook.kube.objects import Object, annotations_of, controller_of, dig, labels_of
 from webhook.kube.types import OwnerReference, Pod
 from webhook.names import REHEARSAL
 from webhook.topology.rules.steering import REQUIRED
+
+EVERYTHING = Part.PROBES | Part.TOPOLOGY | Part.STEERING  # TOPOLOGY takes in the facts on a Binding
+
 
 _TOKEN_VOLUME = re.compile(rb'"kube-api-access-\w{5}"')
 _INDEX = re.compile(r"-\d+(?=-?$)")
@@ -90,3 +97,25 @@ def drop_what_was_added_twice(stand_in: Object, refusal: str) -> bool:
 def _holders_of_lists(pod: Object) -> list[Object]:
     spec = pod["spec"]
     return [spec, *(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+
+
+def dry_run_query(without: Part) -> dict[str, str]:
+    return {"dryRun": "All", "fieldManager": _manager(without)}
+
+
+def is_rehearsal(request: Object) -> bool:
+    return bool(request.get("dryRun")) and dig(request, "options", "fieldManager") in _PARTS_BY_MANAGER
+
+
+def rehearsed_without(request: Object) -> Part:
+    """What an AdmissionRequest asks to have left out. Only a dry run may ask."""
+    if not request.get("dryRun"):
+        return NOTHING
+    return _PARTS_BY_MANAGER.get(dig(request, "options", "fieldManager"), NOTHING)
+
+
+def _manager(without: Part) -> str:
+    return REHEARSAL + "".join(f"-no-{str(part.name).lower()}" for part in without)
+
+
+_PARTS_BY_MANAGER = {_manager(Part(value)): Part(value) for value in range(EVERYTHING.value + 1)}

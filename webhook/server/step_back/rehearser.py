@@ -13,9 +13,8 @@ from functools import partial
 import orjson
 from cachetools import LRUCache
 
-from webhook.core.rehearsal.field_manager import EVERYTHING, dry_run_query
 from webhook.core.rehearsal.proof import rehearse
-from webhook.core.rehearsal.stand_in import drop_what_was_added_twice, stand_in_for
+from webhook.core.rehearsal.stand_in import EVERYTHING, drop_what_was_added_twice, dry_run_query, stand_in_for
 from webhook.core.rules.parts import METADATA, NOTHING, Part
 from webhook.kube.client.cluster import APPLY_PATCH, Cluster, Query, metadata_only
 from webhook.kube.client.errors import ApiError, ClusterError, NotFound

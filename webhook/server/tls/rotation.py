@@ -1,4 +1,4 @@
-"""Deciding the next step for the self-managed Secret, as a function of its data and a clock.
+"""Deciding the next update of the self-managed Secret, as a function of its data and a clock.
 
 A renewal goes: stage a new pair and trust both CAs; see that published; wait; switch; wait; drop the old CA.
 """
@@ -20,7 +20,7 @@ SWITCH_AFTER = timedelta(seconds=20)  # for every API server to load the bundle
 RETIRE_AFTER = timedelta(minutes=10)  # for every replica to load the new pair
 
 
-class Step(NamedTuple):
+class SecretUpdate(NamedTuple):
     reason: str
     data: Data
 
@@ -51,22 +51,24 @@ def issuer_of(data: Data, pair: str, host: str, now: datetime) -> bytes | None:
     return ca.public_bytes(PEM)
 
 
-def next_step(data: Data, served: Data, host: str, now: datetime, *, published: bool, forced: bool) -> Step | None:
+def next_update(
+    data: Data, served: Data, host: str, now: datetime, *, published: bool, forced: bool
+) -> SecretUpdate | None:
     """`served` is what this replica last had. `published` says whether the webhook configuration holds `ca.crt`."""
     if not (ca := issuer_of(data, "tls", host, now)):
         if ca := issuer_of(served, "tls", host, now):
             return _stage("the Secret was lost or damaged", served, ca, host, now)
         new = issue([host], now)
-        return Step("there is no usable certificate", _serving(new.ca, new.certificate, new.key))
+        return SecretUpdate("there is no usable certificate", _serving(new.ca, new.certificate, new.key))
 
     if issuer_of(data, "next", host, now):
         if not published:
             return None
         if (waited := _waited(data, now)) is None:
-            return Step("both CAs are published", data | _since(now))
+            return SecretUpdate("both CAs are published", data | _since(now))
         if waited < SWITCH_AFTER:
             return None
-        return Step(
+        return SecretUpdate(
             "switching to the new pair", _serving(data["ca.crt"], data["next.crt"], data["next.key"]) | _since(now)
         )
 
@@ -77,17 +79,17 @@ def next_step(data: Data, served: Data, host: str, now: datetime, *, published: 
     if certificate.not_valid_after_utc - now < lifetime / 3:
         return _stage("two thirds of the certificate's life have passed", data, ca, host, now)
     if data["ca.crt"] != ca and ((waited := _waited(data, now)) is None or waited >= RETIRE_AFTER):
-        return Step("dropping the old CA", _serving(ca, data["tls.crt"], data["tls.key"]))
+        return SecretUpdate("dropping the old CA", _serving(ca, data["tls.crt"], data["tls.key"]))
     return None
 
 
-def _stage(reason: str, data: Data, ca: bytes, host: str, now: datetime) -> Step:
+def _stage(reason: str, data: Data, ca: bytes, host: str, now: datetime) -> SecretUpdate:
     new = issue([host], now)
     staged = {"next.crt": new.certificate, "next.key": new.key}
     # Right after a switch, a replica may still serve the pair before this one.
     waited = _waited(data, now)
     trusted = data["ca.crt"] if waited is not None and waited < RETIRE_AFTER else ca
-    return Step(reason, _serving(trusted + new.ca, data["tls.crt"], data["tls.key"]) | staged)
+    return SecretUpdate(reason, _serving(trusted + new.ca, data["tls.crt"], data["tls.key"]) | staged)
 
 
 def _serving(bundle: bytes, certificate: bytes, key: bytes) -> Data:

@@ -1,4 +1,4 @@
-"""Self-managed TLS. Every replica does the same, and the Secret's resourceVersion lets one of them win each step."""
+"""Self-managed TLS. Every replica does the same, and the Secret's resourceVersion lets one of them win each update."""
 
 import logging
 from base64 import b64decode, b64encode
@@ -53,17 +53,19 @@ class ManagedSecret:
         host, now = service_host(self._namespace), datetime.now(UTC)
         published = bool(rotation.issuer_of(data, "tls", host, now)) and self._publish(data["ca.crt"])
         forced = ROTATE in annotations_of(secret)
-        step = rotation.next_step(data, self._served, host, now, published=published, forced=forced)
-        if step is None:
+        update = rotation.next_update(data, self._served, host, now, published=published, forced=forced)
+        if update is None:
             return data
         patch = {
             "metadata": {"resourceVersion": secret["metadata"]["resourceVersion"], "annotations": {ROTATE: None}},
-            "data": {key: b64encode(step.data[key]).decode() if key in step.data else None for key in rotation.KEYS},
+            "data": {
+                key: b64encode(update.data[key]).decode() if key in update.data else None for key in rotation.KEYS
+            },
         }
         self._cluster.merge(path("secrets", self._namespace, SECRET), patch)
-        log.info("certificate Secret updated", extra={"reason": step.reason})
-        self._publish(step.data["ca.crt"])
-        return step.data
+        log.info("certificate Secret updated", extra={"reason": update.reason})
+        self._publish(update.data["ca.crt"])
+        return update.data
 
     def _publish(self, bundle: bytes) -> bool:
         """Whether the webhook configuration holds the bundle. A failure must not keep us from serving."""
