@@ -65,8 +65,7 @@ def test_a_namespace_that_opts_in_is_swept_even_if_the_first_listing_fails(rig):
     assert failure.seen
 
 
-def test_a_sweep_waits_for_a_busy_controller(rig, monkeypatch):
-    monkeypatch.setattr(feed, "LONGEST_HOLD", 3600)
+def test_a_sweep_waits_for_a_busy_controller(rig):
     listener = rig.start(Listener)
     opt_out_with_a_pod(rig)
     listener.busy = True

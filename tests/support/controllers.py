@@ -1,13 +1,11 @@
 """Controllers run in this process, so that a test can fail a request, or change a pod just before one."""
 
-import time
-from contextlib import ExitStack
 from unittest.mock import patch
 from uuid import uuid4
 
 from tests.objects import admitted, make_pod
 from tests.support import Space
-from tests.support.in_process import controlling, synced_view
+from tests.support.in_process import controlling, has_work, synced_view
 from tests.support.interceptor import Interceptor
 from webhook.core.feed import PodFeed
 from webhook.demo.process import free_port, wait_for
@@ -61,20 +59,13 @@ class Rig(Space):
         """Wait until all changes were offered, and no job runs or is due within `horizon`, as a retry would be."""
 
         def is_at_rest():
-            if self._has_work(horizon):
+            if has_work(self.queues, horizon):
                 return False
             writes = len(self.client.writes())
             self.catch_up()
-            return not self._has_work(horizon) and len(self.client.writes()) == writes
+            return not has_work(self.queues, horizon) and len(self.client.writes()) == writes
 
         wait_for("the controllers to rest", is_at_rest, 30)
-
-    def _has_work(self, horizon):
-        with ExitStack() as locks:  # all at once, since a job in one queue may add to another
-            for queue in (queues := list(self.queues)):
-                locks.enter_context(queue._changed)
-            soon = time.monotonic() + horizon
-            return any(each._running or any(job.due < soon for job in each._entries.values()) for each in queues)
 
     def settle_after(self, hook):
         wait_for(f"{hook.method} {hook.url}", lambda: hook.seen, 30)

@@ -1,6 +1,7 @@
 """Running controllers in the test's own process, against a real control plane."""
 
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, contextmanager
 
 from webhook.config import Config
 from webhook.core.feed import PodFeed
@@ -26,3 +27,12 @@ def controlling(view, *controller_types):
     controllers = [each(view, feed) for each in controller_types]
     with running([*(task for each in controllers for task in each.tasks()), *feed.tasks()]):
         yield controllers
+
+
+def has_work(queues, horizon):
+    """Whether a job runs, or is due within so many seconds."""
+    with ExitStack() as locks:  # all at once, since a job in one queue may add to another
+        for queue in (queues := list(queues)):
+            locks.enter_context(queue._changed)
+        soon = time.monotonic() + horizon
+        return any(each._running or any(job.due < soon for job in each._entries.values()) for each in queues)

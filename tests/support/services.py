@@ -3,8 +3,10 @@
 import itertools
 
 from tests.objects import make_pod, make_service
+from tests.support.in_process import has_work
 from webhook import names
 from webhook.demo.process import wait_for
+from webhook.zones.per_zone.stores import ready_nodes
 
 EVEN = {f"app-eu-west-1{zone}": {zone} for zone in "abc"}
 ALL_ZONES = {name: set("abc") for name in EVEN}
@@ -58,3 +60,21 @@ def wait_until_serving(space, want, seconds=40):
 
 def events(space, reason):
     return [each["message"] for each in space.cluster.list(space.url("events"), {"fieldSelector": f"reason={reason}"})]
+
+
+def wait_until_reconciled(space, controller):
+    """Until the per-zone controller knows the children and their servers as they are stored, and has nothing to do."""
+
+    def knows(name):
+        stored = sorted(each["nodeName"] for each in endpoints(space, name) if each["conditions"]["ready"])
+        return stored == sorted(ready_nodes(controller._stores.slices.indexed(space.name, name)))
+
+    def is_reconciled():
+        stored, known = children(space), controller._stores.children.indexed(space.name, "app")
+        return (
+            {each["metadata"]["resourceVersion"] for each in stored.values()} == {each.version for each in known}
+            and all(map(knows, ["app", *stored]))
+            and not has_work([controller._queue], 1.5)
+        )
+
+    wait_for("the controller to rest", is_reconciled, 30)

@@ -109,3 +109,18 @@ def test_pods_that_a_full_queue_passed_over_are_labelled_later(rig, monkeypatch)
     wait_for("a patch", lambda: held.seen)
     released.set()
     assert rig.wait_for_pods(12, is_labelled, seconds=20)
+
+
+def test_a_sweep_that_waited_for_the_controller_goes_on_when_it_has_room(rig, monkeypatch):
+    monkeypatch.setattr(labels, "WORKERS", 1)
+    monkeypatch.setattr(labels, "ENOUGH_TO_KEEP_BUSY", 1)
+    controller, release = rig.start(LabelController), threading.Event()
+    rig.client.before("PATCH", rig.url("pods", "first"), lambda _: release.wait(30))
+    for name in "first", "second":
+        rig.add_pod(name)
+    rig.catch_up()
+    sweeps = len(rig.client.requests("GET", rig.url("pods")))
+    controller._feed.sweep_later(rig.name, 0)
+    wait_for("the sweep to be held", lambda: any(key.tenant == rig.name for key in list(controller._feed._held)))
+    release.set()
+    assert wait_for("the sweep", lambda: len(rig.client.requests("GET", rig.url("pods"))) > sweeps, 15)

@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 Consumer = Callable[[Pod, Namespace], None]
 
 SWEEP_EVERY = 3600
-LONGEST_HOLD = 5  # for a sweep that is resumed just before it starts to wait
 SECOND_LOOK_AFTER = 45  # longer than another replica's cache can lag, and so bind pods with old facts
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _BOUND = f"spec.nodeName!=,{_UNFINISHED}"
@@ -69,9 +68,12 @@ class PodFeed:
 
     def resume_sweeps(self) -> None:
         for key in list(self._held):
-            if not self._must_hold(key):
-                self._held.discard(key)
-                self._sweeps.hurry(key)
+            self._resume(key)
+
+    def _resume(self, key: Key) -> None:
+        if not self._must_hold(key):
+            self._held.discard(key)
+            self._sweeps.hurry(key)
 
     def _must_hold(self, key: Key) -> bool:
         return bool(key.tenant) and any(is_busy(key.tenant) for is_busy in self._busy_checks)
@@ -150,8 +152,10 @@ class PodFeed:
         def next_page() -> JobResult:
             nonlocal pages
             if self._must_hold(key):
+                self._sweeps.add_unless_waiting(key, next_page, SWEEP_EVERY)
                 self._held.add(key)
-                return Again(LONGEST_HOLD)
+                self._resume(key)  # in case there is room already
+                return Done()
             query: Object = {"fieldSelector": selector, "limit": 100}
             current, pages = pages or self._view.cluster.pages(path("pods", key.tenant), query), None
             page = next(current)

@@ -1,6 +1,5 @@
 """Per-zone Services when writes fail, the IP range is full, or a namespace has too many."""
 
-import time
 
 import pytest
 
@@ -8,7 +7,17 @@ from tests.objects import make_pod, make_service
 from tests.support import Space
 from tests.support.in_process import controlling, synced_view
 from tests.support.interceptor import Interceptor
-from tests.support.services import ALL_ZONES, EVEN, add_pod, children, deploy, events, set_ready, wait_until_serving
+from tests.support.services import (
+    ALL_ZONES,
+    EVEN,
+    add_pod,
+    children,
+    deploy,
+    events,
+    set_ready,
+    wait_until_reconciled,
+    wait_until_serving,
+)
 from webhook import names
 from webhook.demo.binaries import control_plane_binaries
 from webhook.demo.control_plane import ControlPlane
@@ -53,8 +62,8 @@ def space(plane):
 
 @pytest.fixture
 def leader(view):
-    with controlling(view, LabelController, ZoneServiceController):
-        yield
+    with controlling(view, LabelController, ZoneServiceController) as (_, controller):
+        yield controller
 
 
 def deploy_labelled(space, mode="fallback"):
@@ -75,8 +84,10 @@ def test_writes_are_tried_until_they_succeed_and_then_nothing_is_written(client,
     outage.remove()
     wait_until_serving(space, C_FALLS_BACK)
     wait_for("the warning", lambda: events(space, "ZoneFallback"))
+    wait_until_reconciled(space, leader)
     writes = len(client.writes())
-    time.sleep(2)
+    leader._resync()
+    wait_until_reconciled(space, leader)
     assert len(client.writes()) == writes
 
 

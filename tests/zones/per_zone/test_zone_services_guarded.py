@@ -11,7 +11,7 @@ from tests.objects import make_pod, make_service
 from tests.support import Space
 from tests.support.in_process import controlling, synced_view
 from tests.support.interceptor import Interceptor
-from tests.support.services import children, events, set_ready, slices
+from tests.support.services import children, endpoints, events, set_ready, slices, wait_until_reconciled
 from webhook import names
 from webhook.demo.process import wait_for
 from webhook.zones.per_zone import guard
@@ -26,7 +26,11 @@ def client(plane, monkeypatch):
     monkeypatch.setattr(zone_guard, "STEADY_SECONDS", 1)
     monkeypatch.setattr(guard, "ASK_AGAIN_AFTER", 0.5)
     client = Interceptor(plane.kubeconfig)
-    with synced_view(client, {"zones": {"services": True}}) as view, controlling(view, ZoneServiceController):
+    with (
+        synced_view(client, {"zones": {"services": True}}) as view,
+        controlling(view, ZoneServiceController) as running,
+    ):
+        [client.controller] = running
         yield client
 
 
@@ -83,7 +87,8 @@ def test_overload_spreads_and_ends(client, space):
     add_pods(space, "a-other", app="other")
     set_ready(space, "a-other", False)
     add_pods(space, "c3")
-    time.sleep(1)
+    wait_for("the new server", lambda: len(endpoints(space, "app-eu-west-1c")) == 3)
+    wait_until_reconciled(space, client.controller)
     assert len(client.writes()) == writes  # 2/2/3 is healthy
 
     add_pods(space, "b3", "c4", "c5")
