@@ -7,6 +7,7 @@ node and offers each again: when a term starts, when that namespace or node chan
 import logging
 import threading
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 
 from webhook.core.rules.scope import is_mirror, skips_owner, skips_topology
 from webhook.core.view import ClusterView
@@ -28,39 +29,26 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _BOUND = f"spec.nodeName!=,{_UNFINISHED}"
 
 
+class PodEvent(Enum):
+    BOUND = auto()  # a bound pod has changed, or is swept
+    SWEPT = auto()  # for a consumer that passes over pods which have not changed, and must still resync
+    ENDED = auto()  # a bound pod has finished or gone
+    CREATED = auto()  # bound or not
+    DELETING = auto()  # someone has asked to delete it, bound or not
+
+
 class PodFeed:
     """Sweeps take turns a page at a time, so a large namespace holds up no other."""
 
     def __init__(self, view: ClusterView) -> None:
         self._view = view
-        self._consumers: list[Consumer] = []
-        self._departure_consumers: list[Consumer] = []
-        self._sweep_consumers: list[Consumer] = []
-        self._arrival_consumers: list[Consumer] = []
-        self._deletion_consumers: list[Consumer] = []
+        self._consumers: dict[PodEvent, list[Consumer]] = {event: [] for event in PodEvent}
         self._busy_checks: list[Callable[[str], bool]] = []
         self._sweeps = WorkQueue("sweep", 2)
         self._held: set[Key] = set()
 
-    def subscribe(self, consumer: Consumer) -> None:
-        """For pods that are bound."""
-        self._consumers.append(consumer)
-
-    def subscribe_to_arrivals(self, consumer: Consumer) -> None:
-        """For new pods, bound or not."""
-        self._arrival_consumers.append(consumer)
-
-    def subscribe_to_deletions(self, consumer: Consumer) -> None:
-        """For pods that someone has asked to delete, bound or not."""
-        self._deletion_consumers.append(consumer)
-
-    def subscribe_to_departures(self, consumer: Consumer) -> None:
-        """For bound pods that have ended or gone."""
-        self._departure_consumers.append(consumer)
-
-    def subscribe_to_sweeps(self, consumer: Consumer) -> None:
-        """For a consumer that passes over pods which have not changed, and must still resync."""
-        self._sweep_consumers.append(consumer)
+    def subscribe(self, consumer: Consumer, event: PodEvent = PodEvent.BOUND) -> None:
+        self._consumers[event].append(consumer)
 
     def hold_sweeps_while(self, is_busy: Callable[[str], bool]) -> None:
         """The controller calls `resume_sweeps` when it may have room again."""
@@ -104,13 +92,13 @@ class PodFeed:
 
     def _event(self, kind: str, pod: Pod) -> None:
         if kind == "ADDED":
-            self._offer(pod, self._arrival_consumers)
+            self._offer(pod, PodEvent.CREATED)
         if "deletionTimestamp" in pod["metadata"]:
-            self._offer(pod, self._deletion_consumers)
+            self._offer(pod, PodEvent.DELETING)
         if pod["spec"].get("nodeName"):
-            self._offer(pod, self._departure_consumers if kind == "DELETED" else self._consumers)
+            self._offer(pod, PodEvent.ENDED if kind == "DELETED" else PodEvent.BOUND)
 
-    def _offer(self, pod: Pod, consumers: list[Consumer]) -> None:
+    def _offer(self, pod: Pod, *events: PodEvent) -> None:
         namespace = self._view.namespaces.items.get(pod["metadata"]["namespace"])
         if (
             namespace
@@ -118,7 +106,7 @@ class PodFeed:
             and not is_mirror(pod)
             and not skips_owner(pod, self._view.config)
         ):
-            for consumer in consumers:
+            for consumer in (each for event in events for each in self._consumers[event]):
                 try:
                     consumer(pod, namespace)
                 except Exception:  # one odd pod must not end the sweep for those after it
@@ -161,7 +149,7 @@ class PodFeed:
             page = next(current)
             pages = current  # only now, since a listing that has raised must start anew
             for pod in page.pop("items", None) or ():
-                self._offer(pod, self._consumers + self._sweep_consumers)
+                self._offer(pod, PodEvent.BOUND, PodEvent.SWEPT)
             return Again() if page["metadata"].get("continue") else Done()
 
         self._sweeps.add(key, next_page, delay)

@@ -14,7 +14,7 @@ from typing import cast
 from cachetools import TTLCache
 
 from webhook import names
-from webhook.core.feed import SWEEP_EVERY, PodFeed
+from webhook.core.feed import SWEEP_EVERY, PodEvent, PodFeed
 from webhook.core.rehearsal.proof import rehearse
 from webhook.core.rules.parts import METADATA, NOTHING, Part
 from webhook.core.rules.pod import needs_facts
@@ -45,7 +45,7 @@ class FrozenPods:
         self._samples: TTLCache[str, set[str]] = TTLCache(MOST_REMEMBERED, SAMPLE_SECONDS)
         self._with_policy: TTLCache[str, str] = TTLCache(MOST_REMEMBERED, ALL_PODS_SECONDS)  # and its webhook, if any
         feed.subscribe(self._consider)
-        feed.subscribe_to_departures(self._consider_ended)
+        feed.subscribe(self._consider_ended, PodEvent.ENDED)
         self._queue.add(Key("", "finished pods"), self._consider_finished_pods)
 
     def tasks(self) -> list[Task]:

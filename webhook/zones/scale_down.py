@@ -7,7 +7,7 @@ from cachetools import TTLCache
 
 from webhook import names
 from webhook.core.controller import Controller, WriteLimiter
-from webhook.core.feed import PodFeed
+from webhook.core.feed import PodEvent, PodFeed
 from webhook.core.view import ClusterView
 from webhook.kube.client.cluster import metadata_only
 from webhook.kube.client.errors import ApiError, Conflict, NotFound
@@ -35,8 +35,8 @@ class ScaleDownController(Controller):
         self._states: TTLCache[str, int] = TTLCache(MOST_REMEMBERED, 1800)  # by pod, to pass over status updates
         self._feed, self._lock = feed, threading.Lock()
         feed.subscribe(self._consider)
-        feed.subscribe_to_departures(self._reconsider)
-        feed.subscribe_to_sweeps(self._reconsider)
+        feed.subscribe(self._reconsider, PodEvent.ENDED)
+        feed.subscribe(self._reconsider, PodEvent.SWEPT)
 
     def tasks(self) -> list[Task]:
         return self._queue.tasks()

@@ -1,6 +1,5 @@
 """Per-zone Services when writes fail, the IP range is full, or a namespace has too many."""
 
-
 import pytest
 
 from tests.objects import make_pod, make_service

@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from webhook.core.controller import Controller
-from webhook.core.feed import PodFeed
+from webhook.core.feed import PodEvent, PodFeed
 from webhook.core.rules.owner_conflicts import OwnerConflict, OwnerKey, Stage, operator_of, owner_key
 from webhook.core.rules.pod import needs_facts
 from webhook.core.rules.replacements import LASTS, Replacements, next_conflict
@@ -37,9 +37,9 @@ class OwnerConflictController(Controller):
         self._queue, self._lock = WorkQueue("owner-conflicts", 2), threading.Lock()
         self._unsaved: dict[OwnerKey, OwnerConflict] = {}
         self._queue.add(_SAVE, self._save)
-        feed.subscribe_to_arrivals(self._pod_appeared)
-        feed.subscribe_to_deletions(self._pod_deleted)
-        feed.subscribe_to_sweeps(self._renew)
+        feed.subscribe(self._pod_appeared, PodEvent.CREATED)
+        feed.subscribe(self._pod_deleted, PodEvent.DELETING)
+        feed.subscribe(self._renew, PodEvent.SWEPT)
 
     def tasks(self) -> list[Task]:
         return self._queue.tasks()
