@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.dockerfiles import GET, MODULE, TOOL, URL, read
-from webhook.files.dockerfile import Dockerfile
+from webhook.files.dockerfile.source import Dockerfile
 from webhook.files.sources.inputs import read_inputs
 
 IMAGE = "ghcr.io/grpc-ecosystem/grpc-health-probe:v0.4.40"

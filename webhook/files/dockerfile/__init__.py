@@ -1,6 +1,8 @@
-"""Dockerfiles that install the probe tool, and the edit that removes it."""
+"""Taking grpc_health_probe out of a Dockerfile, and nothing else.
 
-from webhook.files.dockerfile.contents import Dockerfile
-from webhook.files.dockerfile.source import DockerfileSource
+`instructions.py` and `shell.py` parse the file. `trace.py` then follows the tool through the build, and gives each step
+a role: it installs the tool, only handles it, or does other work. `prune.py` marks the steps that served only the tool,
+and `cuts.py` deletes their text.
 
-__all__ = ["Dockerfile", "DockerfileSource"]
+Only known forms are edited. If `obstacles.py` finds that the image might change in another way, the file stays whole.
+"""

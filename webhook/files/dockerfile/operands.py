@@ -6,7 +6,7 @@ import re
 from webhook.files.dockerfile.disk import IN_THE_TOOLS_IMAGE, WILDCARD, Disk, lineage
 from webhook.files.dockerfile.instructions import Word
 from webhook.files.dockerfile.names import is_remote, is_tool_address, is_tool_file
-from webhook.files.dockerfile.steps import Role, Scope, Step
+from webhook.files.dockerfile.steps import BuildState, Role, Step
 
 # The options that change nothing but the operands.
 FILE_COMMANDS = {
@@ -24,10 +24,10 @@ FILE_COMMANDS = {
 _MOVERS = ("cp", "mv", "ln", "install")
 
 
-def split(step: Step, scope: Scope, words: list[Word]) -> list[Step]:
+def split(step: Step, state: BuildState, words: list[Word]) -> list[Step]:
     step.role, step.parts = Role.SEQUENCE, [Step(step.instruction, word, Role.INERT) for word in words]
     for at, part in enumerate(step.parts):
-        scope.read(part, part.word.text)
+        state.read(part, part.word.text)
         if at and step.instruction.exec_form and (comma := step.instruction.text.find(",", words[at - 1].end)) > 0:
             part.joint = step.instruction.word(comma, comma + 1)
     return step.parts
@@ -55,25 +55,25 @@ def dependence(disk: Disk, path: str, *, takes_any_files: bool) -> str:
     return ""
 
 
-def claim(step: Step, scope: Scope, path: str, *, binary: bool) -> None:
+def claim(step: Step, state: BuildState, path: str, *, binary: bool) -> None:
     """A step of the tool's writes this path."""
-    disk = scope.disk
+    disk = state.disk
     if path.startswith("/dev/") or (not disk.is_own(path) and (path in disk.named or path in disk.folders)):
         step.problem = f"it writes {path}, which other work uses too"
     disk.add_own(path, step.start, binary=binary)
-    disk.may_lack_it |= scope.conditional
+    disk.may_lack_it |= state.conditional
 
 
-def transfer(scope: Scope, operands: list[Step], origin: Disk | None, manner: str | None) -> None:
+def transfer(state: BuildState, operands: list[Step], origin: Disk | None, manner: str | None) -> None:
     """The last operand is the target. `manner` is how missing folders are made, if they are."""
     *sources, target = operands
-    disk, value = scope.disk, scope.expand(target.word.text)
-    goal = scope.path(value)
+    disk, value = state.disk, state.expand(target.word.text)
+    goal = state.path(value)
     is_spelt_as_folder = value.endswith(("/", "/.")) or value == "."
     into = is_spelt_as_folder or disk.is_folder(goal)
     for source in sources:
-        name = scope.expand(source.word.text)
-        path = scope.path(name) if origin is disk else posixpath.normpath("/" + name.lstrip("/"))
+        name = state.expand(source.word.text)
+        path = state.path(name) if origin is disk else posixpath.normpath("/" + name.lstrip("/"))
         if origin and IN_THE_TOOLS_IMAGE in origin.own and path in ("/ko-app", "/ko-app/*"):
             name, path, into = IN_THE_TOOLS_IMAGE, IN_THE_TOOLS_IMAGE, into or path == "/ko-app"
         landing = posixpath.join(goal, posixpath.basename(path)) if into or len(sources) > 1 else goal
@@ -86,10 +86,10 @@ def transfer(scope: Scope, operands: list[Step], origin: Disk | None, manner: st
                 source.problem = "it may bring in more than the tool, or make its target a folder"
             if manner is not None:
                 disk.owe(posixpath.dirname(landing), source.start, manner)
-            claim(source, scope, landing, binary=origin.own.get(path, True) if origin else True)
+            claim(source, state, landing, binary=origin.own.get(path, True) if origin else True)
             continue
         source.role = Role.WORK
-        if manner is not None and not scope.conditional:
+        if manner is not None and not state.conditional:
             disk.add_folder(goal if is_spelt_as_folder and not is_folder else posixpath.dirname(goal), manner)
         source.problem = dependence(disk, goal, takes_any_files=True)
         if origin and not is_remote(name):
@@ -105,14 +105,14 @@ def transfer(scope: Scope, operands: list[Step], origin: Disk | None, manner: st
             disk.add_folder(goal)
             if origin is None:
                 disk.from_context.add(goal)
-        elif not scope.conditional and not is_folder and (not into or origin is disk or "." in name.lstrip("./")):
+        elif not state.conditional and not is_folder and (not into or origin is disk or "." in name.lstrip("./")):
             disk.add_file(landing)  # into a folder, COPY would empty a source that is a folder itself
 
 
-def handle(step: Step, scope: Scope, words: list[Word], program: str) -> None:
+def handle(step: Step, state: BuildState, words: list[Word], program: str) -> None:
     """One of FILE_COMMANDS."""
-    disk, operands, options = scope.disk, [], ""
-    parts = iter(split(step, scope, words)[1:])
+    disk, operands, options = state.disk, [], ""
+    parts = iter(split(step, state, words)[1:])
     for part in parts:
         if not part.word.text.startswith("-"):
             operands.append(part)
@@ -121,8 +121,8 @@ def handle(step: Step, scope: Scope, words: list[Word], program: str) -> None:
         if program == "install" and re.fullmatch("-[Dv]*[mog]", part.word.text):
             next(parts, None)
     if program in _MOVERS and len(operands) > 1:
-        paths = [scope.path(scope.expand(each.word.text)) for each in operands[:-1]]
-        transfer(scope, operands, disk, "install" if "D" in options else None)
+        paths = [state.path(state.expand(each.word.text)) for each in operands[:-1]]
+        transfer(state, operands, disk, "install" if "D" in options else None)
         for operand, path in zip(operands, paths, strict=False):
             if program == "mv":
                 if operand.is_the_tools and not disk.is_own(path) and not disk.is_vendored(path):
@@ -131,21 +131,21 @@ def handle(step: Step, scope: Scope, words: list[Word], program: str) -> None:
                 disk.forget(path)
         return
     for operand in operands[program.startswith("ch") :]:
-        value = scope.expand(operand.word.text)
-        path = scope.path(value)
+        value = state.expand(operand.word.text)
+        path = state.path(value)
         if program == "mkdir" and is_tool_file(path):
             disk.owe(posixpath.dirname(path), operand.start, "mkdir")
-            claim(operand, scope, path, binary=False)
+            claim(operand, state, path, binary=False)
         if (disk.is_own(path) and program not in _MOVERS) or (program.startswith("ch") and disk.is_vendored(path)):
             operand.role = Role.HANDLING
         else:
             operand.role = Role.PREPARATION if program in ("rm", "mkdir") else Role.WORK
             if program != "rm" or "f" not in options or disk.owed:
-                paths = [scope.path(each) for each in value.split()]
+                paths = [state.path(each) for each in value.split()]
                 operand.problem = max((dependence(disk, each, takes_any_files=True) for each in paths), default="")
-            if program == "mkdir" and not scope.conditional:
+            if program == "mkdir" and not state.conditional:
                 disk.add_folder(path)
             elif program == "rm":
                 disk.forget(path)
-        if program == "rm" and not scope.conditional:
+        if program == "rm" and not state.conditional:
             disk.delete(path)

@@ -7,7 +7,7 @@ from getopt import GetoptError, gnu_getopt
 
 from webhook.files.dockerfile.disk import lineage
 from webhook.files.dockerfile.names import is_remote, is_tool_address, is_tool_file, standard_name
-from webhook.files.dockerfile.steps import Scope
+from webhook.files.dockerfile.steps import BuildState
 
 _OPTIONS = {
     "wget": (
@@ -44,15 +44,15 @@ class Effects:
     checksum: bool = False
 
 
-def effects_of(words: list[str], scope: Scope) -> Effects | None:
+def effects_of(words: list[str], state: BuildState) -> Effects | None:
     program, arguments, line = standard_name(words[0]), words[1:], " ".join(words)
     operands = [each for each in arguments if not each.startswith("-")]
     if arguments in (["--version"], ["-version"]):
-        return Effects(checks=[_look_up(words[0], scope)])
-    if (look := _LOOK.fullmatch(line)) and not scope.disk.may_lack_it:
-        return Effects(checks=[_look_up(look[1], scope) if program in ("which", "command") else look[1]])
+        return Effects(checks=[_look_up(words[0], state)])
+    if (look := _LOOK.fullmatch(line)) and not state.disk.may_lack_it:
+        return Effects(checks=[_look_up(look[1], state) if program in ("which", "command") else look[1]])
     if program == "xargs" and (call := next((at for at, each in enumerate(words) if each in ("wget", "curl")), 0)):
-        found = effects_of([each for each in words[call:] if each != "{}"], scope)
+        found = effects_of([each for each in words[call:] if each != "{}"], state)
         return found if found and found.writes else None
     if re.fullmatch(r"(?:sha\d+|md5)sum", program):
         return Effects(checks=operands, checksum=True)
@@ -61,10 +61,10 @@ def effects_of(words: list[str], scope: Scope) -> Effects | None:
     if _QUERY.fullmatch(line):
         return Effects()
     if program in _FILTERS and not _WRITING_FILTER.match(line):
-        return _filter(program, operands, scope)
+        return _filter(program, operands, state)
     if program == "go":
-        found = _go(arguments, scope)
-        return found and replace(found, leftovers=_go_leftovers(scope))
+        found = _go(arguments, state)
+        return found and replace(found, leftovers=_go_leftovers(state))
     if program not in _OPTIONS:
         return None
     try:
@@ -73,18 +73,18 @@ def effects_of(words: list[str], scope: Scope) -> Effects | None:
         return None
     if len(dict(options)) < len(options) and {"-o", "-O"} & {name for name, _ in options} and len(operands) > 1:
         return None
-    found = _git(operands, scope) if program == "git" else _download(program, dict(options), operands)
+    found = _git(operands, state) if program == "git" else _download(program, dict(options), operands)
     if found and program == "wget" and "--no-hsts" not in arguments:
-        found.leftovers = ["*/.wget-hsts", *_at_home(scope, ".wget-hsts")]
+        found.leftovers = ["*/.wget-hsts", *_at_home(state, ".wget-hsts")]
     return found
 
 
-def _at_home(scope: Scope, *names: str) -> list[str]:
-    homes = scope.expand("$HOME"), "/root", f"/home/{scope.user.partition(':')[0]}"
+def _at_home(state: BuildState, *names: str) -> list[str]:
+    homes = state.expand("$HOME"), "/root", f"/home/{state.user.partition(':')[0]}"
     return [posixpath.join(home, name) for home in homes for name in names]
 
 
-def _go_leftovers(scope: Scope) -> list[str]:
+def _go_leftovers(state: BuildState) -> list[str]:
     """The base image may have set the home, GOPATH and working directory, and a script may ask Go for its folders."""
     anywhere = [
         "*/.cache",
@@ -96,22 +96,22 @@ def _go_leftovers(scope: Scope) -> list[str]:
         "*GOMODCACHE*",
         "*GOPATH*",
     ]
-    chosen = [scope.path(scope.expand(f"${name}")) for name in _GO_CACHES if name in scope.variables]
-    made = [each for path in chosen for each in lineage(path) if each == path or each not in scope.disk.folders]
-    return [*anywhere, *made, scope.expand("$GOPATH/pkg"), *_at_home(scope, ".cache", ".config", "go")]
+    chosen = [state.path(state.expand(f"${name}")) for name in _GO_CACHES if name in state.variables]
+    made = [each for path in chosen for each in lineage(path) if each == path or each not in state.disk.folders]
+    return [*anywhere, *made, state.expand("$GOPATH/pkg"), *_at_home(state, ".cache", ".config", "go")]
 
 
-def _look_up(program: str, scope: Scope) -> str:
-    on_the_path = (path for path in scope.disk.own if path.endswith(f"/{program}"))
+def _look_up(program: str, state: BuildState) -> str:
+    on_the_path = (path for path in state.disk.own if path.endswith(f"/{program}"))
     return program if "/" in program else next(on_the_path, f"/bin/{program}")
 
 
-def _filter(program: str, operands: list[str], scope: Scope) -> Effects:
+def _filter(program: str, operands: list[str], state: BuildState) -> Effects:
     if program in ("echo", "printf"):
         line = _CHECKSUM_LINE.fullmatch(" ".join(word for word in operands if "%s" not in word).removesuffix("\\n"))
         return Effects(checks=[line[1]], checksum=True) if line else Effects()
     files = operands if program == "cat" else operands[1:] if program in ("grep", "awk", "sed") else []
-    return Effects(checks=files, checksum=bool(files) and not any(scope.disk.own.get(scope.path(f), 1) for f in files))
+    return Effects(checks=files, checksum=bool(files) and not any(state.disk.own.get(state.path(f), 1) for f in files))
 
 
 def _download(program: str, options: dict[str, str], addresses: list[str]) -> Effects | None:
@@ -132,15 +132,15 @@ def _download(program: str, options: dict[str, str], addresses: list[str]) -> Ef
     return Effects(addresses, [], writes, folders, source=is_checksum)
 
 
-def _git(operands: list[str], scope: Scope) -> Effects | None:
+def _git(operands: list[str], state: BuildState) -> Effects | None:
     if operands[:1] == ["clone"] and len(operands) in (2, 3):
         folder = operands[2] if operands[2:] else posixpath.basename(operands[1]).removesuffix(".git")
         return Effects([operands[1]], [], [folder], [posixpath.dirname(folder)], source=True)
-    return Effects(checks=["."]) if scope.detour and operands[:1] in (["checkout"], ["fetch"]) else None
+    return Effects(checks=["."]) if state.detour and operands[:1] in (["checkout"], ["fetch"]) else None
 
 
-def _go(arguments: list[str], scope: Scope) -> Effects | None:
-    if scope.detour and arguments == ["mod", "download"]:
+def _go(arguments: list[str], state: BuildState) -> Effects | None:
+    if state.detour and arguments == ["mod", "download"]:
         return Effects(checks=["."])
     packages, output, rest = [], "", iter(arguments[1:])
     for word in rest:
@@ -154,14 +154,14 @@ def _go(arguments: list[str], scope: Scope) -> Effects | None:
     modules = list(filter(is_remote, packages))
     # Without a version, another module's go.mod decides or changes, which matters only for other packages.
     only_the_tool = bool(packages) and all(map(is_tool_address, packages))
-    is_pinned = scope.detour or (modules == packages and "@" in "".join(modules))
+    is_pinned = state.detour or (modules == packages and "@" in "".join(modules))
     if (arguments[:1] == ["install"] and is_pinned) or (arguments[:1] in (["install"], ["get"]) and only_the_tool):
-        output = scope.expand("$GOBIN/" if "GOBIN" in scope.variables else "$GOPATH/bin/")
-    elif arguments[:1] != ["build"] or not (output or scope.detour):
+        output = state.expand("$GOBIN/" if "GOBIN" in state.variables else "$GOPATH/bin/")
+    elif arguments[:1] != ["build"] or not (output or state.detour):
         return None
-    if not output or output.endswith("/") or scope.disk.is_folder(scope.path(output)):
-        is_ours = scope.detour or any(map(is_tool_address, modules))
+    if not output or output.endswith("/") or state.disk.is_folder(state.path(output)):
+        is_ours = state.detour or any(map(is_tool_address, modules))
         output = posixpath.join(output, "grpc-health-probe" if is_ours else posixpath.basename("".join(packages[-1:])))
     folders = [posixpath.dirname(output)]
     is_own_build = len(packages) < 2 and is_tool_file(output)
-    return Effects(modules or (packages or ["."]) * is_own_build, ["."] if scope.detour else [], [output], folders)
+    return Effects(modules or (packages or ["."]) * is_own_build, ["."] if state.detour else [], [output], folders)

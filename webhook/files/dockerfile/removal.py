@@ -2,12 +2,11 @@
 
 import re
 
-from webhook.files.dockerfile.contents import Dockerfile
 from webhook.files.dockerfile.cuts import Lines, cut
-from webhook.files.dockerfile.doubts import doubts
-from webhook.files.dockerfile.indirect import indirect_uses
 from webhook.files.dockerfile.instructions import Obstacle
+from webhook.files.dockerfile.obstacles import indirect_uses, obstacles
 from webhook.files.dockerfile.prune import prune
+from webhook.files.dockerfile.source import Dockerfile
 from webhook.files.dockerfile.steps import Build, Role, Step
 from webhook.files.dockerfile.trace import FROM_FLAG, trace
 from webhook.files.sources.files import InputFile
@@ -62,7 +61,7 @@ def _dependent_lines(build: Build, lines: Lines) -> list[int]:
     """Those with other work that may break once the install is gone."""
     others = {step.start for step in build.walk() if step.instruction.keyword != "FROM"}
     others -= {step.start for step in build.walk() if step.is_the_tools}
-    return sorted({lines.index(offset) + 1 for offset, _ in doubts(build) if offset in others})
+    return sorted({lines.index(offset) + 1 for offset, _ in obstacles(build) if offset in others})
 
 
 def _guess(dockerfile: Dockerfile, mentions: dict[int, str]) -> None:
@@ -103,8 +102,8 @@ def _trace(text: str) -> Build:
 
 def _remove(text: str, build: Build) -> str:
     prune(build)
-    if doubt := min(doubts(build), default=None):
-        raise Obstacle(*doubt)
+    if obstacle := min(obstacles(build), default=None):
+        raise Obstacle(*obstacle)
     result = cut(text, build)
     first = next(step for step in build.walk() if step.role is Role.INSTALL)
     unproved = Obstacle(first.start, "the edit would change more or less than the install")

@@ -18,7 +18,7 @@ from webhook.files.dockerfile.names import (
 from webhook.files.dockerfile.operands import FILE_COMMANDS, claim, dependence, handle, needs_folder, split
 from webhook.files.dockerfile.programs import Effects, effects_of
 from webhook.files.dockerfile.shell import Command, Statement, read_script
-from webhook.files.dockerfile.steps import Role, Scope, Step
+from webhook.files.dockerfile.steps import BuildState, Role, Step
 from webhook.probes.rules.command import MENTION
 
 SHELLS = {"sh", "bash", "ash", "dash"}
@@ -30,79 +30,79 @@ _PREPARATION = re.compile(r"(?:apk|apt|apt-get|yum|dnf|microdnf|zypper|tdnf|inst
 _FILLS_A_FOLDER = re.compile(r"(?:wget|curl|go|unzip|pip3?|npm|adduser|useradd|export)\b|tar (?:.* -|-?)[a-z]*x")
 
 
-def trace_script(scope: Scope, step: Step, statements: list[Statement]) -> None:
-    step.role, step.parts = Role.SEQUENCE, [_trace(scope, step, each) for each in statements]
+def trace_script(state: BuildState, step: Step, statements: list[Statement]) -> None:
+    step.role, step.parts = Role.SEQUENCE, [_trace(state, step, each) for each in statements]
 
 
-def trace_other(scope: Scope, step: Step, text: str, *, takes_any_files: bool = False) -> None:
+def trace_other(state: BuildState, step: Step, text: str, *, takes_any_files: bool = False) -> None:
     """A step that stays, and of which only the words are known."""
-    scope.read(step, text)
-    words = words_of(scope, text)
+    state.read(step, text)
+    words = words_of(state, text)
     if any(is_tool_address(word) or UPSTREAM.search(word) for word in words):
         step.role, step.problem = Role.INSTALL, "it installs the tool in a way whose effects are not known"
     for word in words:
-        step.problem = step.problem or dependence(scope.disk, path_of(scope, word), takes_any_files=takes_any_files)
+        step.problem = step.problem or dependence(state.disk, path_of(state, word), takes_any_files=takes_any_files)
 
 
-def words_of(scope: Scope, text: str) -> list[str]:
-    return re.findall(r"[^\s;|&<>()=,`]+", scope.expand(re.sub(r"(?m)^\s*#.*", "", text)))
+def words_of(state: BuildState, text: str) -> list[str]:
+    return re.findall(r"[^\s;|&<>()=,`]+", state.expand(re.sub(r"(?m)^\s*#.*", "", text)))
 
 
-def path_of(scope: Scope, word: str) -> str:
+def path_of(state: BuildState, word: str) -> str:
     """The file that a word may stand for, as a program or as an argument."""
-    on_the_path = [path for folder in _PATH if (path := f"{folder}/{word}") in scope.disk.own]
-    return "/" if word == "go" else min(on_the_path, default=scope.path(re.sub(r"^-\w(?=/)", "", word)))
+    on_the_path = [path for folder in _PATH if (path := f"{folder}/{word}") in state.disk.own]
+    return "/" if word == "go" else min(on_the_path, default=state.path(re.sub(r"^-\w(?=/)", "", word)))
 
 
-def _trace(scope: Scope, parent: Step, statement: Statement) -> Step:
+def _trace(state: BuildState, parent: Step, statement: Statement) -> Step:
     step = Step(parent.instruction, statement.word, joint=statement.joint)
     if statement.parts:
-        _trace_group(scope.fork() if statement.subshell else scope, step, statement)
+        _trace_group(state.fork() if statement.subshell else state, step, statement)
         return step
     commands = statement.commands
-    if commands and all(_is_query(scope, each) for each in statement.substitutions):
-        _run(scope, step, commands)
+    if commands and all(_is_query(state, each) for each in statement.substitutions):
+        _run(state, step, commands)
     if step.role in (Role.WORK, Role.PREPARATION):
         fills = commands and all(_FILLS_A_FOLDER.match(" ".join(word.text for word in each.words)) for each in commands)
-        trace_other(scope, step, step.word.text, takes_any_files=bool(fills) and "*" not in step.word.text)
+        trace_other(state, step, step.word.text, takes_any_files=bool(fills) and "*" not in step.word.text)
         if re.search(r"\b(?:rm|rmdir|mv|find)\b", step.word.text):
-            scope.disk.files.clear()
+            state.disk.files.clear()
     elif not step.parts:
-        scope.read(step, step.word.text)
+        state.read(step, step.word.text)
     for each in step.walk():
         if each.role in (Role.WORK, Role.PREPARATION) and not each.problem:
-            if folder := next((each for each in scope.disk.owed if each not in GO_FOLDERS), None):
+            if folder := next((each for each in state.disk.owed if each not in GO_FOLDERS), None):
                 each.problem = needs_folder(folder)
-            elif scope.detour:
+            elif state.detour:
                 each.problem = "it works among the tool's sources"
         elif not each.is_the_tools and not step.parts and (statement.substitutions or "*" in each.word.text):
-            trace_other(scope, each, re.sub(r"\S*://\S*|\S*grpc-ecosystem\S*", "", each.word.text))
+            trace_other(state, each, re.sub(r"\S*://\S*|\S*grpc-ecosystem\S*", "", each.word.text))
     return step
 
 
-def _trace_group(scope: Scope, step: Step, statement: Statement) -> None:
-    conditional = scope.conditional
-    scope.conditional |= not statement.chain or any(each.joint and each.joint.text == "||" for each in statement.parts)
+def _trace_group(state: BuildState, step: Step, statement: Statement) -> None:
+    conditional = state.conditional
+    state.conditional |= not statement.chain or any(each.joint and each.joint.text == "||" for each in statement.parts)
     step.role = Role.SEQUENCE if statement.chain else Role.BLOCK
     for heading in statement.headings:
-        trace_other(scope, step, heading.text)
-    step.parts = [_trace(scope, step, each) for each in statement.parts]
-    if not all(_is_query(scope, each) for each in statement.substitutions):
+        trace_other(state, step, heading.text)
+    step.parts = [_trace(state, step, each) for each in statement.parts]
+    if not all(_is_query(state, each) for each in statement.substitutions):
         step.parts.append(Step(step.instruction, statement.headings[0]))
-    scope.conditional = conditional
+    state.conditional = conditional
 
 
-def _effects(scope: Scope, commands: list[Command]) -> Effects | None:
+def _effects(state: BuildState, commands: list[Command]) -> Effects | None:
     total = Effects()
     for command in commands:
-        own = scope.fork()
+        own = state.fork()
         for name, _, value in (each.text.partition("=") for each in command.assignments):
-            own.variables[name] = scope.expand(value), Step(Instruction(), command.assignments[0])
-        found = effects_of([scope.expand(word.text) for word in command.words], own) if command.words else None
+            own.variables[name] = state.expand(value), Step(Instruction(), command.assignments[0])
+        found = effects_of([state.expand(word.text) for word in command.words], own) if command.words else None
         if not found or any(operator not in (">", "<") for operator, _ in command.redirects):
             return None
         for operator, word in command.redirects:
-            (found.writes if operator == ">" else found.checks).append(scope.expand(word.text))
+            (found.writes if operator == ">" else found.checks).append(state.expand(word.text))
         total.addresses += found.addresses
         total.checks += found.checks
         total.writes += found.writes
@@ -113,37 +113,37 @@ def _effects(scope: Scope, commands: list[Command]) -> Effects | None:
     return total
 
 
-def _is_query(scope: Scope, statement: Statement) -> bool:
+def _is_query(state: BuildState, statement: Statement) -> bool:
     """Whether a command substitution only prints."""
-    effects = _effects(scope, statement.commands) if statement.commands else None
+    effects = _effects(state, statement.commands) if statement.commands else None
     if effects and any(map(is_tool_address, effects.addresses)):
-        scope.disk.leftovers.update(effects.leftovers)
+        state.disk.leftovers.update(effects.leftovers)
     return bool(effects and not effects.writes)
 
 
-def _run(scope: Scope, step: Step, commands: list[Command]) -> None:
+def _run(state: BuildState, step: Step, commands: list[Command]) -> None:
     for command in commands:
         while len(command.words) > 1 and command.words[0].text == "sudo":
             del command.words[0]
     first = commands[0]
-    program, *arguments = [scope.expand(word.text) for word in first.words] or ["export"]
+    program, *arguments = [state.expand(word.text) for word in first.words] or ["export"]
     program = standard_name(program)
     line, alone = " ".join([program, *arguments]), len(commands) == 1 and not first.redirects
     options = [each for each in arguments if each.startswith("-")]
     if alone and line == "export":
-        _assign(scope, step, first)
-    elif ((effects := _effects(scope, commands)) and _apply(scope, step, effects)) or not alone:
+        _assign(state, step, first)
+    elif ((effects := _effects(state, commands)) and _apply(state, step, effects)) or not alone:
         return
     elif program == "set" or (program == "cd" and len(arguments) == 1):
         step.role = Role.DEFINITION
         if program == "cd":
-            step.problem = dependence(scope.disk, scope.path(arguments[0]), takes_any_files=True)
-            scope.enter(step, arguments[0])
+            step.problem = dependence(state.disk, state.path(arguments[0]), takes_any_files=True)
+            state.enter(step, arguments[0])
             step.problem = "" if step.is_the_tools else step.problem
     elif program in FILE_COMMANDS and all(re.fullmatch(FILE_COMMANDS[program], each) for each in options):
-        handle(step, scope, first.words, program)
+        handle(step, state, first.words, program)
     elif line.startswith("apk add") and "--no-cache" in options and all(map(_APK_OPTION.fullmatch, options)):
-        for part, name in zip(split(step, scope, first.words)[1:], arguments, strict=True):
+        for part, name in zip(split(step, state, first.words)[1:], arguments, strict=True):
             if name not in ("add", *options) and not is_remote(name):
                 part.role = Role.INSTALL if is_tool_file(re.split("[=~]", name)[0]) else Role.PREPARATION
     elif _PREPARATION.match(line):
@@ -151,58 +151,58 @@ def _run(scope: Scope, step: Step, commands: list[Command]) -> None:
         if any(is_tool_file(each.partition("=")[0]) for each in arguments):
             step.role, step.problem = Role.INSTALL, "the package may bring in more than the tool"
     elif program in SHELLS and len(arguments) == 2 and re.fullmatch(r"-\w*c", arguments[0]):
-        _run_quoted(scope, step, first.words[2])
+        _run_quoted(state, step, first.words[2])
     elif program in ("echo", "printf", "true", ":"):
-        step.role = Role.HANDLING if TOPIC.search(step.word.text) and not scope.conditional else Role.INERT
+        step.role = Role.HANDLING if TOPIC.search(step.word.text) and not state.conditional else Role.INERT
     elif _CONTROL.fullmatch(line):
         step.role = Role.CONTROL
-        trace_other(scope, step, " ".join(arguments))
+        trace_other(state, step, " ".join(arguments))
 
 
-def _apply(scope: Scope, step: Step, effects: Effects) -> bool:
+def _apply(state: BuildState, step: Step, effects: Effects) -> bool:
     """Whether the command is the tool's."""
-    disk, writes = scope.disk, [scope.path(each) for each in effects.writes]
-    checks_it = bool(effects.checks) and all(disk.is_own(scope.path(each)) for each in effects.checks)
+    disk, writes = state.disk, [state.path(each) for each in effects.writes]
+    checks_it = bool(effects.checks) and all(disk.is_own(state.path(each)) for each in effects.checks)
     from_it = bool(effects.addresses) and all(map(is_tool_address, effects.addresses))
     to_it = len(effects.addresses) == len(writes) == 1 and is_tool_file(writes[0])
-    if from_it or to_it or (checks_it and scope.detour and writes):
+    if from_it or to_it or (checks_it and state.detour and writes):
         step.role = Role.INSTALL
     elif checks_it and not effects.addresses and (effects.checksum or not writes):
         step.role = Role.HANDLING
     else:
-        for path in writes if not scope.conditional else ():
+        for path in writes if not state.conditional else ():
             disk.add_file(path)
         for folder in GO_FOLDERS.intersection(effects.folders):
             disk.add_folder(folder, "")
         return False
     disk.leftovers.update(effects.leftovers)
     for folder in effects.folders:
-        disk.owe(scope.path(folder), step.start, "" if folder in GO_FOLDERS else "RUN")
+        disk.owe(state.path(folder), step.start, "" if folder in GO_FOLDERS else "RUN")
     for path in writes:
-        claim(step, scope, path, binary=step.role is Role.INSTALL and not effects.source)
+        claim(step, state, path, binary=step.role is Role.INSTALL and not effects.source)
     return True
 
 
-def _assign(scope: Scope, step: Step, command: Command) -> None:
+def _assign(state: BuildState, step: Step, command: Command) -> None:
     step.role, step.private = Role.DEFINITION, bool(command.assignments)
-    scope.read(step, step.word.text)
+    state.read(step, step.word.text)
     for name, _, text in (each.text.partition("=") for each in command.assignments):
-        value, earlier = scope.expand(text), scope.expand(f"${name}")
+        value, earlier = state.expand(text), state.expand(f"${name}")
         differs = (
-            scope.conditional and name in scope.variables and MENTION.search(value) and not MENTION.search(earlier)
+            state.conditional and name in state.variables and MENTION.search(value) and not MENTION.search(earlier)
         )
-        scope.define(step, name, None if differs else value)
+        state.define(step, name, None if differs else value)
         step.private &= bool(OWN_VARIABLE.search(name) or MENTION.search(value))
 
 
-def _run_quoted(scope: Scope, step: Step, quoted: Word) -> None:
+def _run_quoted(state: BuildState, step: Step, quoted: Word) -> None:
     """A script within quotes goes whole or not at all."""
     try:
         script = " ".join(shlex.split(quoted.text))
     except ValueError:
         return
     inner = Step(replace(step.instruction, text=script, offsets=[step.start] * len(script), exec_form=False), quoted)
-    trace_script(scope.fork(), inner, read_script(Word(0, len(script), script)))
+    trace_script(state.fork(), inner, read_script(Word(0, len(script), script)))
     roles = {each.role for each in inner.walk()}
     step.problem = max(each.problem for each in inner.walk())
     if roles & {Role.INSTALL, Role.HANDLING}:

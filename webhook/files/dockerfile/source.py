@@ -1,12 +1,22 @@
-"""Which files are Dockerfiles."""
+"""Which files are Dockerfiles, and what the commands learn about one."""
 
 import re
+from dataclasses import dataclass, field
 
-from webhook.files.dockerfile.contents import Dockerfile
 from webhook.files.sources.files import InputFile
-from webhook.files.sources.interface import Fix, Source
+from webhook.files.sources.interface import Contents, FileEdit, Fix, Source
 from webhook.files.sources.resource import Change
 from webhook.probes.rules.command import MENTION
+
+
+@dataclass(eq=False)
+class Dockerfile(Contents):
+    installs: list[int] = field(default_factory=list)  # the lines that bring the tool in
+    edit: FileEdit | None = None  # the complete removal, with any uses left in place
+    obstacle: tuple[int, str] | None = None  # the line, and why there is no edit
+    copies_tool_from: list[str] = field(default_factory=list)  # external images, other than the tool's own
+    dropped_stages: list[str] = field(default_factory=list)  # by the edit
+
 
 _NAME = re.compile(r"(?:docker|container)file(?:[.-].*)?|.*\.(?:docker|container)file", re.IGNORECASE)
 _ABOUT_A_DOCKERFILE = (".md", ".dockerignore", ".yaml", ".yml", ".json", ".go", ".py", ".sh")

@@ -60,7 +60,9 @@ class Step:
 
 
 @dataclass
-class Scope:
+class BuildState:
+    """The files, variables and working directory at one point of a build."""
+
     disk: Disk
     variables: ChainMap[str, tuple[str | None, Step]] = field(default_factory=ChainMap)
     cwd: str = "/"
@@ -69,7 +71,7 @@ class Scope:
     user: str = "root"
     conditional: bool = False  # this code may not run
 
-    def fork(self) -> "Scope":
+    def fork(self) -> "BuildState":
         """For a shell, whose variables end with it and whose files do not."""
         return replace(self, variables=self.variables.new_child())
 
@@ -115,7 +117,7 @@ class Scope:
 class Stage:
     name: str
     steps: list[Step]  # FROM comes first
-    scope: Scope
+    state: BuildState
     parent: "Stage | None" = None
     referrers: list[Step] = field(default_factory=list)
     commands: dict[str, Step] = field(default_factory=dict)  # its HEALTHCHECK, CMD and ENTRYPOINT, also if inherited

@@ -11,7 +11,7 @@ from webhook.files.dockerfile.names import OWN_VARIABLE, is_remote, is_tool_file
 from webhook.files.dockerfile.operands import dependence, split, transfer
 from webhook.files.dockerfile.script import SHELLS, trace_other, trace_script
 from webhook.files.dockerfile.shell import Command, Statement, read_script
-from webhook.files.dockerfile.steps import VARIABLE, Build, Role, Scope, Stage, Step
+from webhook.files.dockerfile.steps import VARIABLE, Build, BuildState, Role, Stage, Step
 from webhook.probes.rules.command import MENTION
 
 FROM_FLAG = re.compile(r"""(?:--|[=,]["']?)from=["']?([^\s,"']+)""", re.IGNORECASE)
@@ -32,12 +32,12 @@ def trace(text: str) -> Build:
 class _Tracer:
     def __init__(self) -> None:
         self.build = Build()
-        self.globals = self.scope = Scope(Disk.of_image("scratch"))
+        self.globals = self.state = BuildState(Disk.of_image("scratch"))
         self.stages: dict[str, Stage] = {}
         self.references: dict[str, list[Step]] = {}  # by the pattern of the names that they may stand for
 
     def add(self, step: Step) -> None:
-        instruction, scope = step.instruction, self.scope
+        instruction, state = step.instruction, self.state
         keyword = instruction.keyword
         self.build.instructions.append(step)
         if keyword == "FROM":
@@ -47,7 +47,7 @@ class _Tracer:
             self.build.stages[-1].steps.append(step)
         elif keyword != "ARG":
             raise Obstacle(step.start, "this line comes before FROM")
-        scope.read(step, " ".join(flag.text for flag in instruction.flags))
+        state.read(step, " ".join(flag.text for flag in instruction.flags))
         origins = self._origins(step)
         if keyword in ("ARG", "ENV"):
             self._define(step)
@@ -55,10 +55,10 @@ class _Tracer:
             self._copy(step, origins)
             return
         elif keyword == "RUN":
-            self.build.shells[step] = scope.shell
-            if scope.shell == "sh" and not instruction.exec_form:
-                scope.disk.confirm("/bin")  # it holds the shell
-            trace_script(scope.fork(), step, _statements(instruction, scope.shell))
+            self.build.shells[step] = state.shell
+            if state.shell == "sh" and not instruction.exec_form:
+                state.disk.confirm("/bin")  # it holds the shell
+            trace_script(state.fork(), step, _statements(instruction, state.shell))
         else:
             self._set(step)
         if any(origin.own for origin in origins):
@@ -69,15 +69,15 @@ class _Tracer:
         self.globals.read(step, step.word.text)
         parents = self._stages_called(step, image, self.globals.expand(image))
         image = self.globals.expand(image)
-        stage = Stage(alias[-1].lower() if alias else "", [step], Scope(_disk_of(image, step)))
+        stage = Stage(alias[-1].lower() if alias else "", [step], BuildState(_disk_of(image, step)))
         if parents:
-            stage.parent = max(parents, key=lambda each: len(each.scope.disk.own))
-            scope, stage.commands = stage.parent.scope, stage.parent.commands.copy()
-            stage.scope = replace(scope, disk=scope.disk.copy(), variables=scope.variables.copy())
+            stage.parent = max(parents, key=lambda each: len(each.state.disk.own))
+            state, stage.commands = stage.parent.state, stage.parent.commands.copy()
+            stage.state = replace(state, disk=state.disk.copy(), variables=state.variables.copy())
         step.role = Role.INSTALL if not parents and is_tool_file(image) else Role.INERT
         self.build.stages.append(stage)
         self.stages[stage.name] = stage
-        self.scope = stage.scope
+        self.state = stage.state
 
     def _stages_called(self, step: Step, written: str, name: str) -> list[Stage]:
         """Several, if the name holds a variable such as TARGETARCH. With none, it is an image."""
@@ -99,40 +99,40 @@ class _Tracer:
         for flag in instruction.arguments if is_deferred else instruction.flags:
             for found in FROM_FLAG.finditer(flag.text):
                 self.globals.read(step, found[1])
-                name = self.globals.expand(self.scope.expand(found[1]))
+                name = self.globals.expand(self.state.expand(found[1]))
                 if re.fullmatch(r"\d{1,4}", name) and int(name) < len(stages):
                     word = instruction.word(flag.start + found.start(1), flag.start + found.end(1))
                     self.build.indexes += [] if is_deferred else [(step, word, int(name))]
                     stages[int(name)].referrers.append(step)
-                    disks.append(stages[int(name)].scope.disk)
+                    disks.append(stages[int(name)].state.disk)
                 else:
                     called = self._stages_called(step, found[1], name)
-                    disks += [each.scope.disk for each in called] or [_disk_of(name, step)]
+                    disks += [each.state.disk for each in called] or [_disk_of(name, step)]
         return disks
 
     def _define(self, step: Step) -> None:
-        scope, instruction = self.scope, step.instruction
+        state, instruction = self.state, step.instruction
         words, is_env = instruction.arguments, instruction.keyword == "ENV"
         spaced = is_env and "=" not in words[0].text
-        for pair in split(step, scope, [instruction.word(words[0].start, words[-1].end)] if spaced else words):
+        for pair in split(step, state, [instruction.word(words[0].start, words[-1].end)] if spaced else words):
             name, *given = re.split(r"\s+" if spaced else "=", pair.word.text, maxsplit=1)
-            value = scope.expand(given[0]) if given else None
+            value = state.expand(given[0]) if given else None
             if not given and name in self.globals.variables:
                 self.globals.read(pair, f"${name}")
                 value = self.globals.variables[name][0]
-            scope.define(pair, name, value)
+            state.define(pair, name, value)
             names_it = bool(value and is_tool_file(value) and " " not in value)
             pair.role = Role.DEFINITION
-            pair.private = bool(OWN_VARIABLE.search(name) or names_it or scope is self.globals)
+            pair.private = bool(OWN_VARIABLE.search(name) or names_it or state is self.globals)
             if is_env and names_it and not is_remote(value or "") and not MENTION.search(name):
                 pair.private, pair.problem = False, f"a script may run the tool as ${name}, which cannot be seen"
 
     def _copy(self, step: Step, origins: list[Disk]) -> None:
         flags = [flag.text for flag in step.instruction.flags]
         origin = max(origins, key=lambda each: len(each.own), default=None)
-        *sources, _ = operands = split(step, self.scope, step.instruction.arguments)
+        *sources, _ = operands = split(step, self.state, step.instruction.arguments)
         manner = " ".join(sorted(each for each in flags if re.match("--chown|--chmod=(?!0?755)", each)))
-        transfer(self.scope, operands, origin, manner)
+        transfer(self.state, operands, origin, manner)
         if origin and origin.image and not origin.own and any(each.role is Role.INSTALL for each in sources):
             self.build.tool_origins.append(origin.image)
         for source in sources:
@@ -140,25 +140,25 @@ class _Tracer:
                 source.problem = "the effects of its options are not known"
 
     def _set(self, step: Step) -> None:
-        scope, instruction = self.scope, step.instruction
+        state, instruction = self.state, step.instruction
         keyword, text = instruction.keyword, instruction.text[instruction.arguments[0].start :]
-        scope.read(step, text)
-        value = scope.expand(text)
+        state.read(step, text)
+        value = state.expand(text)
         if keyword in ("HEALTHCHECK", "CMD", "ENTRYPOINT"):
             self.build.stages[-1].commands[keyword] = step
         if keyword == "WORKDIR":
             step.role = Role.PREPARATION
-            scope.enter(step, value)
+            state.enter(step, value)
             if not step.is_the_tools:
-                scope.disk.add_folder(scope.cwd, "" if scope.user in ("root", "0") else "WORKDIR")
-                step.problem = step.problem or dependence(scope.disk, scope.cwd, takes_any_files=True)
+                state.disk.add_folder(state.cwd, "" if state.user in ("root", "0") else "WORKDIR")
+                step.problem = step.problem or dependence(state.disk, state.cwd, takes_any_files=True)
         elif keyword in ("USER", "SHELL", "LABEL", "MAINTAINER"):
             step.role = Role.INERT
-            scope.user = value if keyword == "USER" else scope.user
-            scope.shell = re.sub(r"[\[\],]", " ", value) if keyword == "SHELL" else scope.shell
+            state.user = value if keyword == "USER" else state.user
+            state.shell = re.sub(r"[\[\],]", " ", value) if keyword == "SHELL" else state.shell
         elif keyword in ("ONBUILD", "COPY", "ADD") or not MENTION.search(text):  # or it is reported as a use
             words = " ".join(each.text for each in instruction.arguments) if instruction.exec_form else text
-            trace_other(scope, step, words, takes_any_files=True)
+            trace_other(state, step, words, takes_any_files=True)
 
 
 def _disk_of(image: str, step: Step) -> Disk:

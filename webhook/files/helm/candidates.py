@@ -12,9 +12,8 @@ from webhook.documents.text import FileError
 from webhook.files.helm.chart import Chart, ChartFile
 from webhook.files.helm.handler import HandlerWriter
 from webhook.files.helm.scenarios import readers, value_holding
-from webhook.files.helm.sites import Site
+from webhook.files.helm.sites import VARIABLE, Site, has_value, spelt_out
 from webhook.files.helm.template import actions, blocks_around, conditions_at
-from webhook.files.helm.variables import VARIABLE, has_value, spelt_out
 from webhook.files.sources.resource import Change
 from webhook.kube.objects import dig
 

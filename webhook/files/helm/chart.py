@@ -26,8 +26,8 @@ _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Scope:
-    """A chart or one of its subcharts."""
+class Subchart:
+    """One chart of the tree. The top chart counts as one too."""
 
     folder: PurePosixPath  # in the copy
     key: tuple[str, ...] = ()  # under which the top chart holds its values
@@ -44,7 +44,7 @@ class Scope:
 @dataclass(frozen=True, eq=False)
 class ChartFile:
     file: InputFile
-    scope: Scope
+    scope: Subchart
     name: str  # within its own chart
 
     @property
@@ -75,7 +75,7 @@ class Chart:
         self.broken: FileError | None = None  # matters only if the chart is rendered
         self.schemas: list[ChartFile] = []  # not copied, since they may refer to URLs, which Helm would fetch
         self._aliased: dict[tuple[str, ...], str] = {}  # the names of dependencies, by their key
-        top = Scope(PurePosixPath("chart"))
+        top = Subchart(PurePosixPath("chart"))
         metadata = self._add(folder, top, ())
         self.is_library = metadata.get("type") == "library"
         self.least_kubernetes = _least_version(str(metadata.get("kubeVersion")))
@@ -84,7 +84,7 @@ class Chart:
         ]
         known = {os.path.realpath(each.file.name): each for each in self.files}
         self.given_values = [
-            known.get(os.path.realpath(file.name)) or ChartFile(file, Scope(PurePosixPath()), f"values-{index}.yaml")
+            known.get(os.path.realpath(file.name)) or ChartFile(file, Subchart(PurePosixPath()), f"values-{index}.yaml")
             for index, file in enumerate(given_values)
         ]
         self.files += [each for each in self.given_values if each not in self.files]
@@ -112,7 +112,7 @@ class Chart:
             _holds(each, pattern) for each in self.files if each.scope.folder.parts and belongs_to_helm(each.name)
         )
 
-    def _add(self, folder: Path, scope: Scope, above: tuple[Path, ...], *, packed: bool = False) -> dict[str, Any]:
+    def _add(self, folder: Path, scope: Subchart, above: tuple[Path, ...], *, packed: bool = False) -> dict[str, Any]:
         """`packed` is for a dependency that Helm would pack, which leaves its ignored files out."""
         ignored = _ignore_rules(folder) if packed else []
         for path in _walk(folder):
@@ -152,7 +152,7 @@ class Chart:
         for name, source in subcharts.items():
             entry = next((each for each in present if each.get("name") == name), {})
             switch = (scope.value_path(str(entry["condition"]).split(",")[0]),) if entry.get("condition") else ()
-            inner = Scope(
+            inner = Subchart(
                 scope.folder / "charts" / (source.name if name in inside else source.resolve().name),
                 (*scope.key, str(entry.get("alias") or name)),
                 scope.switches + switch,

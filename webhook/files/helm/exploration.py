@@ -8,11 +8,10 @@ from itertools import product
 from typing import NamedTuple
 
 from webhook.documents.text import FileError
-from webhook.files.helm.batches import Batch, batches
 from webhook.files.helm.chart import Chart
 from webhook.files.helm.handler import could_be_native
 from webhook.files.helm.render import Render, Rendered, Renderer, Scenario
-from webhook.files.helm.scenarios import Scenarios
+from webhook.files.helm.scenarios import Batch, Scenarios, batches
 from webhook.files.helm.sites import Site, find_sites
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.mentions import Mention

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from webhook.documents.splice import Span
 from webhook.files.helm.handler import expression_of, spell_out
 from webhook.files.helm.render import Pin, Scenario
-from webhook.files.helm.sites import Site
+from webhook.files.helm.sites import Site, spelt_out
 from webhook.files.helm.template import ACTION, Action, Block, actions, blocks, conditions_at
-from webhook.files.helm.variables import spelt_out
 from webhook.kube.types import Container
 
 OWN_COMMAND = "/bin/own-check"

@@ -1,5 +1,7 @@
 """Proving edits to a chart: in every scenario, the renders before and after differ only by what the rules allow."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
@@ -8,25 +10,23 @@ from typing import Any
 
 from webhook.documents.splice import Splice
 from webhook.documents.text import FileError
-from webhook.files.helm.batches import Batch, batches
 from webhook.files.helm.candidates import Candidate, container_of, present_host
 from webhook.files.helm.chart import ChartFile
 from webhook.files.helm.exploration import ChartOrigin, Exploration, sightings_in
 from webhook.files.helm.pins import pinned_expressions
-from webhook.files.helm.render import Render, Rendered, Scenario
-from webhook.files.helm.scenarios import overrides
-from webhook.files.helm.schema import schema_fault
+from webhook.files.helm.render import Edits, Render, Rendered, Renderer, Scenario, leaves
+from webhook.files.helm.scenarios import Batch, batches, overrides
 from webhook.files.helm.sites import Site
 from webhook.files.sources.resource import Change
 from webhook.kube.objects import FieldPath, dig
 from webhook.probes.rules.reasons import Reason
 from webhook.probes.rules.verdict import Verdict
 
-Plan = dict[Site, Candidate]
+ChosenEdits = dict[Site, Candidate]
 Faults = dict[Site | None, str]  # under None where no single site is to blame
 
 
-def edits_of(plan: Plan) -> dict[ChartFile, set[Splice]]:
+def edits_of(plan: ChosenEdits) -> dict[ChartFile, set[Splice]]:
     edits = defaultdict(set)
     for candidate in plan.values():
         for source, splice in candidate.splices:
@@ -50,7 +50,7 @@ class Prover:
             for each in sightings_in(resource)
         }
 
-    def choose(self, options: dict[Site, list[Candidate]]) -> tuple[Plan, Faults]:
+    def choose(self, options: dict[Site, list[Candidate]]) -> tuple[ChosenEdits, Faults]:
         """The first candidate of each site that holds, and for the sites with none, what was wrong with the last."""
         varied, last_faults = self._vary([site for site, each in options.items() if each])
         remaining = {site: list(each) for site, each in options.items() if site not in last_faults}
@@ -89,7 +89,7 @@ class Prover:
         }
         return varied, faults
 
-    def _blamed(self, plan: Plan, varied: list[Batch]) -> Faults:
+    def _blamed(self, plan: ChosenEdits, varied: list[Batch]) -> Faults:
         """A fault that names no site is tracked down by halving the plan."""
         faults = self._faults(plan, varied)
         general = faults.pop(None, "")
@@ -99,7 +99,7 @@ class Prover:
                 faults |= self._blamed({site: plan[site] for site in half}, varied)
         return faults or (dict.fromkeys(plan, general) if general else {})
 
-    def _faults(self, plan: Plan, varied: list[Batch]) -> Faults:
+    def _faults(self, plan: ChosenEdits, varied: list[Batch]) -> Faults:
         renderer, edits = self._exploration.renderer, edits_of(plan)
         if fault := schema_fault(renderer, self._exploration.chart.schemas, edits):
             return {None: fault}
@@ -118,7 +118,7 @@ class Prover:
         return faults
 
     def _compare(
-        self, plan: Plan, scenario: Scenario, before: Render, after: Render
+        self, plan: ChosenEdits, scenario: Scenario, before: Render, after: Render
     ) -> Iterator[tuple[Site | None, str]]:
         if after.error or len(before.objects) != len(after.objects):
             yield None, f"the edited chart would not render the same objects ({after.error or 'their number differs'})"
@@ -137,7 +137,7 @@ class Prover:
                 if not any(path in _differences(old.document.data, data) for data in repeats):  # or it is random
                     yield from self._merge_faults(plan, old, path) or [(None, f"{_dotted(path)} would change too")]
 
-    def _merge_faults(self, plan: Plan, rendered: Rendered, path: FieldPath) -> list[tuple[Site | None, str]]:
+    def _merge_faults(self, plan: ChosenEdits, rendered: Rendered, path: FieldPath) -> list[tuple[Site | None, str]]:
         """Of the sites that write the probe around this path, whose handler has come from elsewhere in this render."""
         if "grpc" not in path:
             return []
@@ -147,7 +147,9 @@ class Prover:
             fault = f"a grpc probe set in a user's values would inherit the new default {path[-1]}"
         return [(site, fault) for site in self._writers[_identity(rendered), path[:at]] if site in plan]
 
-    def _probes(self, plan: Plan, scenario: Scenario, rendered: Rendered) -> dict[FieldPath, tuple[Site, Verdict]]:
+    def _probes(
+        self, plan: ChosenEdits, scenario: Scenario, rendered: Rendered
+    ) -> dict[FieldPath, tuple[Site, Verdict]]:
         """Those of one object that come from an edited site."""
         found = {}
         try:
@@ -208,3 +210,38 @@ def _differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath
             yield from _differences(pair[0], pair[1], (*path, index))
     elif old != new:
         yield path
+
+
+def schema_fault(renderer: Renderer, schemas: list[ChartFile], edits: Edits) -> str:
+    """What values.schema.json, which the other renders leave out, has against the edited values.
+
+    A chart may fail its schema already, for values that a user has to give. So only a new complaint counts.
+    """
+    edited = [each for each in edits if each.is_values]
+    if not schemas or not edited:
+        return ""
+    texts = {}
+    for each in schemas:
+        if (schema := _self_contained(each)) is None:
+            return f"{each.file.name} cannot be checked, since it refers to other files or is not JSON"
+        texts[each.place] = json.dumps(schema)
+    for values in edited:
+        scenario = Scenario(None if values.name == "values.yaml" else values)
+        before, after = (renderer.complaints(scenario, each, texts) for each in ({}, edits))
+        if new := [each for each in after if each not in before and each.strip()]:
+            return f"values.schema.json has to allow grpc in place of exec first (Helm says: {new[-1][:200]})"
+    return ""
+
+
+def _self_contained(file: ChartFile) -> Any:
+    """None for a schema that would make Helm fetch something."""
+    try:
+        schema = json.loads(file.file.text)
+    except (ValueError, FileError):
+        return None
+    for path, value in leaves(schema):
+        if path[-1:] in (("$ref",), ("$dynamicRef",), ("$recursiveRef",)) and not str(value).startswith("#"):
+            return None
+        if path[-1:] == ("$schema",) and not re.fullmatch(r"https?://json-schema\.org/[\w/-]*schema#?", str(value)):
+            return None
+    return schema

@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.documents.elements import parse
 from webhook.documents.splice import apply_splices
 from webhook.documents.text import FileError
-from webhook.files.helm.chart import Chart, ChartFile, Scope
+from webhook.files.helm.chart import Chart, ChartFile, Subchart
 from webhook.files.helm.pins import OWN_COMMAND
-from webhook.files.helm.render import Scenario, leaves
+from webhook.files.helm.render import Renderer, Scenario, leaves
 from webhook.files.helm.sites import MARK, Site, mentions
 from webhook.files.helm.template import VALUE, Action, actions, blocks, blocks_around, conditions_at, operands
 
@@ -128,7 +128,7 @@ class Scenarios:
             value = value.get(step) if isinstance(value, dict) else None
         return value
 
-    def _decide(self, code: str, scope: Scope, *, holds: bool) -> Scenario | None:
+    def _decide(self, code: str, scope: Subchart, *, holds: bool) -> Scenario | None:
         """The values that make a condition hold or fail, where it is simple enough to tell."""
         match operands(code):
             case [word] if word.startswith("(") and word.endswith(")"):
@@ -172,3 +172,53 @@ class Scenarios:
 
 def _forced(action: Action, *, holds: bool) -> Scenario:
     return Scenario() if action.keyword in ("with", "range") else Scenario(forced=((action.argument, holds),))
+
+
+Parts = dict[Site, Scenario]  # what each site asked for
+
+
+class Batch(NamedTuple):
+    """One render that serves many sites, so that the number of renders does not grow with the chart."""
+
+    scenario: Scenario
+    parts: Parts
+
+
+def batches(
+    renderer: Renderer, base: Scenario, wanted: Mapping[Site, list[Scenario]], *, must_show: bool = False
+) -> list[Batch]:
+    """A batch is halved while it does not render or, with `must_show`, while it hides one of its sites."""
+    done, pending = [], _packed(wanted)
+    while pending:
+        tried = [Batch(sum(dict.fromkeys(parts.values()), base), parts) for parts in pending]
+        pending = []
+        for batch, render in zip(tried, renderer.originals([each.scenario for each in tried]), strict=True):
+            shown = {site for each in render.objects for site in each.sites.values()}
+            if (render.error or (must_show and batch.parts.keys() - shown)) and len(set(batch.parts.values())) > 1:
+                pending += _halves(batch.parts)
+            else:
+                done.append(batch)
+    return done
+
+
+def _packed(wanted: Mapping[Site, list[Scenario]]) -> list[Parts]:
+    """Sites share a batch if they agree on everything that both of them ever vary."""
+    packs: list[tuple[Parts, dict[object, object]]] = []
+    for site, scenarios in wanted.items():
+        untouched = {key: ... for scenario in scenarios for key in scenario.choices}
+        for scenario in dict.fromkeys(scenarios):
+            needs = untouched | scenario.choices
+            for parts, agreed in packs:
+                if site not in parts and all(agreed.get(key, value) == value for key, value in needs.items()):
+                    parts[site] = scenario
+                    agreed.update(needs)
+                    break
+            else:
+                packs.append(({site: scenario}, needs))
+    return [parts for parts, _ in packs]
+
+
+def _halves(parts: Parts) -> Iterator[Parts]:
+    distinct = list(dict.fromkeys(parts.values()))
+    for half in set(distinct[: len(distinct) // 2]), set(distinct[len(distinct) // 2 :]):
+        yield {site: scenario for site, scenario in parts.items() if scenario in half}

@@ -7,10 +7,14 @@ from functools import cached_property
 
 from webhook.documents.splice import Span, Splice
 from webhook.files.helm.chart import Chart, ChartFile
-from webhook.files.helm.template import actions, blanked, blocks, blocks_around, conditions_at
+from webhook.files.helm.template import ACTION, actions, blanked, blocks, blocks_around, conditions_at
 from webhook.files.sources.mentions import LONGEST_QUOTE, Mention
 from webhook.files.sources.resource import Location
+from webhook.kube.types import Container
 
+VARIABLE = re.compile(r"\$[({]?(\w+)[)}]?")
+_VALUE = re.compile(r""",?\s+value: *(["']?)([^\n]*?)\1 *(?:[,}]|\s#|\r?\n|\Z)""")
+_OPEN_ENTRY = re.compile(r"""^[ \t-]*_+\s*$|\bname: *["']?\w*_{5}""", re.MULTILINE)
 MARK = re.compile(r"podwright-mark-(\d+)/")
 _PROGRAM = re.compile(r"(?<![\w.$-])grpc[-_]health[-_]probe(?![\w-]*:)")
 _BUILDS_TEXT = re.compile(r"\b(?:list|printf?|default|dict)\b")
@@ -157,3 +161,37 @@ def mentions(source: ChartFile) -> Iterator[int]:
         # A mark in a comparison or in a template's name would change what the chart does.
         if not action or (_BUILDS_TEXT.search(action.code) and not _NAMES_TEMPLATE.search(text, action.start, at)):
             yield at
+
+
+def spelt_out(site: Site, container: Container, text: str) -> str | None:
+    """A native probe takes no variables, so each is replaced by the template's text for it.
+
+    None if the values could change one in another way.
+    """
+    names = VARIABLE.findall(ACTION.sub("", text))
+    filled = {name: _filling(site, name) for name in names if has_value(container, name)}
+    if None in filled.values():
+        return None
+    return re.sub(rf"(?s:\{{\{{.*?\}}\}})|{VARIABLE.pattern}", lambda match: filled.get(match[1]) or match[0], text)
+
+
+def has_value(container: Container, name: str) -> bool:
+    """Unlike the pod's address, which comes from Kubernetes."""
+    return any(each.get("name") == name and "value" in each for each in container.get("env") or ())
+
+
+def _filling(site: Site, name: str) -> str | None:
+    start, end = site.container
+    entries = list(re.compile(rf"""\bname: *["']?{name}\b["']?""").finditer(site.layout, start, end))
+    if len(entries) != 1 or not (value := _VALUE.match(site.layout, entries[0].end())):
+        return None
+    text = site.text[value.start() + len(site.layout[value.start() : value.start(2)].rstrip(" ")) : value.end(2)]
+    lists = list(re.compile(r"\benv:").finditer(site.layout, start, value.start()))
+    # A later entry of the same name wins, so none may come from the values.
+    if not lists or _OPEN_ENTRY.search(site.layout, value.end(), site.end_of_list(lists[-1].start())):
+        return None
+    there, here = (set(conditions_at(site.text, at)) for at in (value.start(), site.position))
+    moves_dot = any(head.moves_dot for head, _ in here - there)
+    if there - here or moves_dot or "$" in value[2] or not all(each.prints for each in actions(text)):
+        return None
+    return text.strip()

@@ -4,17 +4,19 @@ import os
 import re
 import shlex
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from webhook.documents.elements import parse
 from webhook.documents.splice import apply_splices
 from webhook.documents.text import FileError
 from webhook.files.helm.candidates import Candidate, candidates, uncertainty
-from webhook.files.helm.chart import Chart, belongs_to_helm
+from webhook.files.helm.chart import Chart, ChartFile, belongs_to_helm
 from webhook.files.helm.exploration import ChartOrigin, Exploration, explore_chart
 from webhook.files.helm.proof import Prover, edits_of
-from webhook.files.helm.reuse import reuse_warning, values_with_native_probes
+from webhook.files.helm.render import leaves
 from webhook.files.helm.sites import Site
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import AbsentDependency, Contents, FileEdit, Fix, Source, SourceOptions
@@ -23,6 +25,7 @@ from webhook.kube.objects import dig
 from webhook.probes.rules.command import MENTION
 from webhook.reports.problem import NextStep
 
+_PROBE = re.compile(r"probe|liveness|readiness|startup|health", re.IGNORECASE)
 _NATIVE = re.compile(r"grpc:\n\s*(port: .*)(?:\n\s*(service: .*))?")
 _MENTION_OR_EXEC = re.compile(rf"""{MENTION.pattern}|\bexec["']?\s*:""", re.IGNORECASE)
 _BY_HAND = (
@@ -178,3 +181,29 @@ def _advice(options: list[Candidate], change: Change) -> NextStep:
         return NextStep(_BY_HAND)
     flow = _NATIVE.sub(lambda match: f"grpc: {{ {', '.join(filter(None, match.groups()))} }}", options[0].handler)
     return NextStep("Where that is right, replace exec with", " ".join(flow.split()))
+
+
+def reuse_warning(values: ChartFile) -> str:
+    return (
+        f"{values.file.name}: warning: if a release was installed while this file held an exec probe, "
+        "`helm upgrade --reuse-values` brings that probe back, and it fails without the binary. "
+        "Upgrade with --reset-then-reuse-values or --reset-values instead, and pass your values files again"
+    )
+
+
+def values_with_native_probes(chart: Chart) -> list[ChartFile]:
+    """Once they are migrated, nothing else shows that they held an exec probe."""
+    return [each for each in chart.files if each.is_values and _holds_native_probe(chart, each)]
+
+
+def _holds_native_probe(chart: Chart, values: ChartFile) -> bool:
+    with suppress(FileError):  # a render reports it
+        documents = parse("", values.file.text) if "grpc" in values.file.text else []
+        for path, _ in (leaf for document in documents for leaf in leaves(document.data)):
+            if len(path) > 2 and path[-2:] == ("grpc", "port"):
+                printed_whole = re.compile(rf"\.{re.escape(str(path[-3]))}\b(?!\.)")
+                if _PROBE.search(str(path[:-2])) or any(
+                    "Probe:" in each.file.text and printed_whole.search(each.file.text) for each in chart.templates
+                ):
+                    return True
+    return False

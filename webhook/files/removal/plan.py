@@ -10,7 +10,7 @@ from pathlib import Path
 
 from webhook.documents.text import FileError
 from webhook.errors import UserError
-from webhook.files.dockerfile import Dockerfile
+from webhook.files.dockerfile.source import Dockerfile
 from webhook.files.removal.builds import Builds
 from webhook.files.removal.deployers import Deployer, unread_deployers
 from webhook.files.removal.repository import Repository, Stages, stages_of

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from webhook.documents.text import LARGEST_FILE, FileError
-from webhook.files.dockerfile import Dockerfile
+from webhook.files.dockerfile.source import Dockerfile
 from webhook.files.sources.files import ARCHIVES, InputFile
 from webhook.files.sources.harmless import (
     checks_version,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from webhook.files import dockerfile
+from webhook.files.dockerfile.source import DockerfileSource
 from webhook.files.helm.piped import HelmOutputSource
 from webhook.files.helm.source import ChartSource
 from webhook.files.kustomize import kustomization as kustomize
@@ -10,7 +10,7 @@ from webhook.files.sources import manifests
 from webhook.files.sources.interface import Source
 
 SOURCES: tuple[type[Source[Any]], ...] = (
-    dockerfile.DockerfileSource,
+    DockerfileSource,
     ChartSource,
     HelmOutputSource,
     kustomize.KustomizeSource,

@@ -1,12 +1,13 @@
-"""What keeps a pruned build from being certain to give the same image."""
+"""The reasons to leave a Dockerfile whole: without the tool, it might build a different image."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from webhook.files.dockerfile.disk import GO_FOLDERS, USUAL_FOLDERS, lineage
-from webhook.files.dockerfile.indirect import indirect_uses
-from webhook.files.dockerfile.steps import Build, Role, Stage, Step
+from webhook.files.dockerfile.script import path_of, words_of
+from webhook.files.dockerfile.steps import Build, BuildState, Role, Stage, Step
 from webhook.probes.rules.command import MENTION
 
 _STOPS_ON_ERROR = re.compile(r"\b(?:set|\w*sh)(?:\s+(?:-\w+|pipefail|nounset|<<\S+))*?\s+(?:-[a-z]*e|errexit)")
@@ -14,7 +15,7 @@ _STATUS = "without the install after it, a failure of this command that is ignor
 _SKIPPED = "the install before it may fail unnoticed, so this command may not run today"
 
 
-def doubts(build: Build) -> Iterator[tuple[int, str]]:
+def obstacles(build: Build) -> Iterator[tuple[int, str]]:
     """Each with its place in the file."""
     for step in build.walk():
         if not step.removed:
@@ -106,12 +107,31 @@ def _cannot_fail(step: Step) -> bool:
 
 
 def _in_image(stage: Stage) -> Iterator[tuple[int, str]]:
-    disk = stage.scope.disk
+    disk = stage.state.disk
     for path, is_binary in disk.own.items():
         in_sources = any(disk.own.get(each) is False for each in lineage(path))
         if is_binary and not in_sources and not MENTION.search(path.rpartition("/")[2]):
             yield disk.origins[path], f"the tool is renamed to {path}, so its uses cannot be seen"
     for folder in disk.owed.keys() - USUAL_FOLDERS - GO_FOLDERS:
         yield disk.origins[folder], f"removing the install may also remove the folder {folder}, so create it first"
-    if stage.scope.detour:
+    if stage.state.detour:
         yield stage.steps[0].start, "the image's working directory is the tool's sources"
+
+
+def indirect_uses(build: Build) -> dict[Step, str]:
+    """The image's commands that run the tool without spelling its name, each with the word that stands for it."""
+    return {
+        step: word
+        for stage in build.stages
+        for step in stage.commands.values()
+        if not MENTION.search(step.word.text)
+        for word in words_of(stage.state, " ".join(each.text for each in step.instruction.arguments))
+        if _is_the_binary(stage.state, word)
+    }
+
+
+def _is_the_binary(state: BuildState, word: str) -> bool:
+    path = path_of(state, word)
+    names_a_file = posixpath.basename(path).strip("*")  # unlike a class path, which takes a whole folder
+    matches = state.disk.covered(path).items() if names_a_file else ()
+    return any(each == match and state.disk.own[each] for each, match in matches)
