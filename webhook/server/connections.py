@@ -101,7 +101,7 @@ class LimitedConnection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         _LIMITS.forget(self._transport)
-        self._http.connection_lost(exc)
+        self._http.connection_lost(None)  # after an error, uvicorn would leave its idle timer holding the connection
         del self._parser  # it refers back to us, which would keep the buffers until the next garbage collection
 
     def data_received(self, data: bytes) -> None:
