@@ -85,8 +85,9 @@ def test_a_large_pod_gets_its_env(pod):
 
 
 def repeated_ports(count):
-    pod = make_pod(container={"env": [{"name": "A", "value": "1"}] * count})
-    first_container(pod)["ports"] *= count
+    pod = make_pod()
+    server = {"name": "server", "ports": first_container(pod)["ports"] * count, "env": [{"value": "1"}] * count}
+    pod["spec"]["containers"].append(server)
     return pod
 
 

@@ -7,6 +7,7 @@ import struct
 from socket import SO_LINGER, SOL_SOCKET
 
 import pytest
+import uvloop
 
 from webhook.config import Config
 from webhook.core.view import ClusterView
@@ -67,4 +68,4 @@ async def connections_kept_after_a_reset():
 
 
 def test_a_connection_that_its_caller_resets_is_let_go():
-    assert asyncio.run(asyncio.wait_for(connections_kept_after_a_reset(), 20)) == 0
+    assert uvloop.run(asyncio.wait_for(connections_kept_after_a_reset(), 20)) == 0
