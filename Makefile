@@ -61,7 +61,7 @@ test-image-python: $(READY)
 
 # The oldest version of each dependency that pyproject.toml allows, on tests that between them use every one.
 LOWEST := .cache/lowest
-LOWEST_TESTS := tests/cli/test_examples.py tests/cli/test_completion.py tests/cli/test_demo.py \
+LOWEST_TESTS := tests/cli/test_examples.py tests/cli/test_completion.py tests/cli/test_demo.py tests/reports \
   tests/server/test_http.py tests/server/test_connections.py tests/server/test_server.py \
   tests/server/tls/test_context.py tests/core/rehearsal tests/files/dockerfile/test_dockerfile.py tests/files/sources/test_mentions.py \
   tests/audit/preview/test_preview.py::test_the_patch_applies_to_the_pod tests/audit/test_ending.py tests/zones/report/test_gain.py

@@ -1,5 +1,6 @@
 """One line on stderr that says what a long run is doing. Like logging, any layer may report, and a command shows it."""
 
+import itertools
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -51,12 +52,17 @@ def report(activity: str) -> None:
 
 
 def counted(activity: str, items: Iterable[T]) -> Iterator[T]:
+    """Not a generator, since closing one needs memory, and Python prints noise if that has run out."""
     reported = 0.0
-    for count, item in enumerate(items, 1):
+
+    def note(count: int, item: T) -> T:
+        nonlocal reported
         if _live and time.monotonic() - reported > _SECONDS_BETWEEN_COUNTS:
             reported = time.monotonic()
             report(f"{activity}: {count:,}")
-        yield item
+        return item
+
+    return map(note, itertools.count(1), items)
 
 
 def erase() -> None:

@@ -45,11 +45,11 @@ def test_cluster_commands_fit_and_show_progress(space, command, activity):
     assert activity in on_terminal(*arguments, stream="stderr", **options)
 
 
-@pytest.mark.parametrize("no_color", ["", "1"])
-def test_a_diff_has_colour_and_is_not_wrapped(tmp_path, no_color):
+@pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}])
+def test_a_diff_has_colour_and_is_not_wrapped(tmp_path, variables):
     (tmp_path / f"{'long-' * 20}.yaml").write_text(BEFORE.replace("exec:", f"exec: # {NOT_MARKUP} \u202e", 1))
-    shown = on_terminal("migrate", ".", width=30, cwd=tmp_path, variables={"NO_COLOR": no_color})
-    assert ("\x1b[31m-" in shown and "\x1b[32m+" in shown) == ("\x1b" in shown) == (not no_color)
+    shown = on_terminal("migrate", ".", width=30, cwd=tmp_path, variables=variables)
+    assert ("\x1b[31m-" in shown and "\x1b[32m+" in shown) == ("\x1b" in shown) == (not variables)
     piped = podwright("migrate", ".", cwd=tmp_path).stdout
     assert NOT_MARKUP in piped and re.sub(r"\x1b\[\d+m", "", shown) == piped.replace("\u202e", r"\u202e")
 

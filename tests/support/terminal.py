@@ -12,14 +12,8 @@ def on_terminal(*arguments, width=80, stream="stdout", kubeconfig="/nonexistent"
     """What the terminal gets from that stream. The other one is thrown away."""
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, width))
-    env = {
-        **os.environ,
-        "KUBECONFIG": str(kubeconfig),
-        "TERM": "xterm",
-        "COLUMNS": "",
-        "NO_COLOR": "",
-        **(variables or {}),
-    }
+    env = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
+    env |= {"KUBECONFIG": str(kubeconfig), "TERM": "xterm", **(variables or {})}
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | {stream: theirs}
     shown = b""
     with subprocess.Popen([*podwright_command(), *map(str, arguments)], env=env, **streams, **options):
