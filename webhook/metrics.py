@@ -39,7 +39,7 @@ CONNECTIONS_DROPPED = Counter("podwright_connections_dropped", "Connections clos
 
 # A series that first appears at 1 is invisible to increase().
 _STAGES = "review watch lease config tls labels sweep verify stalled replace evidence reports supervisor"
-_STAGES += " zone-services routing routing-cache scale-down rehearsal events frozen-pods owner-conflicts"
+_STAGES += " zone-services routing relist scale-down rehearsal events frozen-pods owner-conflicts"
 for _stage in _STAGES.split():
     ERRORS.labels(_stage)
 
