@@ -17,6 +17,7 @@ MOST_CONTAINERS = 1000
 MOST_WORK = 10_000_000  # the weighted size of the spec, times the probes that need a verdict
 # What each costs to read, in bytes of plain text. A variable grows to 256 bytes, and an escape may stand for its $.
 _WEIGHTS = {b",": 16, b"{": 16, b"$": 256, b"\\u": 256}
+_HEAVIEST = 1 + max(_WEIGHTS.values())
 
 
 def check_cost(pod: Pod) -> None:
@@ -28,6 +29,9 @@ def check_cost(pod: Pod) -> None:
     probes = [container[kind] for _, container in containers for kind in PROBE_KINDS if container.get(kind) is not None]
     judged = len([probe for probe in probes if record or "exec" in probe or "grpc" in probe])
     text = orjson.dumps([pod.get("spec"), record])
+    allowed = MOST_WORK // max(judged, 1)
+    if len(text) * _HEAVIEST <= allowed:  # true of most pods, which saves the counting
+        return
     size = len(text) + sum([weight * text.count(mark) for mark, weight in _WEIGHTS.items()])
-    if size * max(judged, 1) > MOST_WORK:
+    if size > allowed:
         raise TooLarge(f"a spec of {len(text):,} bytes with {judged:,} exec or gRPC probes is too much work")
