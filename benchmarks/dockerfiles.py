@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks.measure import interleave, ratio
 from tests.support.dockerfiles import GET, TOOL
 from webhook.files.dockerfile.source import Dockerfile
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 
 SMALL = 12 * 1024
 # What opens the file, and what is repeated to fill it.

@@ -80,9 +80,9 @@ def test_a_closed_pipe_is_quiet(arguments):
 
 def raising(error, **variables):
     program = f"""
-import typer, webhook.files.sources.inputs, webhook.cli.main
+import typer, webhook.files.sources.reading, webhook.cli.main
 def fail(*_): raise {error}
-webhook.files.sources.inputs.read_inputs = fail
+webhook.files.sources.reading.read_inputs = fail
 webhook.cli.main.main(["audit", "-f", "-"])
 """
     return execute([sys.executable, "-c", program], **variables)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support import Space, metric, podwright
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 from webhook.kube.client.errors import ApiError
 from webhook.kube.objects import PROBE_KINDS, dig, long_running_containers
 

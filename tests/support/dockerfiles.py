@@ -1,6 +1,6 @@
 """Dockerfiles that fetch the probe binary."""
 
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 
 MODULE = "github.com/grpc-ecosystem/grpc-health-probe"
 URL = f"https://{MODULE}/releases/download/v0.4.40/grpc_health_probe-linux-amd64"

@@ -1,9 +1,10 @@
+import io
 import textwrap
+from unittest import mock
 
 from tests.objects import make_view
 from webhook.files.migrate.migration import Migrator, freed_images
-from webhook.files.sources.files import InputFile
-from webhook.files.sources.inputs import Inputs
+from webhook.files.sources.reading import read_inputs
 
 COMMAND = '[grpc_health_probe, "-addr=:50051"]'
 HEAD = """\
@@ -28,9 +29,8 @@ AFTER = pod_text("readinessProbe:\n  grpc:\n    port: 50051\n")
 
 
 def read(text):
-    file, inputs = InputFile(None), Inputs()
-    file.data = text.encode()
-    inputs.collect([file])
+    with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode()))):
+        inputs = read_inputs(["-"])
     if inputs.errors:
         raise inputs.errors[0]
     return inputs
@@ -42,10 +42,12 @@ def migrate(text, raise_timeout=False):
 
 
 def migrated(text, raise_timeout=False):
-    edits = migrate(text, raise_timeout).edits
+    edits = migrate(text, raise_timeout).fix.edits
     return edits[0].text if edits else text
 
 
 def freed(text):
     inputs = read(text)
-    return freed_images([Migrator(inputs, lambda _: make_view()).migrate(inputs.contents[0])], inputs)
+    return freed_images(
+        [Migrator(inputs, lambda _: make_view()).migrate(inputs.contents[0])], inputs, inputs.account().uses
+    )

@@ -12,12 +12,14 @@ from webhook.core.checks.subjects import AuditedObject, AuditedPod
 from webhook.core.rules.namespace import NamespaceView
 from webhook.documents.text import FileError
 from webhook.files.audit import binary_use, in_other_file
-from webhook.files.migrate.migration import Migrator, seeing_files
+from webhook.files.migrate.migration import Migration, Migrator, after_migrations, seeing_files
+from webhook.files.sources.account import Account
 from webhook.files.sources.inputs import Inputs
-from webhook.files.sources.interface import Contents
 from webhook.files.sources.mentions import Mention
 from webhook.files.sources.objects import service_error
+from webhook.files.sources.problems import in_words
 from webhook.files.sources.resource import Resource
+from webhook.files.sources.set_aside import SetAside
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import Pod, Service
@@ -32,24 +34,31 @@ from webhook.zones.audit.services import NamespaceServices, slim_service
 Fixes = dict[tuple[Resource, FieldPath], NextStep]
 
 
-def audit_files(inputs: Inputs, view_of: Callable[[str], NamespaceView], selector: str | None) -> Report:
+def audit_files(inputs: Inputs, view_of: Callable[[str], NamespaceView], selector: str | None) -> tuple[Report, Inputs]:
+    """Also gives the inputs, with what the audit set aside."""
     matches, view_of = parse_selector(selector), seeing_files(inputs, view_of)
     migrator = Migrator(inputs, view_of)
-    findings: list[Finding] = []
+    migrations: list[Migration] = []
     for contents in inputs.contents:
-        fixes = _fixes_by_hand(migrator, contents)
-        for resource in contents.resources:
-            if is_selected(resource.data, matches):
-                findings += _audit(inputs, resource, view_of(resource.namespace), fixes)
-    if not selector:  # a selector shows only a part
+        with suppress(FileError):  # migrate will say so itself
+            migrations.append(migrator.migrate(contents))
+    inputs, fixes = after_migrations(migrations, inputs), _fixes_by_hand(migrations)
+    selected = (each for each in inputs.resources() if is_selected(each.data, matches))
+    found = [each for resource in selected for each in _audit(inputs, resource, view_of(resource.namespace), fixes)]
+    findings = [each for each in found if isinstance(each, Finding)]
+    # A selector shows only a part, but no gate may pass a chart that was not read.
+    account = inputs.account() if not selector or inputs.unread_charts else Account()
+    if not selector:
         findings += _audit_together(inputs, view_of)
-        findings += _mentions(inputs, findings)
+        findings += _mentions(account.uses, findings)
     findings += map(_broken_file, inputs.errors)
-    findings += map(_unread_chart, {use.file: use for use in reversed(inputs.unread_mentions)}.values())
-    return Report(findings)
+    findings += map(_unread_chart, {use.file: use for use in reversed(account.unread)}.values())
+    return Report(findings), inputs.adding(
+        [*(each for each in found if isinstance(each, SetAside)), *account.set_aside]
+    )
 
 
-def _mentions(inputs: Inputs, findings: list[Finding]) -> list[Finding]:
+def _mentions(uses: list[Mention], findings: list[Finding]) -> list[Finding]:
     in_containers = {
         (each.file, each.assessment.image)
         for each in findings
@@ -57,7 +66,7 @@ def _mentions(inputs: Inputs, findings: list[Finding]) -> list[Finding]:
     }
     return [
         Finding(Owner("", "File", f"{use.file}:{use.line}"), in_other_file(use), file=use.file, line=use.line)
-        for use in inputs.unexplained()
+        for use in uses
         if (use.file, use.image) not in in_containers
     ]
 
@@ -109,21 +118,19 @@ def _audit_together(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> 
             yield Finding(assessment.about, assessment, file=file, line=line, link=origin.link(assessment.path))
 
 
-def _fixes_by_hand(migrator: Migrator, contents: Contents) -> Fixes:
+def _fixes_by_hand(migrations: list[Migration]) -> Fixes:
     """For the migratable probes that `migrate --write` would not change."""
     fixes: Fixes = {}
-    with suppress(FileError):  # migrate will say so itself
-        for decision in migrator.migrate(contents).decisions:
-            if decision.obstacle:
-                fixes[decision.resource, decision.path] = NextStep(
-                    f"migrate leaves it: {decision.obstacle}", decision.command
-                )
-            elif decision.change and (advice := decision.resource.origin.advice(decision.change)):
-                fixes[decision.resource, decision.path] = NextStep(advice)
+    for decision in (decision for migration in migrations for decision in migration.decisions):
+        if obstacle := decision.obstacle:
+            advice = f"migrate leaves it: {in_words(obstacle)}"
+            fixes[decision.resource, decision.path] = NextStep(advice, obstacle.next_step.command)
+        elif decision.change and (advice := decision.resource.origin.advice(decision.change)):
+            fixes[decision.resource, decision.path] = NextStep(advice)
     return fixes
 
 
-def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes) -> Iterator[Finding]:
+def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes) -> Iterator[Finding | SetAside]:
     obj, owner = resource.data, _owner_of(resource, view)
     assessments = list(rules.check(AuditedObject(obj, view.config)))
     for path, template in resource.templates:
@@ -132,11 +139,12 @@ def _audit(inputs: Inputs, resource: Resource, view: NamespaceView, fixes: Fixes
             for assessment in rules.check(AuditedPod(template, view))
         ]
     for assessment in assessments:
-        if assessment.rule in (grpc_probe, binary_use) and inputs.sets_aside(resource, assessment.path):
+        if assessment.rule in (grpc_probe, binary_use) and (aside := inputs.set_aside_at(resource, assessment.path)):
+            yield aside
             continue
         assessment = replace(assessment, cause=resource.origin.cite(assessment.cause))
-        if assessment.code == "migratable" and (advice := fixes.get((resource, assessment.path))):
-            assessment = replace(assessment, next_step=advice)
+        if assessment.code == "migratable" and (step := fixes.get((resource, assessment.path))):
+            assessment = replace(assessment, next_step=step)
         file, line = resource.origin.locate(assessment.path)
         yield Finding(
             owner, assessment, replicas_of(obj), file=file, line=line, link=resource.origin.link(assessment.path)

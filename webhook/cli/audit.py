@@ -70,8 +70,9 @@ def audit(
     if files:
         from webhook.audit.from_files import audit_files
         from webhook.core.install.views import NamespaceViews
-        from webhook.files.sources.inputs import read_inputs
         from webhook.files.sources.interface import SourceOptions
+        from webhook.files.sources.reading import read_inputs
+        from webhook.files.sources.set_aside import set_aside_lines
 
         gc.disable()  # every parsed file lives until the end, so collections would only rescan them
         options = SourceOptions(
@@ -82,12 +83,12 @@ def audit(
             ignore_external=ignore_external,
         )
         inputs = read_inputs(files, options)
-        report = audit_files(inputs, NamespaceViews(inputs.namespaces(), namespace, config).of, selector)
+        report, inputs = audit_files(inputs, NamespaceViews(inputs.namespaces(), namespace, config).of, selector)
         if "-" not in files:
             reading = {"-f": files, "--values": values, "--set": settings, "--ignore": ignore}
             report.file_flags = flags(reading | {"-n": [namespace], "--config": [config]})
             report.file_flags += ["--ignore-external"] * ignore_external
-        say(*inputs.notes(), *inputs.set_aside.summary())
+        say(*inputs.notes(), *set_aside_lines(inputs.set_aside))
         failed = not inputs.found_manifests
     else:
         from webhook.audit.from_cluster import audit_cluster

@@ -62,8 +62,8 @@ def migrate(
     from webhook.files.migrate.migration import Migrator, seeing_files
     from webhook.files.migrate.run import Delivery, run_migration
     from webhook.files.sources.files import STDIN, is_special_file
-    from webhook.files.sources.inputs import read_inputs
     from webhook.files.sources.interface import SourceOptions
+    from webhook.files.sources.reading import read_inputs
     from webhook.probes.rules.reasons import Reason
 
     names = [*(files or ()), *(paths or ())]
@@ -91,7 +91,7 @@ def migrate(
         ignore_external=ignore_external,
     )
     inputs = read_inputs([name for name in names if name not in special], options)
-    inputs.errors += [FileError(name, None, "cannot write: not a regular file") for name in special]
+    inputs = inputs.adding(errors=[FileError(name, None, "cannot write: not a regular file") for name in special])
     if verified:
         from webhook.core.install.live_views import LiveNamespaceViews
 
@@ -110,10 +110,10 @@ def migrate(
     migrator = Migrator(
         inputs, seeing_files(inputs, lambda name: views.of(name).vouching(*vouched)), raise_timeout, verified
     )
-    edits = run_migration(migrator, delivery)
-    if inputs.errors or (check and inputs.unread_mentions):
+    result = run_migration(migrator, delivery)
+    if result.failed or (check and result.may_have_unread_probes):
         raise Exit(2)
-    raise Exit(1 if check and edits else 0)
+    raise Exit(1 if check and result.has_edits else 0)
 
 
 def _unproven_reasons(names: list[str]) -> "frozenset[Reason]":

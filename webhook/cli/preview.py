@@ -40,7 +40,7 @@ def preview(
     from webhook.audit.preview.output import print_previews
     from webhook.audit.preview.run import described_node, preview_all
     from webhook.core.install.views import NamespaceViews
-    from webhook.files.sources.inputs import read_inputs
+    from webhook.files.sources.reading import read_inputs
 
     if bool(workload) == bool(files):
         raise UserError("name either a live workload, such as deploy/orders, or files with -f")

@@ -102,7 +102,7 @@ def zones(
 def _emit_from_files(
     files: list[str], namespace: str | None, service: str | None, zone_names: str, output: str
 ) -> None:
-    from webhook.files.sources.inputs import read_inputs
+    from webhook.files.sources.reading import read_inputs
     from webhook.zones.report.emit import emit_from_files, parse_zones
 
     wanted, inputs = parse_zones(zone_names), read_inputs(files)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.dockerfiles import GET, MODULE, TOOL, URL, read
 from webhook.files.dockerfile.source import Dockerfile
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 
 IMAGE = "ghcr.io/grpc-ecosystem/grpc-health-probe:v0.4.40"
 SUM = "ab" * 32
@@ -360,7 +360,7 @@ def test_the_install_goes_and_all_else_stays(tmp_path, form, save):
 def test_an_install_whose_unnoticed_failure_decides_what_else_runs_is_left_whole(tmp_path, script):
     dockerfile = read(tmp_path, f"FROM debian\nRUN {script}\n")
     assert dockerfile.edit is None
-    assert "may fail unnoticed" in dockerfile.obstacle[1] or "other work by ||" in dockerfile.obstacle[1]
+    assert "may fail unnoticed" in dockerfile.obstacle.cause or "other work by ||" in dockerfile.obstacle.cause
 
 
 @pytest.mark.parametrize(
@@ -384,9 +384,9 @@ def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
     dockerfile = read(tmp_path, text)
     assert dockerfile.installs
     assert dockerfile.edit is None
-    assert dockerfile.obstacle[0] == line
-    assert reason in dockerfile.obstacle[1]
-    assert "Take the tool out of line" in dockerfile.obstacle[1]
+    assert dockerfile.obstacle.subject == f"line {line}"
+    assert reason in dockerfile.obstacle.cause
+    assert "take the tool out of line" in dockerfile.obstacle.next_step.advice
 
 
 @pytest.mark.parametrize(
@@ -397,7 +397,9 @@ def test_what_cannot_go_cleanly_is_left_whole_and_named(tmp_path, form):
 def test_only_a_full_distribution_is_trusted_to_have_the_usual_folders(tmp_path, base, folder, later):
     steps = f"COPY --chown=7 grpc_health_probe {folder}/\n{later.format(folder)}\n"
     assert read(tmp_path, f"FROM alpine:3\n{steps}").edit
-    assert "change line 3 to work without the install" in read(tmp_path, f"FROM {base}\n{steps}").obstacle[1]
+    assert (
+        "change line 3 to work without the install" in read(tmp_path, f"FROM {base}\n{steps}").obstacle.next_step.advice
+    )
 
 
 GO_INSTALL = f"go install {MODULE}@v1"
@@ -423,15 +425,15 @@ GO_INSTALL = f"go install {MODULE}@v1"
 )
 def test_a_step_that_needs_what_the_install_left_on_the_side_keeps_the_file_whole(tmp_path, install, later):
     text = f"FROM golang AS b\nRUN {install}\n{later}"
-    line, reason = read(tmp_path, text).obstacle
-    assert line == len(text.splitlines())
-    assert "created or filled" in reason
+    obstacle = read(tmp_path, text).obstacle
+    assert obstacle.subject == f"line {len(text.splitlines())}"
+    assert "created or filled" in obstacle.cause
 
 
 def test_the_advice_names_every_line_that_must_be_mended(tmp_path):
     text = f"FROM scratch\nCOPY grpc_health_probe {TOOL}\nCOPY server /bin\nCOPY a /a\nCOPY client /bin\n"
-    assert "out of line 2 yourself, change lines 3, 5 to work" in read(tmp_path, text).obstacle[1]
-    assert "out of line 2 yourself, then" in read(tmp_path, f"FROM a\nADD {URL} /out/\n").obstacle[1]
+    assert "out of line 2 yourself, change lines 3, 5 to work" in read(tmp_path, text).obstacle.next_step.advice
+    assert "out of line 2 yourself, then" in read(tmp_path, f"FROM a\nADD {URL} /out/\n").obstacle.next_step.advice
 
 
 @pytest.mark.parametrize(
@@ -446,13 +448,13 @@ def test_the_advice_names_every_line_that_must_be_mended(tmp_path):
 )
 def test_a_command_that_runs_the_tool_without_naming_it_is_a_use(tmp_path, steps, line):
     assert read(tmp_path, f"FROM alpine AS b\n{steps}\n").edit is None
-    assert [each.line for each in read_inputs([str(tmp_path)]).unexplained()] == [line]
+    assert [each.line for each in read_inputs([str(tmp_path)]).account().uses] == [line]
 
 
 @pytest.mark.parametrize("command", ["CMD /bin/serv*", "CMD java -cp /bin/* Main"])
 def test_a_wildcard_for_other_files_is_no_use(tmp_path, command):
     assert read(tmp_path, f"FROM alpine\nRUN {GET}\nCOPY a.jar /bin/\n{command}\n").edit
-    assert read_inputs([str(tmp_path)]).unexplained() == []
+    assert read_inputs([str(tmp_path)]).account().uses == []
 
 
 @pytest.mark.parametrize("flaw", ["{% if x %}\n", "#\n" * 70_000], ids=["template", "too large"])

@@ -45,7 +45,7 @@ def test_the_other_commands_run_as_before(tmp_path, seed):
 
     if dockerfile.obstacle:
         assert "; " in re.sub(r"[\\\s]+", " ", script), before
-        assert re.search("ignored today|may fail unnoticed", dockerfile.obstacle[1]), before
+        assert re.search("ignored today|may fail unnoticed", dockerfile.obstacle.cause), before
         return
     after = dockerfile.edit.text
     assert after.startswith(head)

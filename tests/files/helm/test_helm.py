@@ -14,9 +14,11 @@ from tests.objects import make_view
 from tests.support import podwright
 from tests.support.helm_charts import CHART, EXEC, HEAD, POD, make_chart, pod
 from webhook.files.helm import render
-from webhook.files.migrate.migration import Migrator
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.migrate.migration import Migrator, after_migrations
 from webhook.files.sources.interface import SourceOptions
+from webhook.files.sources.mentions import MentionKind
+from webhook.files.sources.problems import in_words
+from webhook.files.sources.reading import read_inputs
 
 GRPC = "grpc:\n  port: {{ .Values.port }}\n"
 TIMEOUT = "timeoutSeconds: {{ .Values.t | default 1 }}\n"
@@ -35,9 +37,13 @@ def migrate(folder, raise_timeout=False, **options):
     left = []
     for contents in inputs.contents:
         migration = Migrator(inputs, lambda _: make_view(), raise_timeout).migrate(contents)
-        for edit in migration.edits:
+        for edit in migration.fix.edits:
             edit.file.path.write_bytes(edit.data)
-        left += [each.obstacle or each.verdict.reason for each in migration.decisions if not each.change]
+        left += [
+            in_words(each.obstacle) if each.obstacle else each.verdict.reason
+            for each in migration.decisions
+            if not each.change
+        ]
     return left
 
 
@@ -109,6 +115,14 @@ def test_exec_stays_for_the_values_that_need_it(tmp_path, before, setting):
     once = (tmp_path / POD).read_text()
     migrate(tmp_path)
     assert (tmp_path / POD).read_text() == once
+
+
+def test_a_branch_that_keeps_exec_is_a_use_once_the_edit_is_made(tmp_path):
+    make_chart(tmp_path, BRANCHES["a whole address"][0], VALUES)
+    inputs = read_inputs([str(tmp_path)])
+    migrations = [Migrator(inputs, lambda _: make_view()).migrate(each) for each in inputs.contents]
+    assert [use.kind for use in after_migrations(migrations, inputs).account().uses] == [MentionKind.KEPT_BRANCH]
+    assert inputs.account().uses == []
 
 
 def test_a_helper_that_a_subchart_calls_and_that_is_off_by_default(tmp_path):
@@ -233,12 +247,12 @@ def test_a_probe_in_a_packed_subchart_is_found_and_left(tmp_path):
     assert "packed dependency" in migrate(app)[0]
     sub = sub.rename(app / "charts/sub")
     assert migrate(app) == [] and (sub / POD).read_text() == pod(GRPC)
-    assert "pack the subcharts again" in read_inputs([str(app)]).skipped[0]
+    assert "pack the subcharts again" in str(read_inputs([str(app)]).skipped[0])
 
 
 def test_a_helm_test_is_a_use_of_its_image(tmp_path):
     make_chart(tmp_path, EXEC, files={POD: HEAD.replace("readinessProbe:", "command: [grpc_health_probe]")})
-    [use] = read_inputs([str(tmp_path)]).unexplained()
+    [use] = read_inputs([str(tmp_path)]).account().uses
     assert (use.line, use.image) == (9, "app:1")
 
 
@@ -260,7 +274,7 @@ def test_helm_is_needed_only_for_a_chart_that_mentions_the_tool_or_is_named(tmp_
     assert "needs Helm" in str(read_inputs([str(chart)], SourceOptions(whole=(str(chart),))).errors[0])
     make_chart(chart)
     assert "needs Helm" in str(read_inputs([str(chart / POD)]).errors[0])
-    assert "needs Helm" in read_inputs([str(tmp_path)]).unsearched[0]
+    assert "needs Helm" in read_inputs([str(tmp_path)]).unsearched[0].cause
 
 
 DOCKERFILE = "FROM scratch\nCOPY grpc_health_probe /\nCOPY server /\n"

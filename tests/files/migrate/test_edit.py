@@ -86,14 +86,14 @@ UNSAFE = {
 def test_only_the_handler_changes(name, newline):
     before, after = (pod_text(text).replace("\n", newline) for text in EDITS[name])
     assert migrated(before) == after
-    assert not migrate(after).edits
+    assert not migrate(after).fix.edits
 
 
 @pytest.mark.parametrize("name", UNSAFE)
 def test_shared_text_stays_unless_right_for_every_use(name):
     migration = migrate(pod_text(UNSAFE[name]))
-    assert not migration.edits
-    assert any("anchor" in decision.obstacle for decision in migration.decisions)
+    assert not migration.fix.edits
+    assert any("anchor" in decision.obstacle.cause for decision in migration.decisions if decision.obstacle)
     assert freed(pod_text(UNSAFE[name])) == []
 
 

@@ -115,4 +115,4 @@ def test_further_forms(tmp_path, steps, left):
 )
 def test_a_stage_that_runs_tests_is_still_built(tmp_path, text):
     dockerfile = read(tmp_path, text)
-    assert not dockerfile.edit and "would no longer run" in dockerfile.obstacle[1]
+    assert not dockerfile.edit and "would no longer run" in dockerfile.obstacle.cause

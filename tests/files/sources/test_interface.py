@@ -1,11 +1,11 @@
-"""A new kind of source needs nothing but its line in the registry."""
+"""A new kind of source needs nothing but its line in SOURCES."""
 
 from tests.objects import make_view
 from tests.support.samples import BEFORE
 from webhook.documents.elements import parse
 from webhook.files.migrate.migration import Migrator
 from webhook.files.migrate.run import Delivery, run_migration
-from webhook.files.sources import inputs
+from webhook.files.sources import reading
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import Contents, FileEdit, Fix, Source
 from webhook.files.sources.objects import resources_in
@@ -26,10 +26,19 @@ class PortsBeside(Source):
 
 
 def test_a_source_may_edit_another_file_than_it_read(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(inputs, "SOURCES", (PortsBeside, *inputs.SOURCES))
+    monkeypatch.setattr(reading, "SOURCES", (PortsBeside, *reading.SOURCES))
     (tmp_path / "app.pod").write_text(BEFORE)
     (tmp_path / "app.ports").write_text("none")
-    run_migration(Migrator(inputs.read_inputs([str(tmp_path)]), lambda _: make_view()), Delivery.IN_PLACE)
+    run_migration(Migrator(reading.read_inputs([str(tmp_path)]), lambda _: make_view()), Delivery.IN_PLACE)
     assert (tmp_path / "app.ports").read_text() == "50051"
     assert (tmp_path / "app.pod").read_text() == BEFORE
     assert "Probes migrated: 1 (files: 1)" in capsys.readouterr().err
+
+
+def test_a_source_that_only_reads_has_its_probes_left(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(reading, "SOURCES", (PortsBeside,))
+    monkeypatch.delattr(PortsBeside, "fix")
+    (tmp_path / "app.pod").write_text(BEFORE)
+    run_migration(Migrator(reading.read_inputs([str(tmp_path)]), lambda _: make_view()), Delivery.IN_PLACE)
+    said = capsys.readouterr().err
+    assert "does not edit this kind of file" in said and "Probes migrated: 0 (files: 0). Kept: 1" in said

@@ -6,7 +6,7 @@ import pytest
 
 from tests.objects import make_pod
 from webhook.documents.dump import to_yaml
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 
 POD = {"apiVersion": "v1", "kind": "Pod", **make_pod()}
 FILL = "x" * 100_000
@@ -58,7 +58,7 @@ def read(folder, text, name="large.yaml", encoding="utf-8"):
 def test_data_is_not_parsed_and_its_mentions_still_count(tmp_path, case, encoding):
     inputs = read(tmp_path, NO_MANIFEST[case], encoding=encoding)
     assert (inputs.contents, inputs.errors) == ([], [])
-    assert inputs.unexplained()
+    assert inputs.account().uses
 
 
 @pytest.mark.parametrize("case", MANIFEST)
@@ -80,4 +80,4 @@ def test_a_large_kustomization_still_sets_the_namespace(tmp_path):
 
 def test_a_comment_in_large_data_is_no_use(tmp_path):
     inputs = read(tmp_path, f"a: b # kind: grpc_health_probe\nfill: {FILL}\n")
-    assert (inputs.unexplained(), len(inputs.passed_over)) == ([], 1)
+    assert (inputs.account().uses, len(inputs.account().passed_over)) == ([], 1)

@@ -4,9 +4,9 @@ import subprocess
 from tests.support.repository import write
 from tests.support.samples import BEFORE, HEAD
 from webhook.documents.text import LARGEST_FILE
-from webhook.files.sources.inputs import read_inputs
 from webhook.files.sources.interface import SourceOptions
 from webhook.files.sources.listing import Listings
+from webhook.files.sources.reading import read_inputs
 
 
 def git(folder, *arguments):
@@ -25,7 +25,7 @@ def test_a_repository_is_listed_as_git_sees_it(tmp_path):
     (tmp_path / "gone").unlink()
     listing = Listings().of(tmp_path)
     assert listing.files == [".gitignore", "é \n.txt", ".hidden/a", "built/kept", "nested/.gitignore", "nested/c"]
-    assert {name: gap.what for name, gap in listing.left_out.items()} == {"module": "submodule"}
+    assert {name: gap.code for name, gap in listing.left_out.items()} == {"module": "submodule"}
     assert not (tmp_path / "monitored").exists()
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.samples import BEFORE, HEAD, freed, pod_text, read
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 from webhook.kube.images import could_be_same, surely_not_among
 
 TOOL = "grpc_health_probe"
@@ -32,22 +32,22 @@ def test_comments_are_passed_over_and_the_rest_are_uses(tmp_path, name, codec, n
     (tmp_path / name).write_text(text, codec, newline=newline)
     inputs = read_inputs([str(tmp_path)])
     *comments, last = [number for number, line in enumerate(text.split("\n"), 1) if TOOL in line]
-    [use] = inputs.unexplained()
+    [use] = inputs.account().uses
     assert (use.line, use.what, use.image, inputs.errors) == (last, what, "", [])
     assert TOOL in use.text and len(use.text) <= 160
-    assert [location.line for location in inputs.passed_over] == comments
+    assert [location.line for location in inputs.account().passed_over] == comments
 
 
 def test_prose_is_counted_and_binary_files_are_not(tmp_path):
     (tmp_path / "README.md").write_text(f"Run `{TOOL}`.")
     (tmp_path / "tool").write_bytes(b"\x7fELF\2\1\1\0\0\0" + TOOL.encode())
     inputs = read_inputs([str(tmp_path)])
-    assert (inputs.unexplained(), len(inputs.passed_over)) == ([], 1)
+    assert (inputs.account().uses, len(inputs.account().passed_over)) == ([], 1)
 
 
 def test_a_hook_that_shares_a_probes_text_is_a_use():
     probes = "readinessProbe: {exec: &e {command: COMMAND}}\nlifecycle: {preStop: {exec: *e}}"
-    [use] = read(pod_text(probes)).unexplained()
+    [use] = read(pod_text(probes)).account().uses
     assert (use.line, use.what, use.image) == (9, "a lifecycle hook", "app:1")
 
 

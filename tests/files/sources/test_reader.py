@@ -7,7 +7,7 @@ from tests.support.samples import BEFORE, HEAD, read
 from webhook.demo.binaries import control_plane_binaries
 from webhook.documents.elements import parse
 from webhook.documents.text import LARGEST_FILE, FileError
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 
 SCALARS = (
     "y N on Off yEs ~ Null 0644 0o644 08 0x1F 0b11 1_000 +1 -0 1e3 1.50 .5 1. 12:30 2024-01-01 0x 1e999 "

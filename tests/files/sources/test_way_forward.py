@@ -16,8 +16,10 @@ from tests.support.samples import AFTER, BEFORE, HEAD, pod_text
 from webhook.demo.binaries import control_plane_binaries
 from webhook.files.migrate.migration import Migrator, freed_images
 from webhook.files.migrate.run import report_lines
-from webhook.files.sources.inputs import read_inputs
 from webhook.files.sources.interface import SourceOptions
+from webhook.files.sources.problems import gap_lines
+from webhook.files.sources.reading import read_inputs
+from webhook.files.sources.set_aside import set_aside_lines
 
 TOOL = "grpc_health_probe"
 NAME = "grpc-health-probe"
@@ -42,7 +44,7 @@ def migrations(inputs):
 
 
 def edited(inputs):
-    return sorted(edit.file.name for each in migrations(inputs) for edit in each.edits)
+    return sorted(edit.file.name for each in migrations(inputs) for edit in each.fix.edits)
 
 
 def globs_in(step):
@@ -75,18 +77,18 @@ STILL_USES = {
 @pytest.mark.parametrize("name", RUN_NOTHING)
 def test_what_runs_nothing_is_passed_over(name):
     inputs = read({name: RUN_NOTHING[name]})
-    assert (inputs.unexplained(), len(inputs.passed_over)) == ([], 1)
-    assert bool(inputs.version_checks) == ("version" in RUN_NOTHING[name])
+    assert (inputs.account().uses, len(inputs.account().passed_over)) == ([], 1)
+    assert bool(inputs.account().version_checks) == ("version" in RUN_NOTHING[name])
 
 
 @pytest.mark.parametrize("name", STILL_USES)
 def test_what_only_looks_like_that_is_a_use(name):
-    assert len(read({name: STILL_USES[name]}).unexplained()) == 1
+    assert len(read({name: STILL_USES[name]}).account().uses) == 1
 
 
 def test_a_version_check_that_an_image_runs_is_a_use():
     dockerfile = f"FROM a\nCOPY {TOOL} /bin/{TOOL}\nENTRYPOINT /start.sh"
-    uses = read({"Dockerfile": dockerfile, "start.sh": f"set -e\n{TOOL} --version"}).unexplained()
+    uses = read({"Dockerfile": dockerfile, "start.sh": f"set -e\n{TOOL} --version"}).account().uses
     assert "start.sh" in [use.file for use in uses]
 
 
@@ -105,19 +107,19 @@ def test_a_version_check_that_an_image_runs_is_a_use():
 )
 def test_globs(glob, left):
     inputs = read(dict.fromkeys(["hack/a.sh", "b[1].sh", "x/hack/c.sh"], TOOL), glob)
-    assert [use.file for use in inputs.unexplained()] == left
+    assert [use.file for use in inputs.account().uses] == left
     assert (len(inputs.set_aside), bool(inputs.idle_options)) == (3 - len(left), len(left) == 3)
 
 
 def test_a_glob_does_not_see_the_folders_above_the_search(tmp_path):
-    assert len(read({"a.sh": TOOL}, tmp_path.name, path=str(tmp_path)).unexplained()) == 1
+    assert len(read({"a.sh": TOOL}, tmp_path.name, path=str(tmp_path)).account().uses) == 1
 
 
 @pytest.mark.parametrize("name", ["a.sh", "a b/[c]*.sh", "-x.sh", "it's.sh"])
 def test_the_printed_flag_sets_aside_just_that_file(name):
     files = {name: TOOL, f"other/{name}": TOOL}
-    [step] = [str(use.next_step) for use in read(files).unexplained() if use.file == name]
-    assert [use.file for use in read(files, *globs_in(step)).unexplained()] == [f"other/{name}"]
+    [step] = [str(use.next_step) for use in read(files).account().uses if use.file == name]
+    assert [use.file for use in read(files, *globs_in(step)).account().uses] == [f"other/{name}"]
 
 
 @pytest.mark.parametrize(
@@ -131,8 +133,8 @@ def test_the_printed_flag_sets_aside_just_that_file(name):
 )
 def test_a_comment_sets_aside_one_command(text, left):
     inputs = read({"a.sh": text})
-    assert [use.line for use in inputs.unexplained()] == left
-    assert len(inputs.set_aside) == 2 - len(left)
+    assert [use.line for use in inputs.account().uses] == left
+    assert len(inputs.account().set_aside) == 2 - len(left)
 
 
 def test_a_probe_that_is_set_aside_is_neither_migrated_nor_audited():
@@ -148,8 +150,8 @@ def test_a_probe_that_is_set_aside_is_neither_migrated_nor_audited():
 @pytest.mark.parametrize(("comment", "globs"), [("# podwright: ignore\n", []), ("", ["c"]), ("", ["c/Chart.yaml"])])
 def test_a_chart_is_set_aside(comment, globs):
     inputs = read({"c/Chart.yaml": comment + CHART, "c/templates/a.yaml": "{{ fail }}" + BEFORE}, *globs)
-    assert (inputs.notes(), inputs.unexplained()) == ([], [])
-    assert inputs.set_aside.summary() == ["Set aside by --ignore or a comment: 1 chart."]
+    assert (inputs.notes(), inputs.account().uses) == ([], [])
+    assert set_aside_lines(inputs.set_aside) == ["Set aside by --ignore or a comment: 1 chart."]
 
 
 def test_submodules_are_folded_and_set_aside(tmp_path):
@@ -157,21 +159,21 @@ def test_submodules_are_folded_and_set_aside(tmp_path):
     for name in "abc":
         Path(name).mkdir()
         git(tmp_path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{name}")
-    [notice] = map(str, read({}).gaps)
+    [notice] = map(str, gap_lines(read({}).gaps))
     assert notice.startswith("3 paths: not fully searched") and "git submodule update" in notice
     assert read({}, *globs_in(notice)).gaps == []
     inputs = read({".gitmodules": '# podwright: ignore\n[submodule "a"]\n path = a\n[submodule "b"]\n path = b\n'})
-    assert [str(notice)[0] for notice in inputs.gaps] == ["b", "c"] and len(inputs.set_aside) == 1
+    assert [gap.subject for gap in inputs.gaps] == ["b", "c"] and len(inputs.set_aside) == 1
 
 
 def test_absent_dependencies_are_folded_and_keep_an_image_from_being_called_free():
     files = {f"{name}/Chart.yaml": NEEDY_CHART for name in "abc"} | {"pod.yaml": BEFORE}
     inputs = read(files)
     [notice] = map(str, inputs.notes())
-    assert "helm dependency build" in notice and freed_images(migrations(inputs), inputs) == []
+    assert "helm dependency build" in notice and freed_images(migrations(inputs), inputs, inputs.account().uses) == []
     assert notice.endswith("pass --ignore-external")
     inputs = read_inputs(["."], SourceOptions(ignore_external=True))
-    assert (inputs.notes(), freed_images(migrations(inputs), inputs)) == ([], ["app:1"])
+    assert (inputs.notes(), freed_images(migrations(inputs), inputs, inputs.account().uses)) == ([], ["app:1"])
 
 
 def test_a_chart_with_an_absent_dependency_is_migrated_and_not_called_free():
@@ -196,12 +198,12 @@ def test_a_chart_with_an_absent_dependency_is_migrated_and_not_called_free():
     ],
 )
 def test_the_next_step_fits_the_language(name, text, step):
-    [use] = read({name: text}).unexplained()
+    [use] = read({name: text}).account().uses
     assert step in str(use.next_step)
 
 
 def test_a_probe_in_a_chart_that_does_not_render_waits_for_the_chart():
-    [use] = read({"c/Chart.yaml": CHART, "c/templates/a.yaml": "{{ nope }}" + BEFORE}).unexplained()
+    [use] = read({"c/Chart.yaml": CHART, "c/templates/a.yaml": "{{ nope }}" + BEFORE}).account().uses
     assert str(use.next_step).startswith("its chart was not rendered")
 
 
@@ -209,7 +211,9 @@ def test_each_line_is_reported_once_and_in_order():
     kept = pod_text(f"readinessProbe: {{exec: {{command: [{TOOL}, '-addr=:50051', -tls]}}}}")
     template = "{{ range list 1 2 3 }}\n---\n" + kept.replace("{name: app}", "{name: 'a{{ . }}'}") + "\n{{ end }}"
     inputs = read({"a.sh": TOOL, "c/Chart.yaml": CHART, "c/templates/a.yaml": template, "d.sh": TOOL, "e.yaml": kept})
-    lines = [line for line in map(str, report_lines(migrations(inputs), inputs)) if not line.startswith(" ")]
+    lines = [
+        line for line in map(str, report_lines(migrations(inputs), inputs.account().uses)) if not line.startswith(" ")
+    ]
     assert [line.partition(": ")[0] for line in lines] == ["a.sh:1", "c/templates/a.yaml:11", "d.sh:1", "e.yaml:9"]
     assert "and 2 more" in lines[1]
 
@@ -219,7 +223,7 @@ def test_a_manifest_that_git_ignores_is_checked_and_other_such_files_are_not(tmp
     others = {"out/scan.json": json.dumps({"kind": [TOOL]}), "out/a.sh": TOOL, ".cache/a.yaml": BEFORE}
     copied_chart = {"out/c/Chart.yaml": CHART, "out/c/templates/a.yaml": BEFORE}
     inputs = read({".gitignore": "out\n.cache", "out/a.yaml": BEFORE, **others, **copied_chart})
-    assert (edited(inputs), inputs.unexplained(), inputs.notes()) == (["out/a.yaml"], [], [])
+    assert (edited(inputs), inputs.account().uses, inputs.notes()) == (["out/a.yaml"], [], [])
     assert podwright("migrate", "--check", ".").returncode == 1
 
 
@@ -247,7 +251,10 @@ def test_a_custom_resource_needs_grpc_in_its_definition(crd, migrates, places):
         crd = "{{- if .Values.crds }}\n" + crd + "\n{{- end }}"
     inputs = read({"c/Chart.yaml": CHART, places[0]: crd, places[1]: RUNTIME})
     [decision] = [decision for each in migrations(inputs) for decision in each.decisions]
-    assert (bool(decision.change), "has no `grpc`" in decision.obstacle) == (migrates, not migrates)
+    assert (bool(decision.change), bool(decision.obstacle and "has no `grpc`" in decision.obstacle.cause)) == (
+        migrates,
+        not migrates,
+    )
 
 
 def test_a_helper_that_a_custom_resource_shares_is_left():

@@ -5,7 +5,7 @@ from tests.objects import admitted, make_pod, make_service, make_view, make_work
 from webhook.audit.from_files import audit_files
 from webhook.audit.rules import check
 from webhook.core.checks.subjects import AuditedPod
-from webhook.files.sources.inputs import read_inputs
+from webhook.files.sources.reading import read_inputs
 from webhook.kube.workloads import Owner
 from webhook.names import LABELLED, PER_ZONE, ROLE, ZONE
 from webhook.topology.audit.selectors import LabelNeeds
@@ -27,7 +27,8 @@ def workload(name="app", labels=None, **spec):
 
 def found(tmp_path, objects, view, rule="withheld-label"):
     (file := tmp_path / "all.yaml").write_text(yaml.safe_dump_all(objects))
-    assessments = (each.assessment for each in audit_files(read_inputs([str(file)]), lambda _: view, None).findings)
+    report, _ = audit_files(read_inputs([str(file)]), lambda _: view, None)
+    assessments = (each.assessment for each in report.findings)
     return [f"{each.result} {each.code}" for each in assessments if each.rule.id == rule]
 
 

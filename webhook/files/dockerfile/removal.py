@@ -11,9 +11,10 @@ from webhook.files.dockerfile.steps import Build, Role, Step
 from webhook.files.dockerfile.trace import FROM_FLAG, trace
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import FileEdit
-from webhook.files.sources.mentions import LONGEST_QUOTE, Mention
+from webhook.files.sources.mentions import LONGEST_QUOTE, Mention, MentionKind
 from webhook.files.sources.resource import Location
 from webhook.probes.rules.command import MENTION
+from webhook.reports.problem import NextStep, Problem
 
 LARGEST_DOCKERFILE = 128 * 1024
 _RUNS_IT = re.compile(r"^\s*(?:HEALTHCHECK|CMD|ENTRYPOINT)\b|-addr\b", re.IGNORECASE)
@@ -53,8 +54,9 @@ def _report_indirect_uses(dockerfile: Dockerfile, build: Build, lines: Lines) ->
     ):
         at, keyword = lines.index(step.start), step.instruction.keyword
         what = f"{'an' if keyword == 'ENTRYPOINT' else 'a'} {keyword} that may run the tool as {word[:LONGEST_QUOTE]}"
+        kind = MentionKind.HEALTHCHECK if keyword == "HEALTHCHECK" else MentionKind.OTHER
         dockerfile.explained.remove(install)
-        dockerfile.uses[install] = Mention(install.file, at + 1, lines.texts[at].strip()[:LONGEST_QUOTE], what)
+        dockerfile.uses[install] = Mention(install.file, at + 1, lines.texts[at].strip()[:LONGEST_QUOTE], what, kind)
 
 
 def _dependent_lines(build: Build, lines: Lines) -> list[int]:
@@ -78,8 +80,9 @@ def _guess(dockerfile: Dockerfile, mentions: dict[int, str]) -> None:
 def _leave(dockerfile: Dockerfile, lines: Lines, obstacle: Obstacle, shown: list[int], dependent: list[int]) -> None:
     if shown:
         mend = f"change {_listed(dependent)} to work without the install, " if dependent else ""
-        step = f"Take the tool out of {_listed(shown)} yourself, {mend}then build the image to check it"
-        dockerfile.obstacle = lines.index(obstacle.offset) + 1, f"{obstacle.reason}. {step}"
+        step = f"take the tool out of {_listed(shown)} yourself, {mend}then build the image to check it"
+        line = f"line {lines.index(obstacle.offset) + 1}"
+        dockerfile.obstacle = Problem(code="by-hand", subject=line, cause=obstacle.reason, next_step=NextStep(step))
 
 
 def _listed(numbers: list[int]) -> str:

@@ -4,16 +4,16 @@ import re
 from dataclasses import dataclass, field
 
 from webhook.files.sources.files import InputFile
-from webhook.files.sources.interface import Contents, FileEdit, Fix, Source
-from webhook.files.sources.resource import Change
+from webhook.files.sources.interface import Contents, FileEdit, Source
 from webhook.probes.rules.command import MENTION
+from webhook.reports.problem import Problem
 
 
 @dataclass(eq=False)
 class Dockerfile(Contents):
     installs: list[int] = field(default_factory=list)  # the lines that bring the tool in
     edit: FileEdit | None = None  # the complete removal, with any uses left in place
-    obstacle: tuple[int, str] | None = None  # the line, and why there is no edit
+    obstacle: Problem | None = None  # why there is no edit; its subject is the line
     copies_tool_from: list[str] = field(default_factory=list)  # external images, other than the tool's own
     dropped_stages: list[str] = field(default_factory=list)  # by the edit
 
@@ -33,9 +33,6 @@ class DockerfileSource(Source[Dockerfile]):
         if _has_the_name(file) and MENTION.search(file.text):
             return _read(file)
         return None
-
-    def fix(self, contents: Dockerfile, changes: list[Change]) -> Fix:
-        return Fix()  # it holds no probes
 
 
 def _has_the_name(file: InputFile) -> bool:

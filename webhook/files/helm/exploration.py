@@ -14,12 +14,14 @@ from webhook.files.helm.render import Render, Rendered, Renderer, Scenario
 from webhook.files.helm.scenarios import Batch, Scenarios, batches
 from webhook.files.helm.sites import Site, find_sites
 from webhook.files.sources.files import InputFile
-from webhook.files.sources.mentions import Mention
+from webhook.files.sources.mentions import Mention, MentionKind
 from webhook.files.sources.objects import resources_in
+from webhook.files.sources.problems import DEPENDENCY_BUILD, in_words, obstacle
 from webhook.files.sources.resource import Location, Origin, Resource
 from webhook.kube.images import repository_of
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig, long_running_containers
 from webhook.probes.rules.command import Call, read_command
+from webhook.reports.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +124,9 @@ class Exploration:
                     for site in origin.rendered.sites_at(origin.path + resource.path_of(at, (*path, key))):
                         images[site].add(container.get("image") or "")
         for site, found in images.items():
-            yield site.as_use("a container's command or hook", found.pop() if len(found) == 1 else "")
+            yield site.as_use(
+                "a container's command or hook", MentionKind.OTHER, found.pop() if len(found) == 1 else ""
+            )
 
     def resources_of(self, render: Render, scenario: Scenario) -> Iterator[Resource]:
         for rendered in render.objects:
@@ -176,7 +180,7 @@ def explore_chart(chart: Chart, settings: tuple[str, ...]) -> Exploration:
         renders = renderer.originals(starts)
     working = [(scenario, render) for scenario, render in zip(starts, renders, strict=True) if not render.error]
     if not working:
-        raise FileError(str(chart.folder), None, _why_unrendered(chart, error))
+        raise RenderError(_why_unrendered(chart, error))
     base, render = working[0]
     exploration = Exploration(chart, renderer, Scenarios(chart, render.values))
     exploration.look([Batch(scenario, {}) for scenario, _ in working])
@@ -187,9 +191,16 @@ def explore_chart(chart: Chart, settings: tuple[str, ...]) -> Exploration:
     return exploration
 
 
-def _why_unrendered(chart: Chart, error: str) -> str:
+class RenderError(FileError):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.subject, None, in_words(problem))
+        self.problem = problem
+
+
+def _why_unrendered(chart: Chart, error: str) -> Problem:
     advice = "If it needs values, pass --values or --set"
     if chart.missing:
         names = ", ".join(sorted(set(chart.missing)))
-        advice = f"It lacks the dependencies {names}: run `helm dependency build`. {advice}"
-    return f"Helm cannot render this chart, so its probes were not judged: {error.rstrip('.')}. {advice}"
+        advice = f"It lacks the dependencies {names}: run `{DEPENDENCY_BUILD}`. {advice}"
+    cause = f"Helm cannot render this chart, so its probes were not judged: {error.rstrip('.')}"
+    return obstacle("unrendered", cause, advice, DEPENDENCY_BUILD if chart.missing else "", str(chart.folder))

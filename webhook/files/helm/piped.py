@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from webhook.documents.text import FileError
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import Contents
 from webhook.files.sources.manifests import Manifest, ManifestSource
 from webhook.files.sources.objects import METADATA, mistakes
+from webhook.files.sources.problems import Gap
 from webhook.files.sources.resource import Change, Location, Origin, Resource
 from webhook.kube.objects import FieldPath, dig
+from webhook.reports.problem import NextStep
 
 _ACTION = re.compile(r"\{\{-?\s*(?:\$?\.(?:Values|Release|Chart|Capabilities|Files)\b|(?:include|toYaml|tpl) )")
 _SOURCE_COMMENT = re.compile(r"^# Source: (.*\S)", re.MULTILINE)
 _TEMPLATE_ANNOTATION = "postrenderer.helm.sh/postrender-filename"
-_UNRENDERED = "it is an unrendered template in no chart; name its chart, or pipe `helm template` into -f -"
+_UNRENDERED = Gap(
+    code="stray-template",
+    cause="skipped, since it is an unrendered template in no chart",
+    next_step=NextStep("name its chart, or pipe `helm template` into -f -"),
+)
 _MIGRATE_THE_CHART = "to change the template itself, run `podwright migrate --write` on the chart's folder"
 
 
@@ -50,15 +56,16 @@ class HelmOutputSource(ManifestSource):
             return super().collect(file)  # braces may as well be text in a plain manifest
         except FileError as error:
             if _fails_as_a_template(file.text, error):
-                return Manifest(file, skipped=_UNRENDERED)
+                return Manifest(file, skipped=replace(_UNRENDERED, subject=file.name))
             raise
 
-    def amend(self, collected: Sequence[Contents]) -> None:
+    def finish(self, collected: Sequence[Contents]) -> list[str]:
         for manifest in (each for each in collected if isinstance(each, Manifest)):
             for resource in manifest.resources:
                 if template := _template_of(resource):
                     read = resource.origin
                     resource.origin = RenderedOrigin(read.file, read.document, read.path, template)
+        return []
 
 
 def _fails_as_a_template(text: str, error: FileError) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from webhook.documents.splice import Span, Splice
 from webhook.files.helm.chart import Chart, ChartFile
 from webhook.files.helm.template import ACTION, actions, blanked, blocks, blocks_around, conditions_at
-from webhook.files.sources.mentions import LONGEST_QUOTE, Mention
+from webhook.files.sources.mentions import LONGEST_QUOTE, Mention, MentionKind
 from webhook.files.sources.resource import Location
 from webhook.kube.types import Container
 
@@ -44,9 +44,9 @@ class Site:
     def location(self, position: int) -> Location:
         return Location(self.source.file.name, self.text.count("\n", 0, position) + 1)
 
-    def as_use(self, what: str, image: str = "") -> Mention:
+    def as_use(self, what: str, kind: MentionKind, image: str = "") -> Mention:
         location = self.location(self.position)
-        return Mention(*location, self.text.split("\n")[location.line - 1].strip()[:LONGEST_QUOTE], what, image)
+        return Mention(*location, self.text.split("\n")[location.line - 1].strip()[:LONGEST_QUOTE], what, kind, image)
 
     @cached_property
     def layout(self) -> str:

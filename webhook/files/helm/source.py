@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -14,16 +15,18 @@ from webhook.documents.splice import apply_splices
 from webhook.documents.text import FileError
 from webhook.files.helm.candidates import Candidate, candidates, uncertainty
 from webhook.files.helm.chart import Chart, ChartFile, belongs_to_helm
-from webhook.files.helm.exploration import ChartOrigin, Exploration, explore_chart
+from webhook.files.helm.exploration import ChartOrigin, Exploration, RenderError, explore_chart
 from webhook.files.helm.proof import Prover, edits_of
 from webhook.files.helm.render import leaves
 from webhook.files.helm.sites import Site
 from webhook.files.sources.files import InputFile
-from webhook.files.sources.interface import AbsentDependency, Contents, FileEdit, Fix, Source, SourceOptions
+from webhook.files.sources.interface import Contents, FileEdit, Fix, Source, SourceOptions
+from webhook.files.sources.mentions import MentionKind
+from webhook.files.sources.problems import Gap, absent_dependency, obstacle
 from webhook.files.sources.resource import Change
 from webhook.kube.objects import dig
 from webhook.probes.rules.command import MENTION
-from webhook.reports.problem import NextStep
+from webhook.reports.problem import NextStep, Problem
 
 _PROBE = re.compile(r"probe|liveness|readiness|startup|health", re.IGNORECASE)
 _NATIVE = re.compile(r"grpc:\n\s*(port: .*)(?:\n\s*(service: .*))?")
@@ -32,9 +35,11 @@ _BY_HAND = (
     "Replace exec with grpc by hand, and give port the expression that -addr gets its port from; but keep exec "
     "behind an `if` for values that add TLS, headers or another host, since a native probe has none and would fail"
 )
-_NO_SITE = (
-    "it is written in a packed dependency, or put together elsewhere. Migrate the dependency's own chart and pack it "
-    "again, or replace exec with grpc by hand where the command is put together"
+_NO_SITE = obstacle(
+    "no-text",
+    "it is written in a packed dependency, or put together elsewhere",
+    "Migrate the dependency's own chart and pack it again, "
+    "or replace exec with grpc by hand where the command is put together",
 )
 
 
@@ -78,8 +83,11 @@ class ChartSource(Source[ChartContents]):
                 raise
             # One chart among a folder's files must not fail a command that is about all of them.
             shown = folder if Path(file.name).is_absolute() else os.path.relpath(folder)
-            cause = error.cause if Path(error.file).resolve() == folder.resolve() else str(error)
-            return ChartContents(file, unsearched=[f"{shown}: not searched: {cause}"])
+            cause, step = error.cause if Path(error.file).resolve() == folder.resolve() else str(error), NextStep()
+            if isinstance(error, RenderError):
+                cause, step = error.problem.cause, error.problem.next_step
+            gap = Gap(code="unread-chart", subject=str(shown), cause=f"not searched: {cause}", next_step=step)
+            return ChartContents(file, unsearched=gap)
 
     def _is_named(self, folder: Path) -> bool:
         """The chart or a part of it. With --skip-unrelated, a named file counts as found in a folder."""
@@ -92,10 +100,12 @@ class ChartSource(Source[ChartContents]):
         chart = Chart(folder if Path(file.name).is_absolute() else Path(os.path.relpath(folder)), self._given_values)
         if chart.packed_twins:
             names = ", ".join(each.file.name for each in chart.packed_twins)
-            skipped = f"its folder was read instead. The tool is still in {names}, so pack the subcharts again"
-            contents = ChartContents(chart.packed_twins[0].file, skipped=skipped)
+            twin, cause = chart.packed_twins[0].file, "skipped, since its folder was read instead"
+            step = NextStep(f"The tool is still in {names}, so pack the subcharts again")
+            skipped = Gap(code="packed-twin", subject=twin.name, cause=cause, next_step=step)
+            contents = ChartContents(twin, skipped=skipped)
         contents.archives = [each.file for each in chart.archives]
-        contents.absent = [AbsentDependency(str(chart.folder), name) for name in sorted(set(chart.missing))]
+        contents.absent = [absent_dependency(str(chart.folder), name) for name in sorted(set(chart.missing))]
         contents.removal_warnings = [reuse_warning(each) for each in values_with_native_probes(chart)]
         asked = [*self.options.settings, *(each.text for each in self._given_values)]
         reason = _MENTION_OR_EXEC if self.options.scripts else MENTION
@@ -110,7 +120,7 @@ class ChartSource(Source[ChartContents]):
         contents.explained = {site.location(site.position) for site in exploration.reached} - contents.uses.keys()
         return contents
 
-    def idle_options(self) -> list[str]:
+    def finish(self, collected: Sequence[Contents]) -> list[str]:
         given = {"--values": self.options.values, "--set": self.options.settings}
         idle = [flag for flag, values in given.items() if values and not self._collected]
         return [f"warning: {flag} has no effect without a Helm chart among the files" for flag in idle]
@@ -131,7 +141,7 @@ class ChartSource(Source[ChartContents]):
             if site := origin.rendered.site_at(origin.path + change.path):
                 by_site[site].append(change)
             else:
-                fix.refused[change] = NextStep(_NO_SITE)
+                fix.refused[change] = _NO_SITE
         options = {site: candidates(exploration.chart, site, each[0]) for site, each in by_site.items()}
         doubts = {site: uncertainty(exploration.chart, site, each[0]) for site, each in by_site.items()}
         editable = {site: each for site, each in options.items() if not self._shared(site) and not doubts[site]}
@@ -142,32 +152,27 @@ class ChartSource(Source[ChartContents]):
                 continue
             if site not in plan:
                 cause = doubts[site] or faults.get(site) or "its text is not of a form that can be edited"
-                refusal = self._shared(site) or _advice(options[site], wanted[0]).after(f"{cause}. ")
-                fix.refused |= dict.fromkeys(wanted, refusal)
+                unproved = Problem(code="unproved-edit", cause=cause, next_step=_advice(options[site], wanted[0]))
+                fix.refused |= dict.fromkeys(wanted, self._shared(site) or unproved)
             elif MENTION.search(plan[site].handler) and site not in exploration.kept:
-                use = site.as_use("the branch of a probe that keeps exec for other values")
-                contents.explained.discard(use.location)
-                contents.uses[use.location] = use
+                use = site.as_use("the branch of a probe that keeps exec for other values", MentionKind.KEPT_BRANCH)
+                fix.uses[use.location] = use
         for source, splices in edits_of(plan).items():
             fix.edits.append(FileEdit(source.file, apply_splices(source.file.text, splices), frozenset(splices)))
             if source.is_values:
-                contents.warnings.append(reuse_warning(source))
+                fix.warnings.append(reuse_warning(source))
         fix.edits.sort(key=lambda edit: edit.file.name)
         return fix
 
-    def _shared(self, site: Site) -> NextStep | None:
+    def _shared(self, site: Site) -> Problem | None:
         if not site.source.scope.local:
             folder = os.path.normpath(site.source.file.name.removesuffix(site.source.name))
+            cause = "it is written in a dependency outside this chart, which other charts may use"
             command = f"podwright migrate --write {shlex.quote(folder)}"
-            return NextStep(
-                "it is written in a dependency outside this chart, which other charts may use. "
-                "Migrate that chart, unless this run does",
-                command,
-            )
+            return obstacle("shared-chart", cause, "Migrate that chart, unless this run does", command, folder)
         if site.source.file in self._given_values and self._rendered > 1:
-            return NextStep(
-                "it is written in a values file that several charts were given. Run migrate on one chart at a time"
-            )
+            cause = "it is written in a values file that several charts were given"
+            return obstacle("shared-values", cause, "Run migrate on one chart at a time", subject=site.source.file.name)
         return None
 
 

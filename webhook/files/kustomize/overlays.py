@@ -20,10 +20,12 @@ from webhook.files.kustomize.patches import (
 )
 from webhook.files.sources.languages import rendered_name
 from webhook.files.sources.listing import Listings
+from webhook.files.sources.problems import obstacle
 from webhook.files.sources.resource import Renaming, Resource
 from webhook.kube.images import repository_of
 from webhook.kube.objects import FieldPath, dig
 from webhook.probes.rules.verdict import Verdict
+from webhook.reports.problem import Problem
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _PATCHES = re.compile(rb"patches\w*[\"']?\s*:")
@@ -31,7 +33,7 @@ _GITOPS_GROUPS = re.compile(r"kustomize\.toolkit\.fluxcd\.io/|argoproj\.io/")
 _GITOPS_KINDS = ("Kustomization", "Application", "ApplicationSet")
 _GITOPS_KIND = re.compile(rf"""kind["']?: *["']?(?:{"|".join(_GITOPS_KINDS)})\b""")
 _PATCH_LISTS = ("patches", "patchesStrategicMerge", "patchesJson6902")
-_IS_PATCH = "this is a kustomize patch; change it and its base together, by hand"
+_IS_PATCH = obstacle("kustomize-patch", "this is a kustomize patch", "change it and its base together, by hand")
 
 
 @dataclass
@@ -54,12 +56,12 @@ class Overlays:
         self._search_from = cache(self._search)
         self._root_of = cache(_search_root)
 
-    def obstacle(self, file: Path | None, resource: Resource, path: FieldPath, verdict: Verdict) -> str:
+    def obstacle(self, resource: Resource, path: FieldPath, verdict: Verdict) -> Problem | None:
         """`path` is the probe's, within the resource."""
         if any(step in _PATCH_LISTS for step in path):
             return _IS_PATCH
-        if file is None:
-            return ""
+        if (file := resource.origin.file.path) is None:
+            return None
         file = file.resolve()
         root = self._root_of(file.parent)
         everywhere = self._search_from(root) if root else set()
@@ -67,19 +69,22 @@ class Overlays:
             return _IS_PATCH
         holders = [build for name in _names_of(file) for build in self._holders.get(name, ())]
         if root and holders and (errors := self._listings.of(root).errors):
-            return f"an overlay may change it, in what cannot be read: {errors[0]}; make that readable, and run again"
+            cause = f"an overlay may change it, in what cannot be read: {errors[0]}"
+            return obstacle("unread-overlay", cause, "make that readable, and run again", subject=errors[0].file)
         changes = [change for change in everywhere if change.affects(resource, verdict, METADATA)]
         for build in holders:
             changes += [
                 change for change in build.changes if change.affects(resource, verdict, frozenset(build.altered))
             ]
         if not changes:
-            return ""
+            return None
         change = min(changes, key=repr)
         patch = os.path.relpath(change.file)
-        return f"kustomize changes {change.description} in {patch}; change both together, by hand"
+        cause = f"kustomize changes {change.description} in {patch}"
+        return obstacle("overlay", cause, "change both together, by hand", subject=patch)
 
-    def renamings(self, file: Path | None, image: str) -> list[Renaming]:
+    def renamings(self, resource: Resource, image: str) -> list[Renaming]:
+        file = resource.origin.file.path
         if file is None or not (root := self._root_of(file.resolve().parent)):
             return []
         self._search_from(root)

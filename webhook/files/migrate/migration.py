@@ -6,8 +6,11 @@ from functools import cache, partial
 
 from webhook.core.rules.namespace import NamespaceView
 from webhook.files.sources.inputs import Inputs
-from webhook.files.sources.interface import Contents, FileEdit
+from webhook.files.sources.interface import Contents, Fix
+from webhook.files.sources.mentions import Mention
+from webhook.files.sources.problems import obstacle
 from webhook.files.sources.resource import Change, Renaming, Resource
+from webhook.files.sources.set_aside import SetAside
 from webhook.kube.images import short_name, surely_not_among
 from webhook.kube.objects import FieldPath, containers_of
 from webhook.kube.patch import Patch
@@ -16,11 +19,16 @@ from webhook.probes.rules.evidence import Reachability, subject_of
 from webhook.probes.rules.reasons import Objection, Reason
 from webhook.probes.rules.uses import possible_uses_of_tool
 from webhook.probes.rules.verdict import Verdict, judge_probes
+from webhook.reports.problem import Problem
 
 _NAME_THE_IMAGE = "deploy these files first, or make them name the image that runs"
-_FRAGMENT = (
-    "the container has no image, so this looks like a patch; change it and its base together, by hand, "
-    "or the probe gets a second handler"
+_FRAGMENT = obstacle(
+    "no-image",
+    "the container has no image, so this looks like a patch",
+    "change it and its base together, by hand, or the probe gets a second handler",
+)
+_UNPROVED = obstacle(
+    "unproved", "the cluster has not proved it", "run `podwright audit` there to see why, or migrate without --verified"
 )
 
 
@@ -30,15 +38,15 @@ class ProbeDecision:
     verdict: Verdict
     path: FieldPath  # of the probe, within the resource
     change: Change | None = None
-    obstacle: str = ""  # why a migratable probe was left all the same
-    command: str = ""  # the part of the obstacle that is meant to be copied
+    obstacle: Problem | None = None  # why a migratable probe was left all the same
 
 
 @dataclass(slots=True)
 class Migration:
     contents: Contents
-    edits: list[FileEdit]
+    fix: Fix
     decisions: list[ProbeDecision]
+    set_aside: list[SetAside]
 
 
 @dataclass(frozen=True)
@@ -49,24 +57,26 @@ class Migrator:
     proved_only: bool = False
 
     def migrate(self, contents: Contents) -> Migration:
-        decisions = [decision for resource in contents.resources for decision in self._decide(resource)]
-        fix = self.inputs.fix(contents, [decision.change for decision in decisions if decision.change])
+        found = [each for resource in contents.resources for each in self._decide(resource)]
+        decisions = [each for each in found if isinstance(each, ProbeDecision)]
+        fix = self.inputs.source_of[contents].fix(contents, [each.change for each in decisions if each.change])
         for decision in decisions:
             if decision.change and (refusal := fix.refused.get(decision.change)):
-                decision.change, decision.obstacle, decision.command = None, str(refusal), refusal.command
-        return Migration(contents, fix.edits, decisions)
+                decision.change, decision.obstacle = None, refusal
+        return Migration(contents, fix, decisions, [each for each in found if isinstance(each, SetAside)])
 
-    def _decide(self, resource: Resource) -> Iterator[ProbeDecision]:
+    def _decide(self, resource: Resource) -> Iterator[ProbeDecision | SetAside]:
         def judge(pod: Pod) -> list[Verdict]:
             view = self.view_of(resource.namespace)
             if not self.proved_only:
                 return judge_probes(pod, view)
-            return _judge_as_deployed(pod, view, partial(self.inputs.renamings, resource))
+            return _judge_as_deployed(pod, view, partial(self.inputs.overlays.renamings, resource))
 
         for path, template in resource.templates:
             for verdict in judge(template):
                 decision = ProbeDecision(resource, verdict, resource.path_of(path, verdict.path))
-                if self.inputs.sets_aside(resource, decision.path):
+                if set_aside := self.inputs.set_aside_at(resource, decision.path):
+                    yield set_aside
                     continue
                 if not verdict.objections:
                     timeout = verdict.raised_timeout if self._may_raise_timeout(resource) else None
@@ -79,14 +89,14 @@ class Migrator:
     def _may_raise_timeout(self, resource: Resource) -> bool:
         return self.raise_timeout and self.view_of(resource.namespace).config.probes.raise_timeout
 
-    def _obstacle(self, change: Change, verdict: Verdict) -> str:
+    def _obstacle(self, change: Change, verdict: Verdict) -> Problem | None:
         if self.proved_only and not verdict.evidence:
-            return (
-                "the cluster has not proved it; run `podwright audit` there to see why, or migrate without --verified"
-            )
-        if found := self.inputs.obstacle(change, verdict):
-            return found
-        return "" if verdict.container.get("image") else _FRAGMENT
+            return _UNPROVED
+        return (
+            self.inputs.overlays.obstacle(change.resource, change.path, verdict)
+            or self.inputs.surroundings.schema_obstacle(change)
+            or (None if verdict.container.get("image") else _FRAGMENT)
+        )
 
 
 def seeing_files(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> Callable[[str], NamespaceView]:
@@ -94,18 +104,24 @@ def seeing_files(inputs: Inputs, view_of: Callable[[str], NamespaceView]) -> Cal
     return cache(lambda namespace: replace(view_of(namespace), surroundings=inputs.surroundings))
 
 
-def freed_images(migrations: list[Migration], inputs: Inputs) -> list[str]:
+def after_migrations(migrations: list[Migration], inputs: Inputs) -> Inputs:
+    """The inputs as the migrations leave them."""
+    fixed = replace(inputs, fixes={each.contents: each.fix for each in migrations})
+    return fixed.adding(each for migration in migrations for each in migration.set_aside)
+
+
+def freed_images(migrations: list[Migration], inputs: Inputs, uses: list[Mention]) -> list[str]:
     """Images whose probes change here, and in which nothing that these files show may still run the tool."""
     if inputs.errors or inputs.gaps:
         return []
     changed = [each.verdict for migration in migrations for each in migration.decisions if each.change]
     gone = {(id(verdict.container), verdict.kind) for verdict in changed}
-    needed, patched = {mention.image for mention in inputs.unexplained()}, set()
+    needed, patched = {mention.image for mention in uses}, set()
     for resource in (resource for migration in migrations for resource in migration.contents.resources):
         for container in (container for _, template in resource.templates for _, container in containers_of(template)):
             if any((id(container), use) not in gone for use in possible_uses_of_tool(container)):
                 if image := container.get("image"):
-                    needed |= {image, *(renaming.new for renaming in inputs.renamings(resource, image))}
+                    needed |= {image, *(renaming.new for renaming in inputs.overlays.renamings(resource, image))}
                 else:
                     patched.add(container.get("name"))
     needed |= {verdict.container["image"] for verdict in changed if verdict.name in patched}

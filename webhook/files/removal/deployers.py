@@ -17,8 +17,8 @@ from webhook.files.kustomize.overlays import KUSTOMIZATIONS
 from webhook.files.removal.builds import is_named_like
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.inputs import Inputs
-from webhook.files.sources.interface import AbsentDependency
 from webhook.files.sources.manifests import Manifest
+from webhook.files.sources.problems import Gap
 from webhook.files.sources.resource import Resource
 from webhook.kube.images import last_name_in
 from webhook.kube.objects import as_list, dig
@@ -44,16 +44,11 @@ def unread_deployers(inputs: Inputs, files: Mapping[str, list[InputFile]]) -> li
     """`files` go by their base names."""
     kustomizations = _kustomizations(inputs)
     given = partial(_images_given, inputs, files, kustomizations)
-    found = [_dependency(each, inputs) for contents in inputs.contents for each in contents.absent]
-    for each in (
+    return [
+        *(_dependency(each, inputs) for contents in inputs.contents for each in contents.absent),
         *_remote_bases(kustomizations, given),
         *(each for resource in inputs.resources() for each in _synced(resource, given)),
-    ):
-        if inputs.set_aside.external or inputs.set_aside.has_path(each.path):
-            inputs.set_aside.count("file", each.path)
-        else:
-            found.append(each)
-    return found
+    ]
 
 
 def _images_in(value: Any, is_image: bool = False) -> Iterator[str]:
@@ -96,21 +91,17 @@ def _last_part(address: object) -> str:
     return str(address or "").partition("?")[0].rstrip("/").rpartition("/")[2]
 
 
-def _dependency(dependency: AbsentDependency, inputs: Inputs) -> Deployer:
+def _dependency(gap: Gap, inputs: Inputs) -> Deployer:
     """Its parent's values reach it under its name or alias, or as globals."""
-    folder, given = Path(dependency.chart), set[str]()
+    folder, name, given = Path(gap.subject), gap.dependency, set[str]()
     with suppress(FileError):
         listed = as_list(dig(_data_in(folder / "Chart.yaml"), 0, "dependencies"))
-        keys = [
-            dependency.name,
-            "global",
-            *(dig(each, "alias") for each in listed if dig(each, "name") == dependency.name),
-        ]
+        keys = [name, "global", *(dig(each, "alias") for each in listed if dig(each, "name") == name)]
         for file in *folder.glob("*values*.y*ml"), *folder.glob("values/*.y*ml"), *map(Path, inputs.options.values):
             given.update(_images_in([dig(data, key) for data in _data_in(file) for key in keys if key]))
-    given.update(_images_in([each for each in inputs.options.settings if f"{dependency.name}." in each]))
-    what = f"the absent dependency {dependency.name} of {dependency.chart}"
-    return Deployer(what, dependency.path, dependency.name, frozenset(given))
+    given.update(_images_in([each for each in inputs.options.settings if f"{name}." in each]))
+    what = f"the absent dependency {name} of {gap.subject}"
+    return Deployer(what, gap.path, name, frozenset(given))
 
 
 def _data_in(file: Path) -> list[Any]:

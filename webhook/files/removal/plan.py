@@ -18,8 +18,9 @@ from webhook.files.removal.scripts import unread_part
 from webhook.files.removal.uses import Usage, Use, UseKind
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.inputs import Inputs
-from webhook.files.sources.set_aside import COMMENT
+from webhook.files.sources.set_aside import COMMENT, SetAside
 from webhook.kube.images import could_be_same, repository_of, short_name
+from webhook.reports.problem import NextStep
 
 
 class Status(StrEnum):
@@ -38,7 +39,7 @@ class Removal:
     cause: str = ""
     blocked_by: list[Use] = field(default_factory=list)
     evidence: str = ""  # why its image's manifests count as seen
-    step: str = ""  # what to do by hand
+    step: NextStep = field(default_factory=NextStep)  # what to do by hand
     images: list[str] = field(default_factory=list)  # that it builds, as far as they are known
     lacks_evidence: bool = False
     deployer: Deployer | None = None  # that was not read, and may deploy one of them
@@ -64,6 +65,7 @@ class RemovalPlan:
     blind_spot: str  # why nothing can be called unused, if so
     binaries: list[str]  # copies of the tool among the files
     has_pairs: bool
+    set_aside: list[SetAside]
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,14 @@ class Planner:
                 for use in self._blockers(InputFile(Path(path)), images)
             }
             uses = [use for use in uses if use in concerned]
-        binaries = [name for name in self.repository.binaries if not self._sets_aside(name)]
-        return RemovalPlan(removals, uses, self._blind_spot, binaries, bool(self.pairs))
+        ignore = self.inputs.ignore
+        binaries = [name for name in self.repository.binaries if not ignore.path(name)]
+        set_aside = [ignore.path(name) for name in self.repository.binaries]
+        if not self._blind_spot and any(
+            not each.blocked_by for each in removals if each.status is not Status.NOT_CHOSEN
+        ):
+            set_aside += [ignore.external(each.path, "file") for each in self._deployers]  # they would have mattered
+        return RemovalPlan(removals, uses, self._blind_spot, binaries, bool(self.pairs), list(filter(None, set_aside)))
 
     def refuse_unknown_images(self) -> None:
         """A misspelt name would match no use, and so look free."""
@@ -135,22 +143,21 @@ class Planner:
             return Removal(dockerfile, Status.IN_USE, cause, blockers, free_as=free_as)
         if self._blind_spot:
             return Removal(dockerfile, Status.UNKNOWN, self._blind_spot)
-        if deployer := next((each for each in self._deployers if each.may_deploy(self._builds.names_of(name))), None):
+        deployers = (each for each in self._deployers if each.may_deploy(self._builds.names_of(name)))
+        if deployer := next((each for each in deployers if not self.inputs.ignore.external(each.path, "file")), None):
             cause = f"{deployer.what} may deploy its image, and was not read"
             return Removal(dockerfile, Status.UNKNOWN, cause, deployer=deployer)
         evidence = _evidence_for(name, self._builds, self.usage)
         if not evidence and not self.assume_unused:
             cause = "podwright found no manifest for its image, so it cannot tell whether a probe needs the tool"
             return Removal(dockerfile, Status.UNKNOWN, cause, lacks_evidence=True)
-        if dockerfile.obstacle:
-            line, explanation = dockerfile.obstacle
-            reason, _, step = explanation.rpartition(". ")  # its last sentence says what to do
-            step = step[:1].lower() + step[1:]
-            return Removal(dockerfile, Status.BY_HAND, f"line {line}: {reason}", evidence=evidence, step=step)
+        if obstacle := dockerfile.obstacle:
+            cause = f"{obstacle.subject}: {obstacle.cause}"
+            return Removal(dockerfile, Status.BY_HAND, cause, evidence=evidence, step=obstacle.next_step)
         for target, file in self._builds.targets_of(name).items():
             if target in dockerfile.dropped_stages:
                 cause = f"the edit would delete the stage {target}, which {file} builds"
-                step = f"if that build is only for the tool, take it out of {file} and run this again"
+                step = NextStep(f"if that build is only for the tool, take it out of {file} and run this again")
                 return Removal(dockerfile, Status.BY_HAND, cause, evidence=evidence, step=step)
         return Removal(dockerfile, Status.REMOVABLE, evidence=evidence)
 
@@ -219,11 +226,6 @@ class Planner:
     @cached_property
     def _own_publishers(self) -> set[str]:
         return {_publisher_of(each) for each in self.usage.images if self._builds.builders(each)}
-
-    def _sets_aside(self, name: str) -> bool:
-        if found := self.inputs.set_aside.has_path(name):
-            self.inputs.set_aside.count("file", name)
-        return found
 
     @cached_property
     def _dockerfiles(self) -> list[Dockerfile]:

@@ -24,6 +24,10 @@ _IN_SHORT = {
 }
 ROLLBACK = "Older manifests still run the tool, so a rollback to them needs the older image too."
 ELSEWHERE = "Other repositories were not seen. A chart or manifest there may still run the tool in these images."
+_ONLY_PROBES = NextStep(
+    "only probes have a native form, so make this command work without the tool, or keep the binary"
+)
+_DEPLOY = NextStep("migrate its manifests with --verified, and deploy them; if you have, wait for old pods to end")
 _MOST_IMAGES = 3
 _FREE = Status.REMOVABLE, Status.REMOVED
 _SAYINGS = {
@@ -44,44 +48,42 @@ class NextSteps(NamedTuple):
     cluster: Sequence[str] = ()  # the options for `migrate` to use its evidence, if one was asked
 
     def again(self, *more: str) -> str:
-        return f"`{shlex.join(['podwright', 'remove-binary', *self.reading, *self.own, *more])}`"
+        return shlex.join(["podwright", "remove-binary", *self.reading, *self.own, *more])
 
-    def for_use(self, use: Use) -> Line:
+    def for_use(self, use: Use) -> NextStep:
+        if use.next_step:
+            return use.next_step
         if use.script:
             comment = "" if use.object else f"; or, if it never runs the tool, add a `{COMMENT}` comment to this line"
             if is_variable(use.script):
-                return f"write the program's name in place of {use.script}{comment}"
-            return f"run this command again, and name the source file of {use.script} itself, not its folder{comment}"
-        if use.kind is UseKind.MENTION:
-            return use.next_step
+                return NextStep(f"write the program's name in place of {use.script}{comment}")
+            advice = f"run this command again, and name the source file of {use.script} itself, not its folder"
+            return NextStep(advice + comment)
         if use.kind is UseKind.COMMAND:
-            return "only probes have a native form, so make this command work without the tool, or keep the binary"
+            return _ONLY_PROBES
         if use.object:
-            return "migrate its manifests with --verified, and deploy them; if you have, wait for old pods to end"
+            return _DEPLOY
         migrate = shlex.join(["podwright", "migrate", "--write", *self.reading, *self.cluster])
-        return f"run `{migrate}`, which makes a probe native or prints what to change first"
+        return NextStep(f"run `{migrate}`, which makes a probe native or prints what to change first", migrate)
 
-    def for_removal(self, removal: Removal) -> Line:
-        if removal.status is Status.BY_HAND:
-            return removal.step
+    def for_removal(self, removal: Removal) -> NextStep:
         if removal.copied_by:
-            return (
+            return NextStep(
                 f"take the tool out of {removal.copied_by} first; or, if that copies from another image, "
                 "name this one's with --dockerfile and --image"
             )
         if removal.deployer:
             flag = flag_for(removal.deployer.path)
-            return NextStep(
-                "add its files to the paths, or check yourself that it does not run the tool; then pass "
-                f"{flag}, or {EXTERNAL} for all of its kind",
-                flag,
-            )
+            advice = "add its files to the paths, or check yourself that it does not run the tool"
+            return NextStep(f"{advice}; then pass {flag}, or {EXTERNAL} for all of its kind", flag)
         if removal.lacks_evidence:
-            return (
+            command = self.again("--assume-unused")
+            return NextStep(
                 "add the folder of its manifests to the paths, name its image with --dockerfile and --image, or ask "
-                f"the cluster with -A; or, if you know that nothing runs the tool, run {self.again('--assume-unused')}"
+                f"the cluster with -A; or, if you know that nothing runs the tool, run `{command}`",
+                command,
             )
-        return ""  # a use, or what was not searched, has a step of its own
+        return removal.step  # empty for a use or a gap, which has a step of its own
 
     def in_short(self, removal: Removal) -> str:
         if removal.blocked_by:
@@ -93,16 +95,18 @@ class NextSteps(NamedTuple):
             return f"check {removal.deployer.what}"
         return "add its manifests, or pass --assume-unused" if removal.lacks_evidence else _IN_SHORT[removal.status]
 
-    def for_monorepo(self, plan: RemovalPlan) -> str:
+    def for_monorepo(self, plan: RemovalPlan) -> Line:
         """How to let some images go while others keep the tool."""
         if pairs := [(each.dockerfile.file.name, image) for each in plan.removals for image in each.free_as]:
             command = self.again(*pair_flags(pairs))
-            return f"Some Dockerfiles seem to build images that no longer need the tool. If so, run {command}."
+            advice = f"Some Dockerfiles seem to build images that no longer need the tool. If so, run `{command}`."
+            return NextStep(advice, command)
         held = [each for each in plan.removals if each.held_only_by_known_images]
         if not held or plan.has_pairs:
             return ""
         command = self.again(*pair_flags([(held[0].dockerfile.file.name, "NAME")]))
-        return f"If a Dockerfile builds none of the images above, say which image it builds: {command}."
+        advice = f"If a Dockerfile builds none of the images above, say which image it builds: `{command}`."
+        return NextStep(advice, command)
 
 
 def pair_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
@@ -112,20 +116,21 @@ def pair_flags(pairs: Iterable[tuple[str, str]]) -> list[str]:
 def as_lines(plan: RemovalPlan, steps: NextSteps) -> Iterator[Line]:
     for each in plan.removals:
         yield f"{each.dockerfile.file.name}:{each.dockerfile.installs[0]}: installs the tool; {_saying(each)}"
-        if step := steps.for_removal(each):
-            yield _next("  ", step)
+        if str(step := steps.for_removal(each)):
+            yield step.after("  Next: ")
     if plan.uses:
         yield "Still used:"
     places = [list(uses) for _, uses in groupby(plan.uses, lambda use: use.place)]
     for step, sharing in groupby(places, lambda uses: steps.for_use(uses[0])):
         yield from map(_place_line, sharing)
-        yield _next("    ", step)
+        yield step.after("    Next: ")
     if not steps.cluster and any(use.kind is UseKind.PROBE and not use.script for use in plan.uses):
         yield "If podwright is installed, add --verified to migrate. It then changes only what the cluster has proved."
     yield from filter(None, [steps.for_monorepo(plan)])
     for binary in plan.binaries:
         yield f"{binary}: this file is the tool itself, so a COPY of its folder would put it into an image"
-        yield f"  Next: once no use remains, run `rm -- {shlex.quote(binary)}`"
+        remove = f"rm -- {shlex.quote(binary)}"
+        yield NextStep(f"  Next: once no use remains, run `{remove}`", remove)
     if not plan.removals and not plan.binaries:
         yield "No Dockerfile here installs the tool."
     if not plan.uses:
@@ -148,10 +153,6 @@ def error_lines(errors: list[FileError]) -> Iterator[Line]:
         # To set a Dockerfile aside would hide its install too.
         flag = "" if is_named_like_a_dockerfile(error.file) else flag_for(error.file)
         yield NextStep("  Next: mend that" + (flag and f"; or, if the file cannot run the tool, pass {flag}"), flag)
-
-
-def _next(margin: str, step: Line) -> NextStep:
-    return (NextStep(step) if isinstance(step, str) else step).after(f"{margin}Next: ")
 
 
 def _saying(removal: Removal) -> str:

@@ -17,9 +17,13 @@ from webhook.files.removal.plan import Planner, RemovalPlan, Status
 from webhook.files.removal.report import NextSteps
 from webhook.files.removal.repository import Repository
 from webhook.files.removal.uses import Usage
+from webhook.files.sources.account import Account
 from webhook.files.sources.files import every_file
-from webhook.files.sources.inputs import Inputs, read_inputs
+from webhook.files.sources.inputs import Inputs
 from webhook.files.sources.interface import SourceOptions
+from webhook.files.sources.problems import gap_lines
+from webhook.files.sources.reading import read_inputs
+from webhook.files.sources.set_aside import counted, set_aside_lines
 from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.images import short_name
@@ -60,7 +64,7 @@ def run_removal(
         if namespace:
             terminal.say(*_add_other_namespaces(in_cluster, cluster, namespace))
 
-    inputs, plan = _look(request, in_cluster)
+    inputs, account, plan = _read_and_plan(request, in_cluster)
     edits = [(each, each.dockerfile.edit) for each in plan.removals if each.status is Status.REMOVABLE]
     for removal, edit in edits:
         if write and edit and edit.file.path:
@@ -68,15 +72,16 @@ def run_removal(
                 replace_file(edit.file.path, edit.file.data, edit.data)
                 removal.status = Status.REMOVED
             except FileError as error:
-                inputs.errors.append(error)
+                inputs = inputs.adding(errors=[error])
         elif edit and not as_json:
             terminal.emit_diff(diff_of(edit))
     if as_json:
-        terminal.emit(to_json(report.as_data(plan, request.steps, inputs.errors, len(inputs.set_aside))))
-    terminal.say(*inputs.idle_options, *report.as_lines(plan, request.steps), *inputs.gaps, *inputs.version_checks)
+        terminal.emit(to_json(report.as_data(plan, request.steps, inputs.errors, counted(inputs.set_aside).total())))
+    terminal.say(*inputs.idle_options, *report.as_lines(plan, request.steps))
+    terminal.say(*gap_lines(inputs.gaps), *account.version_check_lines())
     if edits:
         terminal.say(*(warning for each in inputs.contents for warning in each.removal_warnings))
-    terminal.say(*report.error_lines(inputs.errors), *inputs.set_aside.summary(), report.ELSEWHERE)
+    terminal.say(*report.error_lines(inputs.errors), *set_aside_lines(inputs.set_aside), report.ELSEWHERE)
     terminal.say(*report.by_image(plan, request.steps))
     left = any(each.status in (Status.IN_USE, Status.BY_HAND, Status.UNKNOWN) for each in plan.removals)
     return RemovalResult(bool(inputs.errors), left or bool(plan.uses or plan.binaries or plan.blind_spot), bool(edits))
@@ -100,7 +105,7 @@ def _add_other_namespaces(usage: Usage, cluster: "Cluster", asked: str) -> list[
     return [f"note: you may not read the workloads of {unread} namespaces, so those were not asked"]
 
 
-def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
+def _read_and_plan(request: Request, in_cluster: Usage) -> tuple[Inputs, Account, RemovalPlan]:
     options = request.options
     repository = Repository({short_name(image) for _, image in request.pairs})
     for file in progress.counted("Searching files", every_file(request.paths, options.listings)):
@@ -109,8 +114,8 @@ def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
     # Manifests and charts that never mention the tool are slow, and matter only once nothing else is in the way.
     for only_probes in True, False:
         inputs = read_inputs(request.paths, replace(options, only_probes=only_probes, scripts=not only_probes))
-        usage = copy.deepcopy(in_cluster)
-        usage.add_files(inputs)
+        usage, account = copy.deepcopy(in_cluster), inputs.account()
+        usage.add_files(inputs, account.uses)
         planner = partial(Planner, inputs, usage, repository, request.pairs, request.assume_unused)
         plan = planner().plan()
         if not any(each.may_go for each in plan.removals):
@@ -123,4 +128,4 @@ def _look(request: Request, in_cluster: Usage) -> tuple[Inputs, RemovalPlan]:
         usage.add_images(read_inputs([chart], replace(options, whole=(chart,))))
         plan = planner().plan()
     planner().refuse_unknown_images()
-    return inputs, plan
+    return inputs.adding([*usage.set_aside, *account.set_aside, *plan.set_aside]), account, plan

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.files.removal.scripts import expanded, started_by, variable_programs
 from webhook.files.sources.inputs import Inputs
+from webhook.files.sources.mentions import Mention
 from webhook.files.sources.resource import Renaming
+from webhook.files.sources.set_aside import SetAside
 from webhook.kube.images import short_name
 from webhook.kube.inventory import Inventory
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig
@@ -37,7 +39,7 @@ class Use(NamedTuple):
     object: str = ""  # in a cluster: NAMESPACE/KIND/NAME
     script: str = ""  # a script's path or a variable that might run the tool, where nothing shows that it does
     kind: UseKind = UseKind.PROBE
-    next_step: NextStep = NextStep()  # of a mention
+    next_step: NextStep | None = None  # of a mention
 
     @property
     def place(self) -> str:
@@ -51,26 +53,28 @@ class Usage:
     with_grpc_probes: set[str] = field(default_factory=set)
     # For an image, the others whose files may reach it through a volume of its pod.
     suppliers: dict[str, set[str]] = field(default_factory=dict)
+    set_aside: list[SetAside] = field(default_factory=list)
 
     @property
     def short_names(self) -> set[str]:
         return set(map(short_name, self.images))
 
-    def add_files(self, inputs: Inputs) -> None:
+    def add_files(self, inputs: Inputs, mentions: list[Mention]) -> None:
         self.add_images(inputs)
         in_containers = set()
         for resource in inputs.resources():
             for at, template in resource.templates:
                 for within, use in _uses_in(template):
-                    if inputs.sets_aside(resource, resource.path_of(at, within)):
+                    if set_aside := inputs.set_aside_at(resource, resource.path_of(at, within)):
+                        self.set_aside.append(set_aside)
                         continue
                     file, line = resource.origin.locate(resource.path_of(at, within))
                     located = use._replace(what=f"{resource.title} {use.what}", file=file, line=line)
-                    for image in use.image, *(each.new for each in inputs.renamings(resource, use.image)):
+                    for image in use.image, *(each.new for each in inputs.overlays.renamings(resource, use.image)):
                         self.uses[located._replace(image=image)] = None
                     if not use.script:
                         in_containers.add((file, use.image))
-        for each in inputs.unexplained():
+        for each in mentions:
             if (each.file, each.image) not in in_containers or not each.image:
                 use = Use(each.image, each.what, each.file, each.line, kind=UseKind.MENTION, next_step=each.next_step)
                 self.uses[use] = None
@@ -78,7 +82,7 @@ class Usage:
     def add_images(self, inputs: Inputs) -> None:
         for resource in inputs.resources():
             for _, template in resource.templates:
-                self._add_pod(template, partial(inputs.renamings, resource))
+                self._add_pod(template, partial(inputs.overlays.renamings, resource))
 
     def _add_pod(self, pod: Pod, renamings: Callable[[str], list[Renaming]] = lambda _: []) -> None:
         def names(image: str | None) -> set[str]:

@@ -23,18 +23,25 @@ from webhook.files.sources.harmless import (
 )
 from webhook.files.sources.interface import Contents
 from webhook.files.sources.languages import describe, is_named_like_a_dockerfile, only_read_by_people
-from webhook.files.sources.mentions import Mention, MentionedLine, mentioned_lines, remedy_in_code
+from webhook.files.sources.mentions import Mention, MentionedLine, MentionKind, mentioned_lines, remedy_in_code
 from webhook.files.sources.resource import Location
+from webhook.files.sources.set_aside import SetAside
 
-_SCRIPTS = ("a script", "a Makefile", "a text file", "Groovy code")
 _DELETE_CHECK = "a build or a container may run this version check, and would fail without the tool, so delete it"
 
 
 @dataclass
 class Account:
-    uses: list[Mention] = field(default_factory=list)
+    uses: list[Mention] = field(default_factory=list)  # that we cannot edit
+    unread: list[Mention] = field(default_factory=list)  # they may belong to a chart that could not be rendered
+    set_aside: list[SetAside] = field(default_factory=list)
     passed_over: list[Location] = field(default_factory=list)  # they run nothing
     version_checks: list[Location] = field(default_factory=list)  # among those
+
+    def version_check_lines(self) -> list[str]:
+        """They block nothing, but would fail without the binary."""
+        places = ", ".join(f"{file}:{line}" for file, line in self.version_checks)
+        return [f"{places}: only a check of the tool's version; delete it with the binary"] if places else []
 
 
 def account_for(files: list[InputFile], collected: list[Contents], every_file: Iterable[InputFile]) -> Account:
@@ -62,7 +69,9 @@ def account_for(files: list[InputFile], collected: list[Contents], every_file: I
         return reached_from(callers, everything) | in_charts(files)
 
     def add(file: InputFile, line: MentionedLine, use: Mention) -> None:
-        only_version = use.what in _SCRIPTS and all(checks_version(file.text, offset) for offset in line.offsets)
+        only_version = use.kind is MentionKind.SCRIPT and all(
+            checks_version(file.text, offset) for offset in line.offsets
+        )
         if not only_version:
             account.uses.append(use._replace(beside_install=file in installing))
         elif real_path(file.name) in run_in_containers():
@@ -97,7 +106,7 @@ def account_for(files: list[InputFile], collected: list[Contents], every_file: I
                 account.passed_over.append(line.location)
             else:
                 remedy = remedy_in_code(file.name, file.text, line.offsets[0])
-                add(file, line, Mention(*line.location, line.text, describe(file, line.text), remedy=remedy))
+                add(file, line, Mention(*line.location, line.text, *describe(file, line.text), remedy=remedy))
     account.uses.sort()
     return account
 
@@ -120,7 +129,7 @@ def packed_uses(archive: InputFile) -> list[Mention]:
         return []
     place = f"{uses[0].file.removeprefix(f'{archive.name}/')}:{uses[0].line}"
     more = f" and {len(uses) - 1} more" if uses[1:] else ""
-    return [Mention(archive.name, 1, "", f"a packed chart, at {place}{more}")]
+    return [Mention(archive.name, 1, "", f"a packed chart, at {place}{more}", MentionKind.PACKED_CHART)]
 
 
 def _members(archive: InputFile) -> Iterator[InputFile]:

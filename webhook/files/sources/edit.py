@@ -8,9 +8,11 @@ from typing import Any
 from webhook.documents.elements import Document, Element, Entry, parse
 from webhook.documents.splice import Splice, apply_splices, replace_exec
 from webhook.documents.text import FileError
+from webhook.files.sources.problems import obstacle
 from webhook.files.sources.resource import Change
 from webhook.kube.objects import FieldPath, dig
 from webhook.kube.patch import Patch
+from webhook.reports.problem import Problem
 
 _CODE = {
     "ytt": re.compile(r"#@|\(@"),
@@ -95,26 +97,27 @@ def _without_scratch(data: Any) -> Any:
     )
 
 
-def sealed(documents: list[Document]) -> str:
-    """Why no edit may be made in the file, if none may."""
+def sealed(documents: list[Document]) -> Problem | None:
+    """A correct edit of the YAML still breaks a file that is signed."""
     if any(dig(document.data, "sops", "mac") for document in documents):
-        return "an edit would break the file's SOPS MAC; change it with `sops edit`"
-    return ""
+        return obstacle("sops", "an edit would break the file's SOPS MAC", "change it with `sops edit`")
+    return None
 
 
 def holds_code(text: str) -> bool:
     return any(code.search(text) for code in _CODE.values())
 
 
-def code_in_handler(text: str, change: Change) -> str:
+def code_in_handler(text: str, change: Change) -> Problem | None:
     """Why the handler must be changed by hand, if it must."""
     _, key, value = probe_entry(change.resource.origin.document, change, "exec")
     aliased = [leaf.target for leaf in value.leaves() if leaf.target]
     written = [_lines(text, key, value), *(_lines(text, target, target) for target in aliased)]
     for tool, code in _CODE.items():
         if any(map(code.search, written)):
-            return f"its handler holds {tool} code, which would land on the wrong lines; change it by hand"
-    return ""
+            cause = f"its handler holds {tool} code, which would land on the wrong lines"
+            return obstacle("code-in-handler", cause, "change it by hand")
+    return None
 
 
 def _lines(text: str, first: Element, last: Element) -> str:

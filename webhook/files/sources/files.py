@@ -1,17 +1,16 @@
-"""Finding the files that the command line names."""
+"""One file to read, which is opened only when it is asked for, and not kept if it is only searched."""
 
 import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from webhook.documents.text import Encoding, FileError, decode, read_bytes, read_stream, search_file, search_stream
 from webhook.files.sources.listing import Listings
-from webhook.files.sources.set_aside import SetAside
 from webhook.probes.rules.command import MENTION
 
 STDIN, STDIN_NAME = "-", "<stdin>"
@@ -62,44 +61,6 @@ class InputFile:
         return decode(self.name, self.data)
 
 
-@dataclass
-class Search:
-    """Gives the files that paths stand for, and keeps what it could not look into."""
-
-    listings: Listings
-    skip_unrelated: bool = False
-    errors: list[FileError] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    set_aside: SetAside = field(default_factory=SetAside)
-
-    def files(self, paths: list[str]) -> Iterator[InputFile]:
-        for path in paths:
-            if path == STDIN:
-                yield InputFile(None)
-            elif os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
-                yield from self._below(Path(path))
-            else:
-                yield InputFile(Path(path), named=not (self.skip_unrelated and os.path.isfile(path)))  # noqa: PTH113
-
-    def _below(self, folder: Path) -> Iterator[InputFile]:
-        listing = self.listings.of(folder)
-        for error in listing.errors:
-            if self.set_aside.has_path(error.file):
-                self.set_aside.count("folder", error.file)
-            else:
-                self.errors.append(error)
-        for name, gap in listing.left_out.items():
-            path = str(folder / name)
-            if self.set_aside.has_submodule(path):
-                self.set_aside.count(gap.what, path)
-            else:
-                self.notes.append(f"{path}: not fully searched, since {gap.cause}; {gap.remedy}")
-        for name in listing.files:
-            if name.lower().endswith(_STRUCTURED + ARCHIVES) or _may_mention_tool(f"{folder}/{name}"):
-                yield InputFile(folder / name, named=False)
-        yield from (InputFile(folder / name, named=False, git_ignored=True) for name in listing.ignored)
-
-
 def every_file(paths: Iterable[str], listings: Listings) -> Iterator[InputFile]:
     """Whether or not it mentions the tool. Stdin and pipes are left out, since they can be read only once."""
     for path in paths:
@@ -109,9 +70,9 @@ def every_file(paths: Iterable[str], listings: Listings) -> Iterator[InputFile]:
             yield InputFile(Path(path))
 
 
-def _may_mention_tool(file: str) -> bool:
+def may_matter(file: str) -> bool:
     try:
-        return search_file(file, _MENTION)
+        return file.lower().endswith(_STRUCTURED + ARCHIVES) or search_file(file, _MENTION)
     except FileError:
         return True  # and whoever reads it next says what is wrong
 

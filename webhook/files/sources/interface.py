@@ -2,32 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 from webhook.documents.splice import Splice
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.listing import Listings
 from webhook.files.sources.mentions import Mention
-from webhook.files.sources.resource import Change, Location, Renaming, Resource
-from webhook.probes.rules.verdict import Verdict
-from webhook.reports.problem import NextStep
+from webhook.files.sources.problems import Gap, obstacle
+from webhook.files.sources.resource import Change, Location, Resource
+from webhook.reports.problem import Problem
 
-
-class AbsentDependency(NamedTuple):
-    chart: str
-    name: str
-
-    @property
-    def path(self) -> str:
-        """Where Helm would put it."""
-        return f"{self.chart}/charts/{self.name}"
-
-    @property
-    def notice(self) -> str:
-        return (
-            f"{self.chart}: not fully searched, since its dependency {self.name} is absent; run `helm dependency build`"
-        )
+_NOT_EDITABLE = obstacle("not-editable", "podwright does not edit this kind of file", "change it by hand")
 
 
 @dataclass(eq=False)
@@ -36,12 +22,11 @@ class Contents:
 
     file: InputFile
     resources: list[Resource] = field(default_factory=list)
-    skipped: str = ""  # why the file could not be judged, as a note for the user
+    skipped: Gap | None = None  # why the file could not be judged
     unrendered: bool = False  # a chart that gave no reason to render it
     archives: list[InputFile] = field(default_factory=list)  # that it uses, even if git ignores them
-    absent: list[AbsentDependency] = field(default_factory=list)
-    unsearched: list[str] = field(default_factory=list)  # notes on why it could not be searched at all
-    warnings: list[str] = field(default_factory=list)  # about the edits that `fix` made
+    absent: list[Gap] = field(default_factory=list)  # its dependencies that are not there
+    unsearched: Gap | None = None  # why it could not be searched at all
     removal_warnings: list[str] = field(default_factory=list)  # for whoever takes the binary out of an image
     # The lines that mention the tool, in any file. One that is in none of these is judged by its file's language.
     explained: set[Location] = field(default_factory=set)  # accounted for, such as a probe that is judged
@@ -63,7 +48,14 @@ class FileEdit:
 @dataclass
 class Fix:
     edits: list[FileEdit] = field(default_factory=list)  # to any files, not only the one that was collected
-    refused: dict[Change, NextStep] = field(default_factory=dict)  # with the reason
+    refused: dict[Change, Problem] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # about the edits
+    uses: dict[Location, Mention] = field(default_factory=dict)  # edited probes that keep exec for some values
+
+    def applied_to(self, contents: Contents) -> Contents:
+        if not self.uses:
+            return contents
+        return replace(contents, explained=contents.explained - self.uses.keys(), uses=contents.uses | self.uses)
 
 
 @dataclass(frozen=True)
@@ -86,7 +78,10 @@ ContentsT = TypeVar("ContentsT", bound=Contents)
 
 
 class Source(ABC, Generic[ContentsT]):
-    """One instance serves one run. `collect` and `fix` raise FileError to give up on a file, and write nothing."""
+    """A kind of file. Implement `wants` and `collect`, and list the class in reading.py.
+
+    One instance serves one run. `collect` and `fix` raise FileError to give up on a file, and write nothing.
+    """
 
     def __init__(self, options: SourceOptions) -> None:
         self.options = options
@@ -99,21 +94,10 @@ class Source(ABC, Generic[ContentsT]):
     def collect(self, file: InputFile) -> ContentsT | None:
         """None leaves the file to the next source that wants it."""
 
-    @abstractmethod
+    def finish(self, collected: Sequence[Contents]) -> list[str]:
+        """Once all files are collected, add what this source knows about the objects of others. Gives warnings."""
+        return []
+
     def fix(self, contents: ContentsT, changes: list[Change]) -> Fix:
         """Each change is either refused, or made by edits that are proved to change nothing else."""
-
-    def amend(self, collected: Sequence[Contents]) -> None:
-        """Add what this source knows about the objects of any source, once all are collected."""
-
-    def idle_options(self) -> list[str]:
-        """Warnings on the options for this source that met no file to apply to, once all are collected."""
-        return []
-
-    def obstacle(self, change: Change, verdict: Verdict) -> str:
-        """Why this source forbids a change to an object of any source, if it does."""
-        return ""
-
-    def renamings(self, resource: Resource, image: str) -> list[Renaming]:
-        """What this source does to an image of an object of any source."""
-        return []
+        return Fix(refused=dict.fromkeys(changes, _NOT_EDITABLE))

@@ -10,6 +10,7 @@ from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 from pygments.token import Comment
 
 from webhook.files.sources.files import InputFile
+from webhook.files.sources.mentions import MentionKind
 
 LONGEST_LEXED = 200_000  # characters; lexers are slow, and past this a mention counts as a use
 _PROSE = re.compile(
@@ -20,11 +21,11 @@ _TEMPLATE_SUFFIX = re.compile(r"\.(?:tpl|tmpl|gotmpl|template|j2|jinja2?|in|erb|
 _DOCKERFILE = re.compile(r"(?:^|[._-])(?:docker|container)file(?:$|[._-])", re.IGNORECASE)
 _LEXED_AS = {"Tiltfile": "python", "Earthfile": "docker", "Jenkinsfile": "groovy"}
 _CODE_IN_A_COMMENT = ("#@", "#!", "//go:")
+_SCRIPT_LANGUAGES = ("Bash", "Batchfile", "PowerShell", "Makefile", "Groovy", "Text only")
 _DESCRIPTIONS = {
     "Bash": "a script",
     "Batchfile": "a script",
     "PowerShell": "a script",
-    "Docker": "a Dockerfile line that names the tool but does not install it",
     "Makefile": "a Makefile",
     "JSON": "a JSON file",
     "YAML": "a YAML file",
@@ -33,16 +34,21 @@ _DESCRIPTIONS = {
 }
 
 
-def describe(file: InputFile, line: str) -> str:
+def describe(file: InputFile, line: str) -> tuple[str, MentionKind]:
     name = PurePath(file.name).name
     language = lexer.name if (lexer := _lexer(file)) else "Text only"
     if name.endswith(".cue"):
-        return "CUE code"
+        return "CUE code", MentionKind.OTHER
     if _TEMPLATE_SUFFIX.search(name) or (language in ("YAML", "JSON") and _holds_actions(file)):
-        return "a template that is not rendered"
-    if language == "Docker" and line.upper().startswith(("HEALTHCHECK", "CMD")):
-        return "a HEALTHCHECK" if "HEALTHCHECK" in file.text.upper() else "an image's command"
-    return _DESCRIPTIONS.get(language, f"{language} code")
+        return "a template that is not rendered", MentionKind.TEMPLATE
+    if language != "Docker":
+        kind = MentionKind.SCRIPT if language in _SCRIPT_LANGUAGES else MentionKind.OTHER
+        return _DESCRIPTIONS.get(language, f"{language} code"), kind
+    if not line.upper().startswith(("HEALTHCHECK", "CMD")):
+        return "a Dockerfile line that names the tool but does not install it", MentionKind.DOCKERFILE_LINE
+    if "HEALTHCHECK" in file.text.upper():
+        return "a HEALTHCHECK", MentionKind.HEALTHCHECK
+    return "an image's command", MentionKind.OTHER
 
 
 @lru_cache(maxsize=1)  # it is asked for each mention in turn, and a report may have thousands

@@ -6,9 +6,10 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from webhook.documents.text import FileError
+from webhook.files.sources.problems import Gap
+from webhook.reports.problem import NextStep
 
 _NEVER_WALKED = (".git", "node_modules")
 _GIT_SECONDS = 60
@@ -19,17 +20,14 @@ _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"
 _NOT_CHECKED_OUT = "S"
 
 
-class Gap(NamedTuple):
-    """A folder whose files are not there to list."""
-
-    what: str
-    cause: str
-    remedy: str
+def _left_out(code: str, reason: str, advice: str, command: str = "") -> Gap:
+    return Gap(code=code, cause=f"not fully searched, since {reason}", next_step=NextStep(advice, command))
 
 
-_SUBMODULE = Gap("submodule", "the submodule is not checked out", "run `git submodule update --init --recursive`")
-_LINK = Gap("folder", "it is a link to a folder elsewhere", "name the folder that holds both")
-_SPARSE = Gap("folder", "the checkout is sparse", "run `git sparse-checkout disable`")
+_UPDATE, _DISABLE = "git submodule update --init --recursive", "git sparse-checkout disable"
+_SUBMODULE = _left_out("submodule", "the submodule is not checked out", f"run `{_UPDATE}`", _UPDATE)
+_LINK = _left_out("link", "it is a link to a folder elsewhere", "name the folder that holds both")
+_SPARSE = _left_out("sparse-checkout", "the checkout is sparse", f"run `{_DISABLE}`", _DISABLE)
 
 
 @dataclass
@@ -40,7 +38,7 @@ class Listing:
     ignored: list[str] = field(default_factory=list)  # YAML and JSON that git ignores, outside hidden folders
     asked_git: bool = False
     errors: list[FileError] = field(default_factory=list)
-    left_out: dict[str, Gap] = field(default_factory=dict)
+    left_out: dict[str, Gap] = field(default_factory=dict)  # folders whose files are not there to list
 
 
 class Listings:

@@ -8,7 +8,7 @@ from webhook.documents.elements import Document, Element, key_text
 from webhook.files.sources.edit import SCRATCH_PREFIXES
 from webhook.files.sources.harmless import CONTAINER_LIST, NAME_KEYS, names_a_place
 from webhook.files.sources.interface import Contents
-from webhook.files.sources.mentions import Mention, mentioned_lines
+from webhook.files.sources.mentions import Mention, MentionKind, mentioned_lines
 from webhook.files.sources.resource import Resource
 from webhook.kube.images import repository_of
 from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig, long_running_containers
@@ -21,7 +21,7 @@ _CONTAINER_FIELDS: dict[str, str] = {
     "env": "a container's env",
     **dict.fromkeys(PROBE_KINDS, "a probe that is not judged"),
 }
-_KINDS = {
+_GITOPS_KINDS = {
     "HelmRelease": "Helm values in a HelmRelease",
     "Application": "values in an Argo CD Application",
     "ApplicationSet": "values in an Argo CD ApplicationSet",
@@ -30,6 +30,7 @@ _KINDS = {
 
 class _Use(NamedTuple):
     what: str
+    kind: MentionKind = MentionKind.OTHER
     image: str = ""
 
 
@@ -51,7 +52,7 @@ def account_for_mentions(contents: Contents, documents: list[Document]) -> None:
         found = [use for offset in offsets for use in uses[offset]]
         if others := [use for use in found if use not in (_JUDGED, _NAME)]:
             image = others[0].image if len({use.image for use in others}) == 1 else ""
-            contents.uses[location] = Mention(*location, quote, others[0].what, image)
+            contents.uses[location] = Mention(*location, quote, others[0].what, others[0].kind, image)
         elif _JUDGED in found:
             contents.explained.add(location)
         elif found or all(_is_in_a_comment(text, offset) for offset in offsets):
@@ -72,9 +73,9 @@ def _uses_in(text: str, document: Document, resources: list[Resource]) -> Iterat
     for scalar, found in paths.items():
         for path in [each for each in found if not _is_scratch(each)] or found:
             inmost = next((known[path[:end]] for end in range(len(path), 0, -1) if path[:end] in known), None)
-            use = inmost or (
-                _NAME if _is_a_name(path, scalar) else _Use(_describe(document, path), _compose_image(document, path))
-            )
+            use = inmost or _describe(document, path)._replace(image=_compose_image(document, path))
+            if not inmost and _is_a_name(path, scalar):
+                use = _NAME
             yield from ((match.start(), use) for match in MENTION.finditer(text, scalar.start, scalar.end))
 
 
@@ -118,7 +119,8 @@ def _known_parts(resource: Resource) -> Iterator[tuple[FieldPath, _Use]]:
         for path, container in containers_of(template):
             image = container.get("image") or ""
             for field, what in _CONTAINER_FIELDS.items():
-                use = _Use(what, image if repository_of(image) else "")
+                mention_kind = MentionKind.PROBE if field in PROBE_KINDS else MentionKind.OTHER
+                use = _Use(what, mention_kind, image if repository_of(image) else "")
                 yield (*resource.origin.path, *resource.path_of(at, path), field), use
         for path, container in long_running_containers(template):
             for kind in PROBE_KINDS:
@@ -135,14 +137,17 @@ def _compose_image(document: Document, path: FieldPath) -> str:
     return image if repository_of(image) else ""
 
 
-def _describe(document: Document, path: FieldPath) -> str:
+def _describe(document: Document, path: FieldPath) -> _Use:
     kind = dig(document.data, "kind")
     if "healthcheck" in path and not kind:
-        return "a compose healthcheck"
+        return _Use("a compose healthcheck", MentionKind.COMPOSE_HEALTHCHECK)
     if any(str(step).startswith("patch") for step in path) or dig(document.data, 0, "op"):
-        return "a patch"
+        return _Use("a patch", MentionKind.PATCH)
     if kind and isinstance(kind, str):
-        return _KINDS.get(kind, f"a field of the {kind}")
+        what = _GITOPS_KINDS.get(kind)
+        return _Use(what, MentionKind.GITOPS_VALUES) if what else _Use(f"a field of the {kind}")
     if any(str(step).endswith("Probe") for step in path):
-        return "a probe outside a manifest, as in Helm values"
-    return "a script" if {"run", "script", "cmds"} & set(path) else "a setting outside a manifest"
+        return _Use("a probe outside a manifest, as in Helm values", MentionKind.PROBE_IN_VALUES)
+    if {"run", "script", "cmds"} & set(path):
+        return _Use("a script", MentionKind.SCRIPT)
+    return _Use("a setting outside a manifest")

@@ -14,11 +14,13 @@ from webhook.files.sources.interface import Contents, FileEdit, Fix, Source
 from webhook.files.sources.languages import rendered_name
 from webhook.files.sources.manifest_mentions import account_for_mentions
 from webhook.files.sources.objects import resources_in
+from webhook.files.sources.problems import obstacle
 from webhook.files.sources.resource import Change
-from webhook.reports.problem import NextStep
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_SHARED = "a YAML anchor shares it with a place that must not change; give this probe a copy of its own"
+_SHARED = obstacle(
+    "shared-anchor", "a YAML anchor shares it with a place that must not change", "give this probe a copy of its own"
+)
 
 
 @dataclass(eq=False)
@@ -83,8 +85,8 @@ class ManifestSource(Source[Manifest]):
         by_document_start: dict[int, list[Change]] = defaultdict(list)
         seal, has_code = sealed(contents.documents), holds_code(file.text)
         for change in changes:
-            if refusal := seal or (has_code and code_in_handler(file.text, change)):
-                fix.refused[change] = NextStep(refusal)
+            if refusal := seal or (code_in_handler(file.text, change) if has_code else None):
+                fix.refused[change] = refusal
             else:
                 by_document_start[change.resource.origin.document.start].append(change)
         splices: set[Splice] = set()
@@ -92,7 +94,7 @@ class ManifestSource(Source[Manifest]):
         for document in contents.documents:
             if wanted := by_document_start[document.start]:
                 edit = edit_document(file.text, document, wanted)
-                fix.refused |= dict.fromkeys(set(wanted) - set(edit.changes), NextStep(_SHARED))
+                fix.refused |= dict.fromkeys(set(wanted) - set(edit.changes), _SHARED)
                 splices |= edit.splices
                 expected.append(edit.data)
             else:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from enum import StrEnum, auto
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -12,21 +13,39 @@ from webhook.files.sources.set_aside import COMMENT, EXTERNAL, flag_for
 from webhook.probes.rules.command import MENTION
 from webhook.reports.problem import NextStep
 
-RENDER_FIRST = "its chart was not rendered: do what the note on the chart says, then run this again"
+
+class MentionKind(StrEnum):
+    """Where a mention is, as far as its remedy or the verdict on a version check depends on that."""
+
+    COMPOSE_HEALTHCHECK = auto()
+    HEALTHCHECK = auto()
+    DOCKERFILE_LINE = auto()
+    PATCH = auto()
+    PROBE = auto()
+    PROBE_IN_VALUES = auto()
+    GITOPS_VALUES = auto()
+    TEMPLATE = auto()
+    KEPT_BRANCH = auto()
+    PACKED_CHART = auto()
+    IN_UNREAD_CHART = auto()
+    SCRIPT = auto()
+    OTHER = auto()
+
+
 _NEEDS_BINARY = "has no native gRPC check, so this needs the binary: keep it in the image, or use another client"
 _NATIVE_IN_YAML = "replace exec with `{}`"
 _BY_KIND = {
-    "a compose healthcheck": f"compose {_NEEDS_BINARY}",
-    "a HEALTHCHECK": f"Kubernetes never runs a HEALTHCHECK, so you may delete it; Docker {_NEEDS_BINARY}",
-    "a Dockerfile line": "take the tool out of this line, or use another client there",
-    "a patch": f"in the patch and its base together, {_NATIVE_IN_YAML}",
-    "a probe outside a manifest": f"name the chart and pass this file with --values, or {_NATIVE_IN_YAML}",
-    "a probe": _NATIVE_IN_YAML,
-    "Helm values": f"if the chart takes it, {_NATIVE_IN_YAML}",
-    "values in": f"if the chart takes it, {_NATIVE_IN_YAML}",
-    "a template": f"if it is a probe, {_NATIVE_IN_YAML}",
-    "the branch of a probe": "delete that branch once none of your values use it",
-    "a packed chart": "migrate that chart's source and pack it again, or move to a version with native probes",
+    MentionKind.COMPOSE_HEALTHCHECK: f"compose {_NEEDS_BINARY}",
+    MentionKind.HEALTHCHECK: f"Kubernetes never runs a HEALTHCHECK, so you may delete it; Docker {_NEEDS_BINARY}",
+    MentionKind.DOCKERFILE_LINE: "take the tool out of this line, or use another client there",
+    MentionKind.PATCH: f"in the patch and its base together, {_NATIVE_IN_YAML}",
+    MentionKind.PROBE_IN_VALUES: f"name the chart and pass this file with --values, or {_NATIVE_IN_YAML}",
+    MentionKind.PROBE: _NATIVE_IN_YAML,
+    MentionKind.GITOPS_VALUES: f"if the chart takes it, {_NATIVE_IN_YAML}",
+    MentionKind.TEMPLATE: f"if it is a probe, {_NATIVE_IN_YAML}",
+    MentionKind.KEPT_BRANCH: "delete that branch once none of your values use it",
+    MentionKind.PACKED_CHART: "migrate that chart's source and pack it again, or move to a version with native probes",
+    MentionKind.IN_UNREAD_CHART: "its chart was not rendered: do what the note on the chart says, then run this again",
 }
 _OTHER_CLIENT = "replace the tool there with another client, or keep the binary in the image"
 # The handler, and its field for a service.
@@ -46,11 +65,6 @@ _END_OF_COMMAND = re.compile(r"\]\s*[,}\n]|\}\s*[,}\n]|\n\s*\n")
 _LONGEST_COMMAND = 500
 LONGEST_QUOTE = 160
 _LINE_END = re.compile(r"\r\n|\n|\r")
-
-
-def remedy_for(what: str, line: str) -> str:
-    remedy = next((remedy for kind, remedy in _BY_KIND.items() if what.startswith(kind)), _OTHER_CLIENT)
-    return _with_native_form(remedy, _YAML, line) if "{}" in remedy else remedy
 
 
 def remedy_in_code(name: str, text: str, offset: int) -> str:
@@ -76,22 +90,22 @@ class Mention(NamedTuple):
     file: str
     line: int
     text: str  # never shown, since it may hold a secret
-    what: str  # such as "a script"
+    what: str  # for a person, such as "a script"
+    kind: MentionKind = MentionKind.OTHER
     image: str = ""  # empty if it could be any image's
-    remedy: str = ""  # empty if `what` tells
+    remedy: str = ""  # empty if its kind tells
     beside_install: bool = False  # then --ignore would hide the install too
 
     @property
     def next_step(self) -> NextStep:
-        """An edit or a command, to end a message with."""
-        remedy = self.remedy or remedy_for(self.what, self.text)
+        usual = _BY_KIND.get(self.kind, _OTHER_CLIENT)
+        remedy = self.remedy or (_with_native_form(usual, _YAML, self.text) if "{}" in usual else usual)
         if self.beside_install:
             comment = f"put a `# {COMMENT}` line above its instruction"
             return NextStep(f"{remedy}; or, if it never runs in your image, {comment}")
         if self.file.lower().endswith(ARCHIVES):
-            return NextStep(f"{remedy}; or, if no packed chart runs in your image, pass {EXTERNAL}")
-        takes_comments = not self.file.lower().endswith(".json")
-        comment = f"add a `{COMMENT}` comment or " if takes_comments else ""
+            return NextStep(f"{remedy}; or, if no packed chart runs in your image, pass {EXTERNAL}", EXTERNAL)
+        comment = "" if self.file.lower().endswith(".json") else f"add a `{COMMENT}` comment or "
         flag = flag_for(self.file)
         return NextStep(f"{remedy}; or, if it never runs in your image, {comment}pass {flag}", flag)
 

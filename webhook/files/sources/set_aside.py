@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from webhook.documents.text import FileError, decode, read_bytes
 
@@ -16,7 +17,6 @@ COMMENT, EXTERNAL = "podwright: ignore", "--ignore-external"
 _MARK = re.compile(r"(?:#|//|/\*|--|;|\bREM\b)\s*podwright:\s*ignore(?![\w-])")
 _SUBMODULE_PATH = re.compile(r'\s*path\s*=\s*"?([^"#;]*)')
 _PACKED = re.compile(r"\.(?:tgz|tar\.gz)(?:/|$)")
-_WHOLE = 0  # in place of a line
 
 
 def flag_for(name: str) -> str:
@@ -24,49 +24,69 @@ def flag_for(name: str) -> str:
     return f"--ignore {shlex.quote(glob.escape(name if '/' in name or name == '.' else f'./{name}'))}"
 
 
-class SetAside:
-    def __init__(self, globs: Sequence[str] = (), paths: Sequence[str] = (), *, external: bool = False) -> None:
+class SetAside(NamedTuple):
+    """One thing that a command left out on the user's word."""
+
+    kind: str  # what the summary counts it as
+    path: str
+    line: int = 0  # none for the whole path
+    globs: tuple[str, ...] = ()  # that match it
+
+
+def counted(set_aside: Iterable[SetAside]) -> Counter[str]:
+    """By kind. A place counts once, by whichever path it was reached."""
+    return Counter({(os.path.realpath(each.path), each.line): each.kind for each in set_aside}.values())
+
+
+def set_aside_lines(set_aside: Iterable[SetAside]) -> list[str]:
+    listed = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in sorted(counted(set_aside).items()))
+    return [f"Set aside by --ignore or a comment: {listed}."] if listed else []
+
+
+def unused_globs(globs: Iterable[str], set_aside: Iterable[SetAside]) -> list[str]:
+    used = {pattern for each in set_aside for pattern in each.globs}
+    unused = [each for each in dict.fromkeys(globs) if each not in used]
+    return [f"warning: --ignore {shlex.quote(each)} sets nothing aside" for each in unused]
+
+
+class IgnoreRules:
+    """Each question gives what is set aside, or None. Whoever acts on the answer keeps it for the summary."""
+
+    def __init__(self, globs: Sequence[str], paths: Sequence[str], *, external: bool) -> None:
         """A glob starts in the current folder, or in any folder among the paths that are searched."""
-        self._globs, self.external = globs, external
-        self._unused = dict.fromkeys(globs)
+        self._globs, self._external = globs, external
         self._roots = [root for path in paths if os.path.isdir(root := _absolute(path))]  # noqa: PTH112
-        self._counted: dict[tuple[str, int], str] = {}
         self._marked_lines = cache(_marked_lines)
         self._marked_submodules = cache(self._find_marked_submodules)
         self._matches = cache(self._match_globs)
         self._chart_above = cache(self._find_chart)
 
-    def __len__(self) -> int:
-        return len(self._counted)
-
-    def count(self, what: str, name: str, line: int = _WHOLE) -> None:
-        self._counted[os.path.realpath(name), line] = what
-
-    def summary(self) -> list[str]:
-        counts = sorted(Counter(self._counted.values()).items())
-        listed = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts)
-        return [f"Set aside by --ignore or a comment: {listed}."] if counts else []
-
-    def idle_globs(self) -> list[str]:
-        return [f"warning: --ignore {shlex.quote(each)} sets nothing aside" for each in self._unused]
-
     def may_touch(self, texts: Iterable[str]) -> bool:
-        return bool(self._globs) or self.external or any("podwright:" in text and _MARK.search(text) for text in texts)
+        return bool(self._globs) or self._external or any("podwright:" in text and _MARK.search(text) for text in texts)
 
-    def has_line(self, name: str, line: int) -> bool:
-        return line in self._marked_lines(name) or self.has_path(name)
+    def path(self, name: str, kind: str = "file") -> SetAside | None:
+        globs = self._matches(name)
+        if chart := self.chart_of(name):
+            globs += self._matches(str(chart / "Chart.yaml"))
+        is_set_aside = globs or chart or (self._external and _PACKED.search(name))
+        return SetAside(kind, name, globs=globs) if is_set_aside else None
 
-    def has_path(self, name: str) -> bool:
-        return bool(self._matches(name) or self.chart_of(name) or (self.external and _PACKED.search(name)))
+    def line(self, name: str, line: int) -> SetAside | None:
+        found = SetAside("mention", name) if line in self._marked_lines(name) else self.path(name, "mention")
+        return found._replace(line=line) if found else None
+
+    def external(self, name: str, kind: str) -> SetAside | None:
+        """For a path that stands for something absent or remote."""
+        return SetAside(kind, name) if self._external else self.path(name, kind)
+
+    def absent_folder(self, name: str, kind: str) -> SetAside | None:
+        path = _absolute(name)
+        is_marked = any(path in self._marked_submodules(above) for above in path.parents)
+        return SetAside(kind, name) if is_marked else self.external(name, kind)
 
     def chart_of(self, name: str) -> Path | None:
         """The chart that is set aside, if the path lies in one."""
         return self._chart_above(_absolute(name).parent)
-
-    def has_submodule(self, name: str) -> bool:
-        path = _absolute(name)
-        is_marked = any(path in self._marked_submodules(above) for above in path.parents)
-        return self.external or is_marked or self.has_path(name)
 
     def _find_chart(self, folder: Path) -> Path | None:
         """The outermost chart around a folder that is set aside."""
@@ -88,11 +108,8 @@ class SetAside:
                 found.add(path)
         return found
 
-    def _match_globs(self, name: str) -> bool:
-        matching = [each for each in self._globs if self._fits(each, _absolute(name))]
-        for each in matching:
-            self._unused.pop(each, None)
-        return bool(matching)
+    def _match_globs(self, name: str) -> tuple[str, ...]:
+        return tuple(each for each in self._globs if self._fits(each, _absolute(name)))
 
     def _fits(self, pattern: str, path: Path) -> bool:
         parts = PurePath(os.path.normpath(pattern)).parts

@@ -13,6 +13,7 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import AnyObject, Object, annotations_of, dig, labels_of
 from webhook.kube.types import Service
 from webhook.names import PER_ZONE, ZONE, ZONE_OF
+from webhook.reports.problem import NextStep
 from webhook.zones.report.advice import NO_ZONE_LABEL
 from webhook.zones.report.model import Reading
 from webhook.zones.rules.per_zone_services import expected_name, shared_spec, why_not_splittable, zone_services
@@ -104,7 +105,7 @@ def _services_by_namespace(inputs: Inputs, namespace: str | None, only: str | No
 def emit_from_files(
     inputs: Inputs, namespace: str | None, only: str | None, zones: set[str], say: Callable[..., None]
 ) -> list[Object]:
-    say(*inputs.skipped, *inputs.unsearched)
+    say(*(NextStep(str(gap), gap.next_step.command) for gap in (*inputs.skipped, *inputs.unsearched)))
     emitted = []
     in_rollouts = {
         (each.namespace or namespace or "", name)
