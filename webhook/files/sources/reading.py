@@ -58,7 +58,8 @@ class _Reader:
 
     def read(self) -> Inputs:
         files = []
-        for file in progress.counted("Reading files", self._files()):
+        found = self._files()  # held by name, or a MemoryError would close it while there is no memory for that
+        for file in progress.counted("Reading files", found):
             files.append(file)
             try:
                 self._collect(file)
