@@ -240,6 +240,14 @@ def test_local_dependencies_are_copied_and_remote_ones_are_named(tmp_path):
     assert migrate(app) == [] and not (app / "charts").exists()
 
 
+def test_the_advice_for_a_shared_chart_keeps_a_path_of_dots(tmp_path):
+    make_chart(tmp_path / "lib", files={"Chart.yaml": CHART.replace("app", "lib")})
+    needs = CHART + "dependencies: [{name: lib, version: 0.1.0, repository: 'file://..'}]\n"
+    app = make_chart(tmp_path / "lib/app", files={"Chart.yaml": needs, POD: ""})
+    lines = podwright("migrate", ".", cwd=app).stderr.splitlines()
+    assert any(line.endswith("podwright migrate --write ..") for line in lines), lines
+
+
 def test_a_probe_in_a_packed_subchart_is_found_and_left(tmp_path):
     sub = make_chart(tmp_path / "sub", files={"Chart.yaml": CHART.replace("app", "sub")})
     app = make_chart(tmp_path / "app", files={POD: ""})
