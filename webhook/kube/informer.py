@@ -104,8 +104,8 @@ class Informer:
                 newer.add(key)
             for store in self._stores:
                 store.put(key, None if kind == "DELETED" else obj)
-                for observer in store.on_added if kind == "ADDED" else ():
-                    observer(obj)
+                if kind == "ADDED":
+                    store.announce_added(key, obj)
 
     def _choose_format(self) -> bool:
         """Whether the next watch request can do with metadata."""
@@ -137,6 +137,7 @@ class _Listing(NamedTuple):
 class _Subscriber(NamedTuple):
     on_change: Callable[[str, Any, Any], None] | None
     on_status: Callable[[str], None] | None
+    on_added: Callable[[Any], None] | None
 
 
 class Store(Generic[T]):
@@ -161,7 +162,6 @@ class Store(Generic[T]):
         self._transform, self._index_name, self._limit, self._most, self._choose = transform, index, limit, most, choose
         self.items: dict[str, T] = {}  # by `key_of`
         self.full: dict[str, Object] = {}  # the namespaces at their limit, each with an object that found no room
-        self.on_added: list[Callable[[Any], None]] = []  # these get each new object whole, even if it is not kept
         self._index: dict[tuple[str, str], dict[str, T]] = {}
         self._used, self._overflowed = Counter[str](), set[str]()  # the latter since the last listing began
         self._outdated = {ALL: object()}  # the namespaces to list, each with a token for the latest request
@@ -175,8 +175,9 @@ class Store(Generic[T]):
             try:
                 self._relists.work(stop)
             finally:
-                self._outdated[ALL] = object()
                 self.informer.detach(self)
+                with self._lock:  # last, or a listing that began in between would leave it synced
+                    self._outdated[ALL] = object()
 
     def wake(self) -> None:
         self._relists.wake()
@@ -202,13 +203,15 @@ class Store(Generic[T]):
         self,
         on_change: Callable[[str, T | None, T | None], None] | None = None,
         on_status: Callable[[str], None] | None = None,
+        on_added: Callable[[Any], None] | None = None,
     ) -> ExitStack:
-        """For good, or until the end of a `with` block. Both are called by the informer, so they must be quick.
+        """For good, or until the end of a `with` block. The informer calls them with its lock held, so be quick.
 
         `on_change` gets the key, the old item and the new one.
         `on_status` gets a namespace, or ALL, when `is_synced`, `problem` or `full` may have changed for it.
+        `on_added` gets each new object that the watch brings, untransformed, even if it is not kept.
         """
-        self._subscribers.append(subscriber := _Subscriber(on_change, on_status))
+        self._subscribers.append(subscriber := _Subscriber(on_change, on_status, on_added))
         subscription = ExitStack()
         subscription.callback(self._subscribers.remove, subscriber)
         return subscription
@@ -229,9 +232,12 @@ class Store(Generic[T]):
             raise
         return Done()
 
-    def _relist_full(self, namespace: str) -> JobResult:
-        self.informer.fill(namespace, self)
-        return Again(RELIST_FULL_EVERY) if namespace in self.full else Done()
+    def _relist_full_after(self, seconds: float, namespace: str) -> None:
+        def job() -> JobResult:
+            self.informer.fill(namespace, self)
+            return Again(RELIST_FULL_EVERY) if namespace in self.full else Done()
+
+        self._relists.add(Key(namespace, "full"), job, seconds)
 
     # The rest is for the informer.
 
@@ -239,7 +245,7 @@ class Store(Generic[T]):
         prefix = namespace and f"{namespace}/"
         self._overflowed -= {each for each in self.full if namespace in (ALL, each)}
         with self._lock:
-            requests = {each: token for each, token in self._outdated.copy().items() if namespace in (ALL, each)}
+            requests = {each: token for each, token in self._outdated.items() if namespace in (ALL, each)}
         return _Listing(namespace, {key for key in self.items if key.startswith(prefix)}, requests)
 
     def end_listing(self, listing: _Listing) -> None:
@@ -248,6 +254,8 @@ class Store(Generic[T]):
         for namespace in self.full.keys() - self._overflowed:
             if listing.namespace in (ALL, namespace):
                 del self.full[namespace]
+        for namespace in self.full.keys() & {split_key(key).tenant for key in listing.unseen}:
+            self._relist_full_after(0, namespace)  # objects that have gone took up room while it was listed
         with self._lock:
             for namespace, token in listing.requests.items():
                 if self._outdated.get(namespace) is token:
@@ -272,10 +280,13 @@ class Store(Generic[T]):
         else:
             self.items[key] = new
         self._reindex(namespace, key, old, new)
-        self._call([each.on_change for each in list(self._subscribers)], key, old, new)
+        self._call([each.on_change for each in list(self._subscribers)], key, key, old, new)
 
     def announce(self, namespace: str) -> None:
-        self._call([each.on_status for each in list(self._subscribers)], namespace)
+        self._call([each.on_status for each in list(self._subscribers)], namespace, namespace)
+
+    def announce_added(self, key: str, obj: Object) -> None:
+        self._call([each.on_added for each in list(self._subscribers)], key, obj)
 
     def _transformed(self, key: str, obj: Object, old: T | None) -> T | None:
         try:
@@ -292,7 +303,7 @@ class Store(Generic[T]):
         self._overflowed.add(namespace)
         if namespace not in self.full:
             self.full[namespace] = {"metadata": {each: obj["metadata"][each] for each in ("namespace", "name", "uid")}}
-            self._relists.add(Key(namespace, "full"), partial(self._relist_full, namespace), RELIST_FULL_EVERY)
+            self._relist_full_after(RELIST_FULL_EVERY, namespace)
             self.announce(namespace)
 
     def _reindex(self, namespace: str, key: str, old: T | None, new: T | None) -> None:
@@ -305,9 +316,9 @@ class Store(Generic[T]):
                 if not self._index[namespace, name_of(old)]:
                     del self._index[namespace, name_of(old)]
 
-    def _call(self, callbacks: list[Any], key: str, *items: T | None) -> None:
+    def _call(self, callbacks: list[Any], about: str, *arguments: object) -> None:
         for callback in filter(None, callbacks):
             try:
-                callback(key, *items)
+                callback(*arguments)
             except Exception:  # the others must still hear of it
-                log.exception("a subscriber failed", extra={"stage": "watch", "key": key})
+                log.exception("a subscriber failed", extra={"stage": "watch", "key": about})

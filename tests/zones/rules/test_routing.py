@@ -218,3 +218,6 @@ def test_why_a_service_is_left_alone(spec, annotations, reason):
 def test_a_service_that_would_take_too_long_gets_no_hints(servers, is_hinted):
     written = make_slice(pods(*servers), record=RECORD)
     assert bool(hint_operations(written, written, [], NAMED, NO_NODES, 1.5)) == is_hinted
+    # The leader must agree, or it would ask the webhook for hints without end.
+    as_the_leader_sees_it = RoutedService(NAMED, [read_slice(written)], Clients(), 1.5)
+    assert as_the_leader_sees_it.left_alone is (None if is_hinted else LeftAlone.TOO_LARGE)

@@ -61,7 +61,7 @@ class Refusals:
         self._view, self._requests, self._rehearser = view, CreateRequests(), Rehearser(view.cluster)
         self.recreated_pods = RecreatedPods()
         self._bound: LRUCache[int, bool] = LRUCache(BINDINGS_REMEMBERED)
-        view.unscheduled.on_added.append(self._requests.pod_appeared)
+        view.unscheduled.subscribe(on_added=self._requests.pod_appeared)
 
     def tasks(self) -> list[Task]:
         return self._rehearser.tasks()

@@ -160,6 +160,8 @@ def _check_service(service: GuardedService, *, has_own_label: bool) -> Iterator[
 def _cure(reason: LeftAlone, unread: Unread | None) -> str:
     if reason is LeftAlone.HEADLESS:
         return f"use per-zone Services instead: annotate it {names.PER_ZONE}=guarded, and {_NAME_CLIENTS}"
+    if reason is LeftAlone.TOO_LARGE:
+        return f"split it into smaller Services, or {_OPT_OUT}"
     if reason in _CANNOT_CHANGE:
         return _OPT_OUT
     if unread:  # the change would gain nothing, and behind an Ingress it could lose the routing that works

@@ -6,13 +6,11 @@ from webhook import names
 from webhook.kube.objects import Object, dig
 from webhook.kube.patch import Patch
 from webhook.kube.types import EndpointSlice
-from webhook.zones.rules.ceilings import OTHER_ZONES, UNKNOWN, read_record
+from webhook.zones.rules.ceilings import UNKNOWN, read_record
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.service import RoutedService, is_safe
 from webhook.zones.rules.settings import Settings
-from webhook.zones.rules.slices import Slice, ZoneOfNode, by_family, read_slice
-
-MOST_WORK = 100_000_000  # about a second, in which no other review is answered: 5,700 servers in three zones
+from webhook.zones.rules.slices import Slice, ZoneOfNode, read_slice
 
 
 def hint_operations(
@@ -40,7 +38,7 @@ def hint_operations(
         located = [each.located(zone_of) for each in (_with_earlier_hints(this, before), *others)]
         ceilings = read_record(records[0]) if settings.clients else UNKNOWN
         service = RoutedService(settings, located, Clients(ceilings), max_load)
-        if _work_to_hint(located) <= MOST_WORK:
+        if not service.is_too_large:
             hinted = service.hinted(located[0])
             family = service.with_slice(hinted).families[this.family]
             if all(is_safe(family, each, service.limit) for each in (ceilings, *service.recorded)):
@@ -51,16 +49,6 @@ def hint_operations(
             add = {"op": "add", "value": {"forZones": [{"name": zone} for zone in server.hint]}}
             operations.append({"path": f"/endpoints/{at}/hints"} | (add if server.hint else {"op": "remove"}))
     return operations
-
-
-def _work_to_hint(slices: Sequence[Slice]) -> int:
-    """How the search for hints grows with the size of the Service."""
-    size = max(sum(len(each.servers) for each in family) for family in by_family(slices).values())
-    size += len({port for each in slices for port in each.ports})
-    zones = {zone for each in slices for server in each.servers for zone in (server.zone, *server.hint)}
-    zones.update(zone for each in slices if each.record for zone in read_record(each.record))
-    zones.discard(OTHER_ZONES)
-    return size * len(zones) * (size + 10 * len(zones))
 
 
 def _with_earlier_hints(written: Slice, before: Slice) -> Slice:

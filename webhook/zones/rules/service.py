@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from webhook.zones.rules.ceilings import LEFT_OUT, ROUNDING, Ceilings, drift, highest, read_record, write_record
+from webhook.zones.rules.ceilings import (
+    LEFT_OUT,
+    OTHER_ZONES,
+    ROUNDING,
+    Ceilings,
+    drift,
+    highest,
+    read_record,
+    write_record,
+)
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.layout import NO_ZONE, Hint, Layout, Limit, Outcome, Routes, counts_of, without_hints
 from webhook.zones.rules.lending import lend
@@ -13,6 +22,7 @@ from webhook.zones.rules.settings import LeftAlone, Settings
 from webhook.zones.rules.slices import Server, Slice, by_family, followed, layout_of, ready_in, servers_in
 
 LARGEST_DRIFT = 0.1  # of a recorded ceiling above the true one
+MOST_WORK = 100_000_000  # about a second, in which no other review is answered: 5,700 servers in three zones
 
 
 @dataclass(frozen=True)
@@ -28,8 +38,21 @@ class RoutedService:
 
     @property
     def left_alone(self) -> LeftAlone | None:
-        has_foreign_slices = any(each.foreign for each in self.slices)
-        return self.settings.left_alone or (LeftAlone.FOREIGN_SLICES if has_foreign_slices else None)
+        if self.settings.left_alone:
+            return self.settings.left_alone
+        if any(each.foreign for each in self.slices):
+            return LeftAlone.FOREIGN_SLICES
+        return LeftAlone.TOO_LARGE if self.is_too_large else None
+
+    @cached_property
+    def is_too_large(self) -> bool:
+        """Whether the search for its hints would hold up other reviews. That grows with the servers and the zones."""
+        size = max((sum(len(each.servers) for each in family) for family in self.families.values()), default=0)
+        size += len({port for each in self.slices for port in each.ports})
+        zones = {zone for each in self.slices for server in each.servers for zone in (server.zone, *server.hint)}
+        zones.update(self.clients.ceilings, *(read_record(each.record) for each in self.slices if each.record))
+        zones.discard(OTHER_ZONES)
+        return size * len(zones) * (size + 10 * len(zones)) > MOST_WORK
 
     @cached_property
     def families(self) -> dict[str, list[Slice]]:

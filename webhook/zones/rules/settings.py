@@ -37,6 +37,7 @@ class LeftAlone(StrEnum):
     SESSION_AFFINITY = "it has sessionAffinity, and a change of hints would move its clients"
     TOPOLOGY_MODE = "it has the annotation topology-mode or topology-aware-hints"
     FOREIGN_SLICES = "another controller manages some of its EndpointSlices"
+    TOO_LARGE = "it has too many endpoints to choose hints for in time"
 
 
 class NamedClients(NamedTuple):
@@ -96,7 +97,7 @@ def read_settings(service: Service) -> Settings:
 
 
 def why_left_alone(service: Service) -> LeftAlone | None:
-    """FOREIGN_SLICES is one more reason, which its slices show. The one that is easiest to remove comes last."""
+    """Its slices can show two more reasons. The one that is easiest to remove comes last."""
     spec = service.get("spec") or {}
     reasons = {
         LeftAlone.EXTERNAL_NAME: spec.get("type") == "ExternalName",
