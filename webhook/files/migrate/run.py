@@ -97,13 +97,21 @@ def report_lines(migrations: list[Migration], uses: list[Mention]) -> Iterator[N
             where = resource.origin.locate(decision.path), resource.origin.place(decision.path)
             subjects[where][saying].append(f"{resource.title} {verdict.name} {verdict.kind}")
             if decision.obstacle and not commands.get(where):
-                commands[where] = decision.obstacle.next_step.command.rstrip(".")
+                commands[where] = decision.obstacle.next_step.command
     reports = [(use.location, _use_lines(use)) for use in uses]
     for (location, place), sayings in subjects.items():
-        told = " Also ".join(f"{_first_of(names)}: {saying[0].rstrip('.')}." for saying, names in sayings.items())
+        command = commands.get((location, place), "")
+        told = ". Also ".join(
+            f"{_first_of(names)}: {_unended(saying[0], command)}" for saying, names in sayings.items()
+        )
         to_write = (NextStep(line) for saying in sayings for line in saying[1:])
-        reports.append((location, [NextStep(f"{place}: {told[:-1]}", commands.get((location, place), "")), *to_write]))
+        reports.append((location, [NextStep(f"{place}: {told}", command), *to_write]))
     return (line for _, lines in sorted(reports) for line in lines)
+
+
+def _unended(sentence: str, command: str) -> str:
+    """Without its full stop. A dot that ends a command is a path."""
+    return sentence if command and sentence.endswith(command) else sentence.rstrip(".")
 
 
 def _first_of(subjects: list[str]) -> str:
