@@ -97,6 +97,44 @@ def test_a_limit_holds_for_one_namespace_and_one_store_until_there_is_room(space
         wait_for("the room to be used", lambda: limited.get(space.name, "second") and not limited.full, 10)
 
 
+def test_objects_that_went_unseen_do_not_keep_a_namespace_full(space, informer):
+    add(space, "old")
+    store = Store(informer, value_of, limit=Limit(1))
+    with running([store]):
+        wait_for("the first sync", store.is_synced)
+    space.cluster.send("DELETE", space.url("configmaps", "old"))
+    add(space, "new")
+    with running([store]):
+        wait_for("the new object", lambda: list(store.items) == [f"{space.name}/new"] and not store.full, 10)
+
+
+def test_a_listing_that_begins_as_a_store_stops_does_not_leave_it_synced(informer, monkeypatch):
+    def list_and_detach(store):
+        informer.fill()
+        Informer.detach(informer, store)
+
+    staying, leaving = Store(informer, value_of), Store(informer, value_of)
+    with running([staying]):
+        wait_for("the first store", staying.is_synced)
+        with running([leaving]):
+            wait_for("the second store", leaving.is_synced)
+            monkeypatch.setattr(informer, "detach", list_and_detach)
+        wait_for("it to be out of date", lambda: not leaving.is_synced(), 5)
+
+
+def test_a_subscriber_hears_of_new_objects_that_are_not_kept(space, informer):
+    store, heard = Store(informer, lambda _: None), []
+    store.subscribe(on_added=lambda _: 1 / 0)
+    store.subscribe(on_added=lambda each: heard.append(value_of(each)))
+    with running([store]):
+        wait_for("the first sync", store.is_synced)
+        add(space, "first", "a")
+        edit(space, "first", "b")
+        add(space, "second", "c")
+        wait_for("the last event", lambda: "c" in heard, 10)
+    assert heard == ["a", "c"]
+
+
 def test_a_listing_does_not_undo_what_the_watch_brought_meanwhile(client, space, informer):
     def change_both(_request):
         assert not store.is_synced(space.name) and store.is_synced("another")
