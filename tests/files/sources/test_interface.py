@@ -14,6 +14,8 @@ from webhook.files.sources.objects import resources_in
 class PortsBeside(Source):
     """Reads app.pod, and writes the ports of its probes into app.ports."""
 
+    suffixes = (".pod",)
+
     def wants(self, file):
         return file.name.endswith(".pod")
 
@@ -42,3 +44,10 @@ def test_a_source_that_only_reads_has_its_probes_left(tmp_path, monkeypatch, cap
     run_migration(Migrator(reading.read_inputs([str(tmp_path)]), lambda _: make_view()), Delivery.IN_PLACE)
     said = capsys.readouterr().err
     assert "does not edit this kind of file" in said and "Probes migrated: 0 (files: 0). Kept: 1" in said
+
+
+def test_a_file_with_the_suffix_of_a_source_is_read_although_it_never_names_the_tool(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "SOURCES", (PortsBeside,))
+    (tmp_path / "app.pod").write_text(BEFORE.replace("grpc_health_probe", "check"))
+    [contents] = reading.read_inputs([str(tmp_path)]).contents
+    assert len(contents.resources) == 1

@@ -10,6 +10,8 @@ from webhook.kube.objects import dig
 
 
 class KustomizeSource(ManifestSource):
+    suffixes = (*ManifestSource.suffixes, "kustomization")
+
     def wants(self, file: InputFile) -> bool:
         return file.path is not None and file.path.name in KUSTOMIZATIONS and super().wants(file)
 

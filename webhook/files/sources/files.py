@@ -15,7 +15,6 @@ from webhook.probes.rules.command import MENTION
 
 STDIN, STDIN_NAME = "-", "<stdin>"
 ARCHIVES = (".tgz", ".tar.gz")
-_STRUCTURED = (".yaml", ".yml", ".json", "kustomization")  # these may matter without naming the tool
 _MENTION = re.compile(MENTION.pattern.encode())
 
 
@@ -70,9 +69,9 @@ def every_file(paths: Iterable[str], listings: Listings) -> Iterator[InputFile]:
             yield InputFile(Path(path))
 
 
-def may_matter(file: str) -> bool:
+def may_matter(file: str, suffixes: tuple[str, ...]) -> bool:
     try:
-        return file.lower().endswith(_STRUCTURED + ARCHIVES) or search_file(file, _MENTION)
+        return file.lower().endswith(suffixes) or search_file(file, _MENTION)
     except FileError:
         return True  # and whoever reads it next says what is wrong
 

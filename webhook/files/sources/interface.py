@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from webhook.documents.splice import Splice
 from webhook.files.sources.files import InputFile
@@ -78,21 +78,23 @@ ContentsT = TypeVar("ContentsT", bound=Contents)
 
 
 class Source(ABC, Generic[ContentsT]):
-    """A kind of file. Implement `wants` and `collect`, and list the class in reading.py.
+    """A kind of file. Set `suffixes`, implement `wants` and `collect`, and list the class in reading.py.
 
     One instance serves one run. `collect` and `fix` raise FileError to give up on a file, and write nothing.
     """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case, of the files that matter even without naming the tool
 
     def __init__(self, options: SourceOptions) -> None:
         self.options = options
 
     @abstractmethod
     def wants(self, file: InputFile) -> bool:
-        """Judged by the path alone. In a folder, it is asked of YAML and JSON, and of what mentions the tool."""
+        """By the path alone. In a folder, it is asked only of files that have a source's suffix or name the tool."""
 
     @abstractmethod
     def collect(self, file: InputFile) -> ContentsT | None:
-        """None leaves the file to the next source that wants it."""
+        """None leaves the file to the next source. A mention that it does not explain counts as a use."""
 
     def finish(self, collected: Sequence[Contents]) -> list[str]:
         """Once all files are collected, add what this source knows about the objects of others. Gives warnings."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from webhook.documents.elements import Document, parse
 from webhook.documents.splice import Splice, apply_splices
@@ -17,7 +18,6 @@ from webhook.files.sources.objects import resources_in
 from webhook.files.sources.problems import obstacle
 from webhook.files.sources.resource import Change
 
-_SUFFIXES = (".yaml", ".yml", ".json")
 _SHARED = obstacle(
     "shared-anchor", "a YAML anchor shares it with a place that must not change", "give this probe a copy of its own"
 )
@@ -31,8 +31,10 @@ class Manifest(Contents):
 class ManifestSource(Source[Manifest]):
     _met_objects = False
 
+    suffixes: ClassVar[tuple[str, ...]] = (".yaml", ".yml", ".json")
+
     def wants(self, file: InputFile) -> bool:
-        return file.named or rendered_name(file.name).lower().endswith(_SUFFIXES)
+        return file.named or rendered_name(file.name).lower().endswith(self.suffixes)
 
     def collect(self, file: InputFile) -> Manifest | None:
         if file.named:

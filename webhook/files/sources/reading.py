@@ -106,7 +106,10 @@ class _Reader:
             path = str(folder / name)
             if not self._note(self._ignore.absent_folder(path, "submodule" if gap.code == "submodule" else "folder")):
                 self._unsearched.append(replace(gap, subject=path))
-        yield from (InputFile(folder / name, named=False) for name in listing.files if may_matter(f"{folder}/{name}"))
+        suffixes = ARCHIVES + tuple(suffix for source in self._sources for suffix in source.suffixes)
+        for name in listing.files:
+            if may_matter(f"{folder}/{name}", suffixes):
+                yield InputFile(folder / name, named=False)
         yield from (InputFile(folder / name, named=False, git_ignored=True) for name in listing.ignored)
 
     def _collect(self, file: InputFile) -> None:

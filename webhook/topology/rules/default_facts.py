@@ -1,4 +1,4 @@
-"""The facts that pods get if the config names none, spelt as under its key `facts`."""
+"""The facts that need no config. They are spelt as under its key `facts`, which can change them or add more."""
 
 from webhook import names
 from webhook.kube.objects import Object
