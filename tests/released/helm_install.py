@@ -52,8 +52,14 @@ class HelmInstall(LocalInstall):
         ]
 
     def helm(self, verb, checkout, *flags):
-        command = [helm(self.major), verb, INSTALL_NAME, checkout / "manifests/chart", "-n", INSTALL_NAMESPACE]
-        command += [f"--kubeconfig={self.plane.kubeconfig}", *self._post_renderer, *flags]
+        self._run_helm(verb, checkout / "manifests/chart", *self._post_renderer, *flags)
+
+    def roll_back(self):
+        self._run_helm("rollback")
+
+    def _run_helm(self, verb, *arguments):
+        command = [helm(self.major), verb, INSTALL_NAME, *arguments, "-n", INSTALL_NAMESPACE]
+        command.append(f"--kubeconfig={self.plane.kubeconfig}")
         env = os.environ | {"HELM_PLUGINS": str(self.directory / "plugins")}
         result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
         assert result.returncode == 0, result.stderr

@@ -159,6 +159,18 @@ def test_an_upgrade_needs_no_manual_step(plane, checkout, commit):
     space.kubectl("scale", "deployment/app", "--replicas=3")
     space.wait_for_pods(3, lambda pod: labels_of(pod).get(RACK) == "7", "app=app")
 
+    if has_routing:  # the latest release, to which the changelog says how to go back
+        wait_for(
+            "the new pod's cost", lambda: "-2" in (annotations_of(pod).get(names.OUR_COST) for pod in space.pods())
+        )
+        before = snapshot(space)
+        install.roll_back()
+        install.shut_down()
+        install.serve(checkout(commit))
+        wait_for("the hints, with the older record", lambda: (each := clients_record(plane)) and "version" not in each)
+        apply_bare_pods(space, "rolled-back")
+        assert snapshot(space) == before
+
     if not has_zones:  # per-zone Services need the labels
         install.helm("upgrade", ROOT, "--reuse-values", "--set=config.topology.labels=false")
         install.shut_down()
