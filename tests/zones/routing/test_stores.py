@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.in_process import synced_view
+from tests.support.in_process import controlling, synced_view
 from tests.support.interceptor import Interceptor
 from tests.support.routing import add_pods, add_service, guarded_space
 from tests.support.services import slices
@@ -15,6 +15,7 @@ from webhook.demo.process import wait_for
 from webhook.kube.supervisor import running
 from webhook.zones.admission import hint_slice
 from webhook.zones.routing import stores as stores
+from webhook.zones.routing.controller import RoutingController
 from webhook.zones.routing.stores import RoutingStores
 from webhook.zones.rules.ceilings import UNKNOWN, write_record
 
@@ -66,6 +67,16 @@ def test_a_watch_that_fails_stops_the_hints_but_not_the_replica(bare_plane, clie
         assert not review(request, view).operations and not view.shared(RoutingStores).waiting_for()
         failure.remove()
         wait_until_hinted(request, view)
+
+
+def test_changes_do_not_pile_up_in_a_leader_that_cannot_list_slices(bare_plane, client):
+    client.fail("GET", ".*/endpointslices", 403)
+    space = guarded_space(bare_plane)
+    with replica(client) as view, controlling(view, RoutingController) as [controller]:
+        wait_for("the controller to start", lambda: len(controller._queue))
+        add_service(space)
+        wait_for("the Service", lambda: view.shared(RoutingStores).services.get(space.name, "app"))
+        wait_for("the changes to be taken", controller._changed.empty, 10)
 
 
 def test_a_full_namespace_is_left_alone_and_holds_up_no_other(bare_plane, client, monkeypatch):

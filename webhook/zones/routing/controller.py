@@ -59,15 +59,15 @@ class RoutingController(Controller):
         ):
             self._queue.add(Key("", "resync"), self._resync)
             for _ in wakeups(self._woken, stop, BATCH_SECONDS):
+                due = self._take_changes()  # even before the start, or they would pile up while a watch fails
                 if not has_started and stores.is_current():
                     self._budget.reserve(self._routed_slices())
-                    has_started = True
+                    has_started, due = True, self._all_keys()
                 if has_started:
-                    self._schedule_changes()
+                    self._schedule(due)
         _publish([])
 
-    def _schedule_changes(self) -> None:
-        due = self._take_changes()
+    def _schedule(self, due: set[Key]) -> None:
         self._note_named_clients(due)
         for key in due | self._clients.follow(self._named) | self._budget.decide():
             self._queue.add(key, partial(self._reconcile, key), SETTLE_SECONDS)
