@@ -26,8 +26,8 @@ class World:
             self.now += 1
             for replica in campaigning:
                 replica.try_to_hold()
-            assert not (self.a.is_leading() and self.b.is_leading())
-        return self.a.is_leading(), self.b.is_leading()
+            assert not (self.a.seconds_left() and self.b.seconds_left())
+        return self.a.seconds_left() > 0, self.b.seconds_left() > 0
 
 
 def test_a_leader_stays_while_it_renews_and_stops_before_another_takes_over():

@@ -61,11 +61,8 @@ class Election:
         self._seen_at = 0.0
         self._leads_until = float("-inf")
 
-    def is_leading(self) -> bool:
-        """Runs out by itself, so it turns false even if the thread that renews hangs or dies."""
-        return self.seconds_left() > 0
-
     def seconds_left(self) -> float:
+        """How long this replica still leads. It runs out by itself, even if the thread that renews hangs or dies."""
         return max(0, self._leads_until - self._clock())
 
     def try_to_hold(self) -> None:

@@ -73,9 +73,7 @@ class ZoneReconciler:
             # A parent that is being deleted leaves it to the garbage collector, which may be told to keep them.
             if parent is None and child.owner_uid and "deletionTimestamp" not in stored["metadata"]:
                 self._writer.remove(key.tenant, child)
-        if parent is None:
-            return Done()
-        if parent.obstacle:
+        if parent is None or parent.obstacle:
             return Done()
 
         def fresh_parent() -> Service:
