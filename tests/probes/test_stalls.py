@@ -49,7 +49,8 @@ def test_a_stall_keeps_the_next_probes_until_the_pod_passes(space):
     assert "kept (stalled)" in space.apply(make_workload("second"), "--dry-run=server").stderr
 
     report(space, older, ready=True, since=60)
-    time.sleep(1)
+    stall(space, space.create(make_pod("marker", container={"image": "marker:1"}, spec={"nodeName": "worker-a"})))
+    wait_for("a later stall", lambda: not next_is_native(space, container={"image": "marker:1"}))
     assert not next_is_native(space)
     report(space, stuck, ready=True)
     wait_for("the rewrite to resume", lambda: next_is_native(space))

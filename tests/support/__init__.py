@@ -44,6 +44,17 @@ def metric(install, name, **labels):
     return sum_samples(status_page(install.metrics_port, "/metrics")[1], name, **labels)
 
 
+def wait_until_not_called(install, dry_run):
+    """Until the API server answers that request without calling the webhook."""
+
+    def passes_by():
+        before = metric(install, "podwright_reviews_total")
+        dry_run()
+        return metric(install, "podwright_reviews_total") == before
+
+    wait_for("the API server to stop calling the webhook", passes_by, 30)
+
+
 class Space:
     """One namespace of a real cluster."""
 

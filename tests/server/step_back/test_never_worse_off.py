@@ -16,6 +16,7 @@ from webhook.demo.process import wait_for
 from webhook.kube.client.errors import ApiError
 from webhook.kube.client.paths import pod_path
 from webhook.kube.objects import annotations_of, labels_of
+from webhook.server.step_back.retries import OVERDUE_AFTER
 
 NO_FIELD_ENV = "object.spec.containers.all(c, c.?env.orValue([]).all(e, !has(e.valueFrom)))"
 USES_ZONE = {"args": ["--rack=$(K8S_NODE_ZONE)"]}
@@ -88,7 +89,7 @@ def test_a_policy_that_comes_later_is_found_on_the_second_try(space):
         space.create(plain_pod(f"early-{at}", labels={"n": str(at)}))
     with pod_policy(space, NO_FIELD_ENV, plain_pod()):
         space.apply(plain_pod(), check=False)
-        time.sleep(0.3)
+        time.sleep(OVERDUE_AFTER + 0.05)
         assert space.apply(plain_pod(), check=False).returncode == 0
 
 

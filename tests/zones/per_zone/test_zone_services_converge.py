@@ -1,13 +1,12 @@
 """Per-zone Services through opt-outs, other people's webhooks and policies, restores and an uninstall."""
 
 import json
-import time
 
 import pytest
 
 from scripts.render_manifests import template
-from tests.objects import make_service
-from tests.support import ACCOUNT, Space, metric, podwright, relabel_node, unique
+from tests.objects import make_pod, make_service
+from tests.support import ACCOUNT, Space, metric, podwright, relabel_node, unique, wait_until_not_called
 from tests.support.diagnosing import doctor, findings
 from tests.support.neighbours import service_policy, webhook
 from tests.support.services import ALL_ZONES, EVEN, add_pod, children, deploy, events, wait_until_serving
@@ -38,19 +37,27 @@ def roll_servers(space):
         add_pod(space, zone)
 
 
-def opt_out(space):
+def opt_out(install, space):
     space.label({names.ENABLED: "false"})
-    time.sleep(1)  # for the API server to stop calling the webhook
+    wait_until_not_called(install, lambda: space.create(make_pod("next"), dryRun="All"))
+
+
+def catch_up(install):
+    """Until the controller has served a parent that is newer than every change so far."""
+    marker = Space(install.plane)
+    deploy(marker, "fallback")
+    wait_until_serving(marker, EVEN)
+    marker.kubectl("delete", "services", "--all")
 
 
 def edit_parent(space, **metadata):
     space.cluster.merge(space.url("services", "app"), {"metadata": metadata})
 
 
-def test_after_an_opt_out_they_serve_all_zones_and_nothing_else_may_be_written(space):
+def test_after_an_opt_out_they_serve_all_zones_and_nothing_else_may_be_written(install, space):
     deploy(space, "fallback")
     wait_until_serving(space, EVEN)
-    opt_out(space)
+    opt_out(install, space)
     roll_servers(space)
     wait_until_serving(space, ALL_ZONES)
     code, lines = doctor(space, "zones")
@@ -64,10 +71,10 @@ def test_after_an_opt_out_they_serve_all_zones_and_nothing_else_may_be_written(s
     wait_until_serving(space, EVEN)
 
 
-def test_under_strict_an_opt_out_fails_with_its_cause_and_the_advice_cures_it(space):
+def test_under_strict_an_opt_out_fails_with_its_cause_and_the_advice_cures_it(install, space):
     deploy(space, "strict")
     wait_until_serving(space, EVEN)
-    opt_out(space)
+    opt_out(install, space)
     roll_servers(space)
     wait_until_serving(space, {name: set() for name in EVEN})
     found = findings(space, "zone-services")
@@ -110,7 +117,7 @@ def test_a_webhook_that_overrides_our_write_causes_no_write_loop(install, space)
         wait_until_serving(space, EVEN)
         wait_for("the Events", lambda: len(events(space, "PerZoneAltered")) == 3)
         writes = len(seen)
-        time.sleep(2)
+        catch_up(install)
         assert len(seen) == writes
         remove_pods(space, "c")
         wait_until_serving(space, EVEN | {"app-eu-west-1c": set("ab")})
@@ -169,7 +176,7 @@ def test_services_from_a_backup_are_adopted_even_if_their_parent_comes_last(inst
             | {"metadata": {"name": name, "labels": labels_of(service)}}
         )
     uids = [each["metadata"]["uid"] for each in children(restored).values()]
-    time.sleep(1)
+    catch_up(install)
     deploy(restored, "fallback", "ab")
     wait_until_serving(restored, EVEN | {"app-eu-west-1c": set("ab")})
     wait_for(

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support import ACCOUNT, Space, metric, relabel_node
+from tests.support import ACCOUNT, Space, metric, relabel_node, wait_until_not_called
 from tests.support.routing import (
     GUARDED,
     add_pods,
@@ -168,7 +168,8 @@ def test_services_that_are_left_alone(install, space):
     add_service(outside, labels=GUARDED)
     wait_for_hints(space, LENT)
     wait_for("each to be seen", lambda: metric(install, "podwright_routed_services", state="left-alone") >= 6, 30)
-    time.sleep(1)
+    add_service_with_even_clients(space, "marker")
+    wait_for_hints(space, LENT, "marker")
     assert {record for name in others for record in records(space, name)} == {None} == set(records(outside))
     assert all(hints_of(space, name)["b>a"] == 0 for name in others if name != "auto")
     assert space.cluster.get(space.url("endpointslices", "imported")) == foreign
@@ -309,7 +310,8 @@ def test_it_fails_open_and_catches_up(install, space):
     lost = [each | {"clientConfig": {"url": "https://127.0.0.1:1/mutate"}} for each in working]
     space.cluster.merge(hooks, {"webhooks": lost})
     try:
-        time.sleep(1)
+        target = f"endpointslice/{slices(space)[0]['metadata']['name']}"
+        wait_until_not_called(install, lambda: space.kubectl("annotate", target, "a=b", "--dry-run=server"))
         assert hints_of(space) == LENT
         set_ready(space, "app-c0", False)
         wait_for_hints(space, {"a>": 1, "b>": 4, "c>": 3})
