@@ -11,8 +11,10 @@ TOOL := $(BIN)/python -m scripts.tool
 demo: $(READY)
 	@$(BIN)/podwright demo $(ARGS)
 
-# A file's tests share a control plane, so they stay on one worker.
+# A file's tests share a control plane, so they stay on one worker. They start podwright many times, and
+# Python may be set to write no bytecode by itself.
 test: $(READY)
+	$(BIN)/python -m compileall -q webhook
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 unit: $(READY)

@@ -116,6 +116,8 @@ class Race:
         fixtures.create_all(
             self._plane, pods, (fixtures.pod(index, schedulerName="nobody") for index in range(REVIEWS))
         )
+        # A replayed review creates no pod. Unless it says so, podwright suspects a refusal and waits for a dry run.
+        file.write_bytes(file.read_bytes().replace(b'"dryRun":false', b'"dryRun":true'))
         unscheduled, choose = list(self._cluster.list(pods, metadata=True)), random.Random(1)
         before = self._gets()
         for pod in unscheduled:
