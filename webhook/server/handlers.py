@@ -46,7 +46,7 @@ def _new_pod(request: Object, view: NamespaceView, cluster: ClusterReader) -> An
     if node and not skipped and (denial := topology.why_pod_must_wait(view, node, facts, admission.topology)):
         return Answer(denial=denial)
     if admission.patch.operations and not is_rehearsal(request):
-        without = _left_off_pod(request, _dispensable_parts(admission.patch.result, view), view, cluster)
+        without = _left_off_pod(request, _dispensable_parts(pod, admission.patch.result, view), view, cluster)
         if without:
             admission = admit_pod(pod, view, facts, owner, without)
     audit = probes.account_for_pod(request, admission.probes)
@@ -71,13 +71,13 @@ def _left_off_pod(request: Object, parts: Part, view: NamespaceView, cluster: Cl
     return cluster.parts_to_leave_out(pod, namespace, parts, is_dry_run=is_dry_run)
 
 
-def _dispensable_parts(changed: Pod, view: NamespaceView) -> Part:
+def _dispensable_parts(pod: Pod, changed: Pod, view: NamespaceView) -> Part:
     parts = Part.PROBES if names.PROBE_RECORD in annotations_of(changed) else NOTHING
-    if skips_topology(changed, view.namespace):
+    if skips_topology(pod, view.namespace):
         return parts
     if requires_topology(view.namespace):
         return parts | Part.STEERING
-    return parts if needs_facts(changed, view) else parts | Part.TOPOLOGY
+    return parts if needs_facts(pod, view) else parts | Part.TOPOLOGY
 
 
 def _reapplied_pod(request: Object, _view: NamespaceView, _cluster: ClusterReader) -> Answer:

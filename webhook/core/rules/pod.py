@@ -106,7 +106,12 @@ def variables_used_by(pod: Pod, config: Config) -> list[str]:
 
 def needs_facts(pod: Pod, view: NamespaceView) -> bool:
     """Whether it would start with a wrong value without them: its spec reads one, or its namespace says so."""
-    if requires_topology(view.namespace) or variables_used_by(pod, view.config):
+    if requires_topology(view.namespace):
+        return True
+    spec = orjson.dumps(pod["spec"])
+    if b"$" not in spec and b"metadata.annotations" not in spec:  # true of most pods, and far quicker to see
+        return False
+    if variables_used_by(pod, view.config):
         return True
     own_env = [each for _, container in containers_of(pod) for each in container.get("env") or ()]
     readers = [[each for each in own_env if each not in view.config.env], pod["spec"].get("volumes")]
