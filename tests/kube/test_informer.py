@@ -6,7 +6,7 @@ from tests.support import Space
 from tests.support.interceptor import Interceptor
 from webhook.demo.process import wait_for
 from webhook.kube import informer as informer_module
-from webhook.kube.informer import Informer, Limit, Store
+from webhook.kube.informer import Informer, NamespaceLimit, Store
 from webhook.kube.supervisor import running
 
 
@@ -82,7 +82,7 @@ def test_an_index_follows_its_items(space, informer):
 def test_a_limit_holds_for_one_namespace_and_one_store_until_there_is_room(space, informer, monkeypatch):
     monkeypatch.setattr(informer_module, "RELIST_FULL_EVERY", 0.2)
     limited, unlimited, other = (
-        Store(informer, value_of, limit=Limit(3, len)),
+        Store(informer, value_of, limit=NamespaceLimit(3, len)),
         Store(informer, value_of),
         Space(space.plane, {}),
     )
@@ -99,7 +99,7 @@ def test_a_limit_holds_for_one_namespace_and_one_store_until_there_is_room(space
 
 def test_objects_that_went_unseen_do_not_keep_a_namespace_full(space, informer):
     add(space, "old")
-    store = Store(informer, value_of, limit=Limit(1))
+    store = Store(informer, value_of, limit=NamespaceLimit(1))
     with running([store]):
         wait_for("the first sync", store.is_synced)
     space.cluster.send("DELETE", space.url("configmaps", "old"))

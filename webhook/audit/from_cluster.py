@@ -15,7 +15,7 @@ from webhook.core.checks.events import REASONS, Events
 from webhook.core.checks.subjects import AuditedObject, AuditedPod
 from webhook.core.install.find import Install
 from webhook.core.rules.namespace import NamespaceView
-from webhook.core.rules.owner_conflicts import Stage
+from webhook.core.rules.owner_conflicts import StepBackStage
 from webhook.core.rules.scope import (
     is_mirror,
     opt_in_labels,
@@ -221,7 +221,7 @@ def _audited_pod(
         is_mirror(pod)
         or skips_topology(pod, view.namespace)
         or skips_owner(pod, view.config)
-        or view.owner_conflicts.about(view.namespace, pod) is Stage.PODS_LEFT_ALONE
+        or view.owner_conflicts.about(view.namespace, pod) is StepBackStage.PODS_LEFT_ALONE
     )
     facts = cluster.nodes.get(pod["spec"].get("nodeName", "")) if gets_facts else None
     messages = events.about_pods.get(pod["metadata"]["uid"], {})

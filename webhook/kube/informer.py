@@ -118,14 +118,14 @@ class Informer:
             store.announce(ALL)
 
 
-class Limit(NamedTuple):
+class NamespaceLimit(NamedTuple):
     """For each namespace, on the sum of `size`."""
 
     most: float = math.inf
     size: Callable[[Any], int] = lambda _: 1
 
 
-NO_LIMIT = Limit()
+NO_LIMIT = NamespaceLimit()
 
 
 class _Listing(NamedTuple):
@@ -154,7 +154,7 @@ class Store(Generic[T]):
         *,
         metadata: bool = False,
         index: Callable[[T], str] | None = None,
-        limit: Limit = NO_LIMIT,
+        limit: NamespaceLimit = NO_LIMIT,
         most: float = math.inf,
         choose: Callable[[T, T], T] = lambda _old, new: new,
     ) -> None:

@@ -14,7 +14,7 @@ from webhook.kube.supervisor import Task
 from webhook.kube.types import Namespace, Pod
 from webhook.metrics import VERIFICATIONS
 from webhook.probes.evidence_writer import EvidenceWriter
-from webhook.probes.rules.checks import Check, checks_for, steady_run
+from webhook.probes.rules.checks import HealthCheck, checks_for, steady_run
 from webhook.probes.rules.evidence import Reachability, Subject
 
 LONGEST_TIMEOUT = 10
@@ -67,7 +67,7 @@ PAUSES_WHEN_UNCLEAR = (2, 10, 30, 120, 600)
 
 @dataclass(slots=True)
 class _Attempt:
-    check: Check
+    check: HealthCheck
     url: str
     ip: str
     run: object
@@ -103,7 +103,7 @@ class Verifier:
     def _start(self, attempt: _Attempt) -> None:
         self._dials.add(_key(attempt.check.subject), partial(self._verify, attempt))
 
-    def _can_add(self, check: Check) -> bool:
+    def _can_add(self, check: HealthCheck) -> bool:
         return check.can_add_to(self._writer.known(check.subject), time.time())
 
     def _verify(self, attempt: _Attempt) -> JobResult:

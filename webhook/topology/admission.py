@@ -4,7 +4,7 @@ from webhook.config import Config
 from webhook.core.rehearsal.stand_in import rehearsed_without
 from webhook.core.review import NO_CHANGE, STEPPED_BACK_AUDIT, Answer, ClusterReader, DenialCode, step_back_warning
 from webhook.core.rules.namespace import NamespaceView
-from webhook.core.rules.owner_conflicts import Stage
+from webhook.core.rules.owner_conflicts import StepBackStage
 from webhook.core.rules.parts import METADATA, NOTHING, Part
 from webhook.core.rules.pod import apply_plan, needs_facts
 from webhook.core.rules.scope import namespace_skips_topology, requires_topology, skips_owner, skips_topology
@@ -48,7 +48,7 @@ def _left_off_binding(
 ) -> Part:
     metadata, namespace = request["object"]["metadata"], request["namespace"]
     identity, node = metadata.get("uid") or metadata["name"], request["object"]["target"]["name"]
-    is_left_alone = summary and view.owner_conflicts.about(view.namespace, summary) is Stage.PODS_LEFT_ALONE
+    is_left_alone = summary and view.owner_conflicts.about(view.namespace, summary) is StepBackStage.PODS_LEFT_ALONE
     refused = METADATA if is_left_alone else cluster.refused_on_binding(namespace, identity, node, plan)
     if Part.ANNOTATIONS not in refused:
         return refused

@@ -10,7 +10,7 @@ from webhook.core import trim
 from webhook.core.controller import Controller, WriteLimiter
 from webhook.core.feed import PodFeed
 from webhook.core.owners import owner_key
-from webhook.core.rules.owner_conflicts import Stage
+from webhook.core.rules.owner_conflicts import StepBackStage
 from webhook.core.rules.pod import needs_facts
 from webhook.core.rules.scope import skips_topology
 from webhook.core.view import ClusterView
@@ -60,7 +60,7 @@ class LabelController(Controller):
         return self._queue.depth(namespace) >= ENOUGH_TO_KEEP_BUSY or len(self._queue) >= MOST_WAITING // 2
 
     def _consider(self, pod: Pod, namespace: Namespace) -> None:
-        is_left_alone = self._view.evidence.owner_conflicts.about(namespace, pod) is Stage.PODS_LEFT_ALONE
+        is_left_alone = self._view.evidence.owner_conflicts.about(namespace, pod) is StepBackStage.PODS_LEFT_ALONE
         if is_left_alone and not needs_facts(pod, self._view.of_namespace(namespace)):
             return
         metadata, node = pod["metadata"], pod["spec"]["nodeName"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 from webhook.core.view import ClusterView
-from webhook.kube.informer import Informer, Limit, Store
+from webhook.kube.informer import Informer, NamespaceLimit, Store
 from webhook.kube.objects import Strings, is_ready, labels_of
 from webhook.kube.queue import Key
 from webhook.kube.selectors import parse_selector
@@ -28,7 +28,7 @@ class _PodsOfNamespace:
         self.selectors = sorted(selectors)
         self._matchers = [parse_selector(each) for each in self.selectors]
         informer = Informer(view.cluster, "pods", namespace=namespace)
-        self.store = Store(informer, self._trim, limit=Limit(MOST_CLIENT_PODS - 1))
+        self.store = Store(informer, self._trim, limit=NamespaceLimit(MOST_CLIENT_PODS - 1))
         self.store.subscribe(self.changed, self.changed)
         self._is_outdated, self._wake = True, wake
         self.counts: dict[str, Counter[ClientPod]] = {}  # by selector, once the pods are listed

@@ -3,10 +3,10 @@ import pytest
 from tests.objects import admitted, make_pod, make_view
 from tests.support.evidence import NOW, at
 from webhook import names
-from webhook.core.rules.owner_conflicts import MOST_OWNERS, NO_CONFLICTS, OwnerConflict, Stage, load_conflicts
+from webhook.core.rules.owner_conflicts import MOST_OWNERS, NO_CONFLICTS, OwnerConflict, StepBackStage, load_conflicts
 from webhook.core.rules.replacements import next_conflict
 
-SPECS, PODS, RESUMED = Stage
+SPECS, PODS, RESUMED = StepBackStage
 PLAIN = make_pod(command=None, creationTimestamp=at(0))
 CHANGED = admitted(PLAIN)
 ANNOTATED = make_pod(command=None, creationTimestamp=at(0), annotations={names.TOPOLOGY_RECORD: "{}"})

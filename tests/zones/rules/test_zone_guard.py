@@ -5,11 +5,11 @@ import pytest
 
 from tests.support.kube_proxy import shares
 from webhook.zones.rules.clients import Clients
-from webhook.zones.rules.fallback import Timers, Verdict, Want, Zone, plan_zone
+from webhook.zones.rules.fallback import Timers, Want, Zone, ZoneFitness, plan_zone
 from webhook.zones.rules.guarded_fallback import GuardPlan, Situation, plan_guard, unfit_zones
 from webhook.zones.rules.layout import Limit
 
-LETTERS = {Verdict.FIT: "P", Verdict.RECOVERED: "R", Verdict.UNFIT: "U", Verdict.HELD: "H"}
+LETTERS = {ZoneFitness.FIT: "P", ZoneFitness.RECOVERED: "R", ZoneFitness.UNFIT: "U", ZoneFitness.HELD: "H"}
 
 
 def situation(servers, clients=(1, 1, 1), in_fallback="", fewest=1, max_load=1.5):
@@ -119,11 +119,11 @@ def test_a_held_zone_keeps_its_cause_and_says_when_to_look_again():
 )
 def test_a_zone_follows_its_verdict(pinned, want):
     letters = {Want.NO_SERVICE: "-", Want.PINNED: "P", Want.ALL_ZONES: "A"}
-    zones = (Zone(pinned=pinned, ready_here=True, ready_anywhere=True, verdict=each) for each in Verdict)
+    zones = (Zone(pinned=pinned, ready_here=True, ready_anywhere=True, verdict=each) for each in ZoneFitness)
     assert "".join(letters[plan_zone(zone, Timers(), 0, 600, pytest.fail).want] for zone in zones) == want
 
 
-@pytest.mark.parametrize(("verdict", "warns"), [(Verdict.UNFIT, True), (Verdict.HELD, False)])
+@pytest.mark.parametrize(("verdict", "warns"), [(ZoneFitness.UNFIT, True), (ZoneFitness.HELD, False)])
 def test_a_zone_that_starts_in_fallback_warns_only_if_it_stays_unfit(verdict, warns):
     zone = Zone(pinned=False, ready_here=True, ready_anywhere=True, verdict=verdict)
     first = plan_zone(zone, Timers(), 0, 600, pytest.fail)
@@ -169,10 +169,12 @@ def test_every_step_of_a_history_is_safe_and_it_comes_to_rest(seed):
         plans = list(follow(moments))
         for (_, given), plan in zip(moments, plans, strict=True):
             assert is_safe(given, {zone for zone, verdict in plan.verdicts.items() if verdict.pins}), moments
-        assert plans[-1] == plans[-2] and set(plans[-1].verdicts.values()) <= {Verdict.FIT, Verdict.UNFIT}, moments
+        assert plans[-1] == plans[-2] and set(plans[-1].verdicts.values()) <= {ZoneFitness.FIT, ZoneFitness.UNFIT}, (
+            moments
+        )
 
 
 def test_a_share_near_the_threshold_does_not_flap():
     moments = [(60 * step, situation((4, 4, 4), (51 - 2 * (step % 2), 25, 25))) for step in range(20)]
     assert not unfit_zones(moments[1][1])
-    assert {plan.verdicts["a"] for plan in follow(moments)} == {Verdict.UNFIT}
+    assert {plan.verdicts["a"] for plan in follow(moments)} == {ZoneFitness.UNFIT}

@@ -10,7 +10,7 @@ from webhook.core.checks.events import Denial, StepBack
 from webhook.core.checks.subjects import AuditedPod
 from webhook.core.rehearsal.causes import cure, own_refusal
 from webhook.core.rules.namespace import NamespaceView
-from webhook.core.rules.owner_conflicts import Stage
+from webhook.core.rules.owner_conflicts import StepBackStage
 from webhook.core.rules.parts import NOTHING, Part, lacks_env
 from webhook.core.rules.scope import is_excluded, is_mirror, requires_topology, skips_owner, skips_topology
 from webhook.kube.objects import Object, annotations_of, controller_of, dig, labels_of, seconds
@@ -135,7 +135,7 @@ def pod_owner(audited: AuditedPod) -> Iterator[Assessment]:
     if not audited.now:  # a template, which would look like a bare pod
         return
     if stage := audited.view.owner_conflicts.about(audited.view.namespace, pod):
-        what = "specs" if stage is Stage.SPECS_LEFT_ALONE else "specs, labels and annotations"
+        what = "specs" if stage is StepBackStage.SPECS_LEFT_ALONE else "specs, labels and annotations"
         message = f"its operator kept replacing its pods, so podwright leaves their {what} alone"
         fix = (
             f"have the operator ignore podwright's changes, or add {_kind_of(controller_of(pod))} to config.skipOwners"

@@ -19,14 +19,14 @@ MOST_OWNERS = 800  # they share a ConfigMap with the probe evidence
 OwnerKey = tuple[str, str]  # a namespace, and a digest of the owner's UID
 
 
-class Stage(StrEnum):
+class StepBackStage(StrEnum):
     SPECS_LEFT_ALONE = "specs-left-alone"
     PODS_LEFT_ALONE = "pods-left-alone"  # their labels and annotations too
     RESUMED = "resumed"  # its pods are replaced without podwright's changes as well
 
 
 class OwnerConflict(NamedTuple):
-    stage: Stage
+    stage: StepBackStage
     until: int
     pod_lifetime: int  # in seconds, when its pods were being replaced
 
@@ -47,12 +47,12 @@ class OwnerConflicts:
     def __init__(self, by_owner: Mapping[OwnerKey, OwnerConflict] = MappingProxyType({})) -> None:
         self.by_owner = by_owner
 
-    def about(self, namespace: Namespace, pod: Pod) -> Stage | None:
+    def about(self, namespace: Namespace, pod: Pod) -> StepBackStage | None:
         """None if podwright treats the pod as any other."""
         if not self.by_owner or not (owner := operator_of(pod)):
             return None
         conflict = self.by_owner.get(owner_key(namespace["metadata"]["name"], owner))
-        return conflict.stage if conflict and conflict.stage is not Stage.RESUMED else None
+        return conflict.stage if conflict and conflict.stage is not StepBackStage.RESUMED else None
 
     def updated(self, changes: Mapping[OwnerKey, OwnerConflict], now: float) -> "OwnerConflicts":
         """When full, the namespace with the most owners loses the one that would expire first."""
@@ -75,7 +75,7 @@ def load_conflicts(text: str) -> OwnerConflicts:
     try:
         return OwnerConflicts(
             {
-                (namespace, owner): OwnerConflict(Stage(stage), int(until), int(lifetime))
+                (namespace, owner): OwnerConflict(StepBackStage(stage), int(until), int(lifetime))
                 for namespace, owner, stage, until, lifetime in orjson.loads(text)["owners"]
             }
         )

@@ -12,14 +12,18 @@ from cachetools import TTLCache
 
 from webhook import names
 from webhook.core.rules.namespace import NamespaceView
-from webhook.core.rules.owner_conflicts import OwnerConflict, OwnerKey, Stage
+from webhook.core.rules.owner_conflicts import OwnerConflict, OwnerKey, StepBackStage
 from webhook.kube.objects import annotations_of, containers_of, dig, is_finished, seconds
 from webhook.kube.types import Pod
 from webhook.probes.rules.record import is_rewritten
 
 FIRST_SIGN, FURTHER_SIGN = 3, 2  # replacements in a row, before and after podwright has stepped back
 LONGEST_LIFETIME = 300  # seconds. A pod that lived longer was accepted by its operator.
-LASTS = {Stage.SPECS_LEFT_ALONE: 24 * 3600, Stage.PODS_LEFT_ALONE: 24 * 3600, Stage.RESUMED: 3600}
+LASTS = {
+    StepBackStage.SPECS_LEFT_ALONE: 24 * 3600,
+    StepBackStage.PODS_LEFT_ALONE: 24 * 3600,
+    StepBackStage.RESUMED: 3600,
+}
 MOST_REMEMBERED = 10_000
 _TOKEN_VOLUME = re.compile(rb"kube-api-access-\w{5}")  # the API server draws a new suffix for each pod
 
@@ -65,14 +69,14 @@ def next_conflict(
     """After this pod was deleted. Each stage leaves out what the pod still had of ours. None if nothing changes."""
     lifetime = max(0, int(now - seconds(pod["metadata"]["creationTimestamp"])))
     if _has_our_spec(pod, view):
-        stage = Stage.SPECS_LEFT_ALONE
+        stage = StepBackStage.SPECS_LEFT_ALONE
     else:
-        stage = Stage.PODS_LEFT_ALONE if names.TOPOLOGY_RECORD in annotations_of(pod) else Stage.RESUMED
+        stage = StepBackStage.PODS_LEFT_ALONE if names.TOPOLOGY_RECORD in annotations_of(pod) else StepBackStage.RESUMED
     if known is None:
-        is_due = in_a_row >= FIRST_SIGN and stage is not Stage.RESUMED
+        is_due = in_a_row >= FIRST_SIGN and stage is not StepBackStage.RESUMED
     else:
         is_as_often = in_a_row >= FURTHER_SIGN and lifetime <= 3 * known.pod_lifetime + 10
-        is_due = is_as_often and list(Stage).index(stage) > list(Stage).index(known.stage)
+        is_due = is_as_often and list(StepBackStage).index(stage) > list(StepBackStage).index(known.stage)
     return OwnerConflict(stage, int(now + LASTS[stage]), lifetime) if is_due else None
 
 

@@ -143,15 +143,15 @@ class ChartSource(Source[ChartContents]):
             else:
                 fix.refused[change] = _NO_SITE
         options = {site: candidates(exploration.chart, site, each[0]) for site, each in by_site.items()}
-        doubts = {site: uncertainty(exploration.chart, site, each[0]) for site, each in by_site.items()}
-        editable = {site: each for site, each in options.items() if not self._shared(site) and not doubts[site]}
+        uncertainties = {site: uncertainty(exploration.chart, site, each[0]) for site, each in by_site.items()}
+        editable = {site: each for site, each in options.items() if not self._shared(site) and not uncertainties[site]}
         plan, faults = Prover(exploration, by_site).choose(editable)
         self._edited.update(map(_identity, plan))
         for site, wanted in by_site.items():
             if not site.source.scope.local and _identity(site) in self._edited:
                 continue
             if site not in plan:
-                cause = doubts[site] or faults.get(site) or "its text is not of a form that can be edited"
+                cause = uncertainties[site] or faults.get(site) or "its text is not of a form that can be edited"
                 unproved = Problem(code="unproved-edit", cause=cause, next_step=_advice(options[site], wanted[0]))
                 fix.refused |= dict.fromkeys(wanted, self._shared(site) or unproved)
             elif MENTION.search(plan[site].handler) and site not in exploration.kept:

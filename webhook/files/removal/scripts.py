@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from webhook.documents.text import FileError
 from webhook.files.sources.files import InputFile
-from webhook.probes.rules.uses import Command, runs_script
+from webhook.probes.rules.uses import ContainerCommand, runs_script
 
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export |local |readonly )?(\w+)=["']?([^\n"'$`;]+)["']?$""", re.MULTILINE)
@@ -54,7 +54,7 @@ def started_by(script: str) -> Iterator[str]:
     """Variables, and the paths of other scripts. `$DIR` stands for the script's own folder."""
     for program in _programs(_expand(_OWN_FOLDER.sub("$DIR", script), dict(_ASSIGNMENT.findall(script)))):
         is_path = "/" in program and not _SYSTEM_PROGRAM.fullmatch(program)
-        if is_path or is_variable(program) or runs_script(Command("", (), [program])):
+        if is_path or is_variable(program) or runs_script(ContainerCommand("", (), [program])):
             yield program
 
 

@@ -18,7 +18,7 @@ from webhook.kube.objects import PROBE_KINDS, FieldPath, containers_of, dig
 from webhook.kube.types import Container, Pod
 from webhook.kube.workloads import Owner
 from webhook.probes.rules.record import rewritten_probes
-from webhook.probes.rules.uses import Command, commands_of, runs_script, runs_tool
+from webhook.probes.rules.uses import ContainerCommand, commands_of, runs_script, runs_tool
 from webhook.reports.problem import NextStep
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def _uses_in(pod: Pod) -> Iterator[tuple[FieldPath, Use]]:
                     yield at + each.path, Use(image, f"{name} {each.name} runs {script}", script=script)
 
 
-def _unknown_programs(command: Command, container: Container) -> list[str]:
+def _unknown_programs(command: ContainerCommand, container: Container) -> list[str]:
     env = {each.get("name") or "": str(each.get("value") or "") for each in container.get("env") or ()}
     programs, argv = variable_programs(command.argv, env), expanded(command.argv, env)
     if script := runs_script(command._replace(argv=argv)):

@@ -19,7 +19,7 @@ _CLOCK_SLACK = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class HealthCheck:
     subject: Subject
     service: str
     timeout: int
@@ -48,7 +48,7 @@ def _ready_since(pod: Pod) -> str | None:
     return next(each for each in pod["status"]["conditions"] if each["type"] == "Ready").get("lastTransitionTime")
 
 
-def checks_for(pod: Pod, view: NamespaceView, now: float) -> list[Check]:
+def checks_for(pod: Pod, view: NamespaceView, now: float) -> list[HealthCheck]:
     if not steady_run(pod):
         return []
     for (_, field, _), container in long_running_containers(pod):
@@ -67,19 +67,19 @@ def _has_stalled(subject: Subject, view: NamespaceView) -> bool:
     return known is not None and known.result == Reachability.STALLED
 
 
-def _checks(pod: Pod, view: NamespaceView, now: float) -> list[Check]:
+def _checks(pod: Pod, view: NamespaceView, now: float) -> list[HealthCheck]:
     ready_since = seconds(since) if (since := _ready_since(pod)) else now
 
     def subject(container: Container, port: int) -> Subject:
         return subject_of(pod["metadata"]["namespace"], pod, container, port, view.config)
 
-    checks: dict[Subject, Check] = {}
+    checks: dict[Subject, HealthCheck] = {}
     for verdict in sorted(judge_probes(pod, view), key=lambda verdict: _MOST_TELLING_LAST.index(verdict.kind)):
         if all(objection.reason.kind != ReasonClass.IMPOSSIBLE for objection in verdict.objections):
             timeout = verdict.raised_timeout or verdict.probe.get("timeoutSeconds") or 1
             window = _time_to_notice_failure(pod, verdict.name, verdict.kind, verdict.probe, now)
             found = subject(verdict.container, verdict.call.port)
-            checks[found] = Check(found, verdict.call.service, timeout, ready_since, refusal_seconds=window)
+            checks[found] = HealthCheck(found, verdict.call.service, timeout, ready_since, refusal_seconds=window)
     # An author's own native probe matters only where it can show that a failure has been mended.
     mending = [each for each in native_probes_with_evidence(pod, view) if each.evidence.result != Reachability.PROVED]
     natives: list[PlacedProbe] = [*rewritten_probes(pod), *mending]
@@ -89,7 +89,7 @@ def _checks(pod: Pod, view: NamespaceView, now: float) -> list[Check]:
         # A pod is Ready before its liveness probe has ever run, so that one proves nothing yet.
         passed = native.kind != "livenessProbe"
         if passed or found not in checks:
-            checks[found] = Check(found, handler.get("service") or "", timeout, ready_since, passed)
+            checks[found] = HealthCheck(found, handler.get("service") or "", timeout, ready_since, passed)
     return list(checks.values())
 
 

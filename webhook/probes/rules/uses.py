@@ -40,26 +40,26 @@ _SCRIPT = re.compile(
 )
 
 
-class Command(NamedTuple):
+class ContainerCommand(NamedTuple):
     name: str  # a probe's kind, a hook, or "command" for the container's own
     path: FieldPath  # within the container
     argv: list[str]
 
 
-def commands_of(container: Container) -> Iterator[Command]:
+def commands_of(container: Container) -> Iterator[ContainerCommand]:
     hooks = [("lifecycle", hook) for hook in ("postStart", "preStop")]
     for path in *((kind,) for kind in PROBE_KINDS), *hooks:
         if argv := dig(container, *path, "exec", "command"):
-            yield Command(path[-1], path, argv)
+            yield ContainerCommand(path[-1], path, argv)
     if own := [*(container.get("command") or ()), *(container.get("args") or ())]:
-        yield Command("command", ("command" if container.get("command") else "args",), own)
+        yield ContainerCommand("command", ("command" if container.get("command") else "args",), own)
 
 
-def runs_tool(command: Command, container: Container) -> bool:
+def runs_tool(command: ContainerCommand, container: Container) -> bool:
     return read_command(command.argv, container) is not None
 
 
-def runs_script(command: Command) -> str:
+def runs_script(command: ContainerCommand) -> str:
     """The name of the script that a probe or hook runs, if it seems to run one."""
     text = " ".join(command.argv)
     if command.name == "command" or _PLAINLY_ANOTHER_PROGRAM.fullmatch(text) or not (found := _SCRIPT.search(text)):

@@ -6,7 +6,7 @@ from functools import partial
 
 from webhook.core.controller import Controller
 from webhook.core.feed import PodEvent, PodFeed
-from webhook.core.rules.owner_conflicts import OwnerConflict, OwnerKey, Stage, operator_of, owner_key
+from webhook.core.rules.owner_conflicts import OwnerConflict, OwnerKey, StepBackStage, operator_of, owner_key
 from webhook.core.rules.pod import needs_facts
 from webhook.core.rules.replacements import LASTS, Replacements, next_conflict
 from webhook.core.view import ClusterView
@@ -19,9 +19,9 @@ EXPIRE_EVERY = 60
 _SAVE = Key("", "save")
 _REPLACES = "It keeps replacing its pods"
 _MESSAGES = {
-    Stage.SPECS_LEFT_ALONE: f"{_REPLACES}, so for a day podwright leaves their specs alone: they get no env.",
-    Stage.PODS_LEFT_ALONE: f"{_REPLACES}, so podwright leaves their specs, labels and annotations alone.",
-    Stage.RESUMED: f"{_REPLACES} without podwright's changes too, so podwright has resumed them.",
+    StepBackStage.SPECS_LEFT_ALONE: f"{_REPLACES}, so for a day podwright leaves their specs alone: they get no env.",
+    StepBackStage.PODS_LEFT_ALONE: f"{_REPLACES}, so podwright leaves their specs, labels and annotations alone.",
+    StepBackStage.RESUMED: f"{_REPLACES} without podwright's changes too, so podwright has resumed them.",
 }
 _KEEPS_ENV = (
     f"{_REPLACES}, so for a day podwright leaves their probes and affinity alone. They keep its env, since they need "
@@ -55,16 +55,16 @@ class OwnerConflictController(Controller):
         in_a_row = self._replacements.pod_deleted(pod, key)
         if conflict := next_conflict(pod, in_a_row, self._known(key), view, time.time()):
             self._record(key, conflict)
-            keeps_env = conflict.stage is Stage.SPECS_LEFT_ALONE and needs_facts(pod, view)
+            keeps_env = conflict.stage is StepBackStage.SPECS_LEFT_ALONE and needs_facts(pod, view)
             message = _KEEPS_ENV if keeps_env else _MESSAGES[conflict.stage]
             self._queue.add(Key(key[0], f"{key[1]} {conflict.stage}"), partial(self._tell, key[0], owner, message))
-            if conflict.stage is Stage.RESUMED:  # its running pods lack their labels
+            if conflict.stage is StepBackStage.RESUMED:  # its running pods lack their labels
                 self._feed.sweep_later(key[0], 1)
 
     def _renew(self, pod: Pod, namespace: Namespace) -> None:
         """To label its running pods would have the operator replace them all."""
-        if self._view.evidence.owner_conflicts.about(namespace, pod) is Stage.PODS_LEFT_ALONE:
-            key, lasts = owner_key(pod["metadata"]["namespace"], operator_of(pod)), LASTS[Stage.PODS_LEFT_ALONE]
+        if self._view.evidence.owner_conflicts.about(namespace, pod) is StepBackStage.PODS_LEFT_ALONE:
+            key, lasts = owner_key(pod["metadata"]["namespace"], operator_of(pod)), LASTS[StepBackStage.PODS_LEFT_ALONE]
             if (known := self._known(key)) and known.until < time.time() + lasts / 2:
                 self._record(key, known._replace(until=int(time.time() + lasts)))
 

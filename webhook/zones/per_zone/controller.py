@@ -21,7 +21,7 @@ from webhook.metrics import ZONES_IN_FALLBACK
 from webhook.zones.client_counts import ClientCounts
 from webhook.zones.per_zone.guard import ZoneGuard, zone_fact
 from webhook.zones.per_zone.reconciler import ZoneReconciler
-from webhook.zones.per_zone.stores import Child, PerZoneStores, Slice
+from webhook.zones.per_zone.stores import Child, PerZoneStores, SliceSummary
 from webhook.zones.per_zone.writer import serve_all_zones
 
 log = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ class ZoneServiceController(Controller):
         for parent in {each.parent for each in (old, new) if each}:
             self._schedule_parent(split_key(key)._replace(name=parent))
 
-    def _slice_changed(self, key: str, old: Slice | None, new: Slice | None) -> None:
+    def _slice_changed(self, key: str, old: SliceSummary | None, new: SliceSummary | None) -> None:
         stores, namespace = self._stores, split_key(key).tenant
         for service in {each.service for each in (old, new) if each}:
             if child := stores.children.get(namespace, service):

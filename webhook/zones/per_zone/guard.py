@@ -17,7 +17,7 @@ from webhook.kube.types import Pod, Service
 from webhook.zones.client_counts import ClientCounts
 from webhook.zones.per_zone.stores import Parent, PerZoneStores, ready_nodes
 from webhook.zones.rules.clients import Clients, warnings_on
-from webhook.zones.rules.fallback import ASK_AGAIN_AFTER, Verdict
+from webhook.zones.rules.fallback import ASK_AGAIN_AFTER, ZoneFitness
 from webhook.zones.rules.guarded_fallback import GuardPlan, Situation, plan_guard
 from webhook.zones.rules.layout import NO_ZONE
 from webhook.zones.rules.per_zone_services import name_for
@@ -43,8 +43,8 @@ class ZoneGuard:
             return {}
         return warnings_on(parent.settings, self._clients.of(key, parent.settings) or Clients())
 
-    def verdict(self, key: Key, zone: str) -> Verdict:
-        return self._plans.get(key, GuardPlan()).verdicts.get(zone, Verdict.UNKNOWN)
+    def verdict(self, key: Key, zone: str) -> ZoneFitness:
+        return self._plans.get(key, GuardPlan()).verdicts.get(zone, ZoneFitness.UNKNOWN)
 
     def cause(self, key: Key, zone: str) -> str:
         return self._plans.get(key, GuardPlan()).causes.get(zone, "")

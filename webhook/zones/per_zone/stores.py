@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from webhook import names
 from webhook.config import Zones
 from webhook.core.view import ClusterView
-from webhook.kube.informer import ALL, Limit, Store, split_key
+from webhook.kube.informer import ALL, NamespaceLimit, Store, split_key
 from webhook.kube.objects import (
     Object,
     annotations_of,
@@ -56,7 +56,7 @@ class Child(NamedTuple):
     fingerprint: bytes
 
 
-class Slice(NamedTuple):
+class SliceSummary(NamedTuple):
     service: str
     # A slice's `zone` is not refreshed when its node is labelled later, so the zone is looked up by the node.
     ready_nodes: tuple[str, ...]  # one for each ready endpoint
@@ -92,12 +92,12 @@ def summarise_child(config: Zones, service: Service) -> Child | None:
     )
 
 
-def summarise_slice(endpoint_slice: EndpointSlice) -> Slice:
+def summarise_slice(endpoint_slice: EndpointSlice) -> SliceSummary:
     read = read_slice(endpoint_slice)
-    return Slice(read.group, tuple(sorted(each.node for each in read.servers if each.ready)), read.family)
+    return SliceSummary(read.group, tuple(sorted(each.node for each in read.servers if each.ready)), read.family)
 
 
-def ready_nodes(slices: Iterable[Slice]) -> list[str]:
+def ready_nodes(slices: Iterable[SliceSummary]) -> list[str]:
     """The node of each ready server. A dual-stack Service lists each server twice, so only one family counts."""
     by_family: dict[str, list[str]] = defaultdict(list)
     for each in slices:
@@ -111,12 +111,12 @@ class PerZoneStores:
     def __init__(self, view: ClusterView, on_opted_out: Callable[[str], None]) -> None:
         self._view, self._config, self._on_opted_out = view, view.config.zones, on_opted_out
         self.opted_out: set[str] = set()
-        self.parents = Store(view.services, self._parent, limit=Limit(MOST_PARENTS))
+        self.parents = Store(view.services, self._parent, limit=NamespaceLimit(MOST_PARENTS))
         self.children: Store[Child] = Store(
-            view.services, self._child, index=lambda each: each.parent, limit=Limit(MOST_CHILDREN)
+            view.services, self._child, index=lambda each: each.parent, limit=NamespaceLimit(MOST_CHILDREN)
         )
-        self.slices: Store[Slice] = Store(
-            view.slices, self._slice, index=lambda each: each.service, limit=Limit(MOST_SLICES)
+        self.slices: Store[SliceSummary] = Store(
+            view.slices, self._slice, index=lambda each: each.service, limit=NamespaceLimit(MOST_SLICES)
         )
         self.all: list[Store[Any]] = [self.parents, self.children, self.slices]
 
@@ -150,6 +150,6 @@ class PerZoneStores:
             self._on_opted_out(namespace)
         return None
 
-    def _slice(self, endpoint_slice: EndpointSlice) -> Slice | None:
+    def _slice(self, endpoint_slice: EndpointSlice) -> SliceSummary | None:
         is_kept = is_managed_by_kubernetes(endpoint_slice) and self.in_scope(endpoint_slice["metadata"]["namespace"])
         return summarise_slice(endpoint_slice) if is_kept else None

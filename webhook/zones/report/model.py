@@ -86,7 +86,7 @@ class ClusterZones:
         return not self.setup.config.topology.labels and self.survey.proxies.minor_version < COPIED_FROM_MINOR
 
 
-class Stage(IntEnum):
+class SetupOrder(IntEnum):
     """The label comes last, so that the first hints are already the right ones."""
 
     INSTALL = 1
@@ -95,10 +95,10 @@ class Stage(IntEnum):
     CHECK = 4
 
 
-class Command(NamedTuple):
+class SetupCommand(NamedTuple):
     """One that guards Services. Those that differ only in their Services can be run as one."""
 
-    stage: Stage
+    stage: SetupOrder
     words: tuple[str, ...]
     services: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
@@ -129,7 +129,7 @@ class ServiceTraffic:
     preferring_zone: Estimate
     would_gain: bool = False
     would_cross_more: bool = False  # when guarded, with no known overload to make that worthwhile
-    next_steps: list[Command] = field(default_factory=list)
+    next_steps: list[SetupCommand] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     @property

@@ -6,7 +6,7 @@ from webhook import names
 from webhook.core.rules.scope import is_excluded, is_reserved, routing_in_scope
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.kube.types import Service
-from webhook.zones.report.model import ClusterZones, Command, ServiceTraffic, Stage
+from webhook.zones.report.model import ClusterZones, ServiceTraffic, SetupCommand, SetupOrder
 from webhook.zones.rules.settings import (
     GUARDED,
     OUR_TOPOLOGY_MODE,
@@ -49,17 +49,21 @@ def label_could_harm(traffic: ServiceTraffic) -> bool:
     return bool(loses_its_zones or traffic.unread)
 
 
-def steps_to_guard(traffic: ServiceTraffic, cluster_zones: ClusterZones, *, by_name: bool) -> list[Command]:
+def steps_to_guard(traffic: ServiceTraffic, cluster_zones: ClusterZones, *, by_name: bool) -> list[SetupCommand]:
     """For a Service that would gain. If nothing is missing, podwright should have guarded it already."""
     steps = [
         *_install(cluster_zones),
         *_annotations(traffic, cluster_zones),
         *_labels(traffic, cluster_zones, by_name),
     ]
-    return steps if steps or is_left_out(traffic, cluster_zones) else [Command(Stage.CHECK, ("podwright", "doctor"))]
+    return (
+        steps
+        if steps or is_left_out(traffic, cluster_zones)
+        else [SetupCommand(SetupOrder.CHECK, ("podwright", "doctor"))]
+    )
 
 
-def _install(cluster_zones: ClusterZones) -> Iterator[Command]:
+def _install(cluster_zones: ClusterZones) -> Iterator[SetupCommand]:
     setup = cluster_zones.setup
     values = [] if setup.config.zones.routing else ["--set", "config.zones.routing=true"]
     if cluster_zones.max_load != setup.config.zones.max_load:
@@ -69,10 +73,10 @@ def _install(cluster_zones: ClusterZones) -> Iterator[Command]:
     verb, flag = ("install", "--create-namespace") if setup.is_installed is False else ("upgrade", "--reuse-values")
     words = "helm", verb, names.INSTALL_NAME, "manifests/chart", "-n", setup.namespace, flag, *values
     remarks = {False: "and your image, as in docs/guides/install.md", None: "unless it is set already", True: ""}
-    yield Command(Stage.INSTALL, words, remark=remarks[setup.is_installed])
+    yield SetupCommand(SetupOrder.INSTALL, words, remark=remarks[setup.is_installed])
 
 
-def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterator[Command]:
+def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterator[SetupCommand]:
     service, wanted = traffic.service, traffic.routed.settings.clients
     changes: dict[str, str | None] = dict.fromkeys(other_topology_modes(service))
     if cluster_zones.survey.proxies.needs_topology_mode(service):
@@ -84,10 +88,10 @@ def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterat
     if changes:
         words = [f"{key}-" if value is None else f"{key}={value}" for key, value in changes.items()]
         replaces = any(changes.get(key) for key in annotations_of(service))
-        yield _on_service(Stage.SERVICE, "annotate", traffic, [*words, *_overwrite(replaces)])
+        yield _on_service(SetupOrder.SERVICE, "annotate", traffic, [*words, *_overwrite(replaces)])
 
 
-def _labels(traffic: ServiceTraffic, cluster_zones: ClusterZones, by_name: bool) -> Iterator[Command]:
+def _labels(traffic: ServiceTraffic, cluster_zones: ClusterZones, by_name: bool) -> Iterator[SetupCommand]:
     namespace, label = cluster_zones.namespace_of(traffic.service), f"{names.ZONE_ROUTING}={GUARDED}"
     if asks_for_routing(traffic.service, namespace):
         return
@@ -95,14 +99,14 @@ def _labels(traffic: ServiceTraffic, cluster_zones: ClusterZones, by_name: bool)
     # With a name or --clients, the figures say nothing of what the label would do to its neighbours as they are.
     knows_neighbours = not cluster_zones.question.service and not cluster_zones.tried
     if by_name or has_own or not knows_neighbours or traffic.namespace not in cluster_zones.survey.namespaces:
-        yield _on_service(Stage.LABEL, "label", traffic, [label, *_overwrite(has_own)])
+        yield _on_service(SetupOrder.LABEL, "label", traffic, [label, *_overwrite(has_own)])
     else:
         overwrite = _overwrite(names.ZONE_ROUTING in labels_of(namespace))
-        yield Command(Stage.LABEL, ("kubectl", "label", "namespace", traffic.namespace, label, *overwrite))
+        yield SetupCommand(SetupOrder.LABEL, ("kubectl", "label", "namespace", traffic.namespace, label, *overwrite))
 
 
-def _on_service(stage: Stage, verb: str, traffic: ServiceTraffic, arguments: list[str]) -> Command:
-    return Command(stage, ("kubectl", "-n", traffic.namespace, verb, "service"), (traffic.name,), tuple(arguments))
+def _on_service(stage: SetupOrder, verb: str, traffic: ServiceTraffic, arguments: list[str]) -> SetupCommand:
+    return SetupCommand(stage, ("kubectl", "-n", traffic.namespace, verb, "service"), (traffic.name,), tuple(arguments))
 
 
 def _overwrite(is_needed: bool) -> list[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from webhook.zones.report.advice import some_of
 from webhook.zones.report.estimate import Estimate
-from webhook.zones.report.model import Command, Reading, ServiceTraffic
+from webhook.zones.report.model import Reading, ServiceTraffic, SetupCommand
 
 
 def figures(estimate: Estimate) -> tuple[str, str]:
@@ -52,7 +52,7 @@ def _over_max_slices(reading: Reading) -> str:
 
 
 def next_steps(reading: Reading) -> list[str]:
-    services: dict[Command, list[str]] = defaultdict(list)
+    services: dict[SetupCommand, list[str]] = defaultdict(list)
     for traffic in reading.parents:
         for step in traffic.next_steps:
             services[step._replace(services=())] += step.services

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from webhook import names
 from webhook.core.view import ClusterView
 from webhook.kube.client.paths import path
-from webhook.kube.informer import ALL, Limit, Store
+from webhook.kube.informer import ALL, NamespaceLimit, Store
 from webhook.kube.objects import (
     HEADLESS,
     SERVICE_NAME,
@@ -41,8 +41,8 @@ class RoutingStores:
 
     def __init__(self, view: ClusterView) -> None:
         self._view = view
-        self.services = Store(view.services, self._service, limit=Limit(MOST_SERVICES))
-        limit = Limit(MOST_ENDPOINTS, lambda each: _SLICE_SIZE + len(each.servers))
+        self.services = Store(view.services, self._service, limit=NamespaceLimit(MOST_SERVICES))
+        limit = NamespaceLimit(MOST_ENDPOINTS, lambda each: _SLICE_SIZE + len(each.servers))
         self.slices: Store[Slice] = Store(view.slices, self._slice, index=lambda each: each.group, limit=limit)
         self.all: list[Store[Any]] = [self.slices, self.services]
         self.task = Switch("routing stores", self._scope, lambda: [FunctionTask("routing stores", self._fill)])

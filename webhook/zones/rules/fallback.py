@@ -16,7 +16,7 @@ class Want(Enum):
     ALL_ZONES = auto()
 
 
-class Verdict(Enum):
+class ZoneFitness(Enum):
     """What `guarded_fallback.py` says of one zone of a guarded parent."""
 
     FIT = auto()
@@ -27,7 +27,7 @@ class Verdict(Enum):
 
     @property
     def pins(self) -> bool:
-        return self in (Verdict.FIT, Verdict.RECOVERED)
+        return self in (ZoneFitness.FIT, ZoneFitness.RECOVERED)
 
 
 class Zone(NamedTuple):
@@ -39,7 +39,7 @@ class Zone(NamedTuple):
     starved: bool = False  # its Service has slices, and none with a ready endpoint
     ready_here: bool = False  # the parent has a ready endpoint in this zone
     ready_anywhere: bool = False
-    verdict: Verdict | None = None  # None unless the parent is guarded
+    verdict: ZoneFitness | None = None  # None unless the parent is guarded
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,14 +84,14 @@ def _choose(
     """Also gives the time at which the answer may change by itself."""
     if zone.strict:
         return Want.PINNED, None
-    if zone.verdict in (Verdict.UNFIT, Verdict.HELD):
+    if zone.verdict in (ZoneFitness.UNFIT, ZoneFitness.HELD):
         return Want.ALL_ZONES, None
     if zone.pinned:
         return Want.ALL_ZONES if zone.starved else Want.PINNED, None
     if zone.verdict and zone.pinned is None:
         return Want.PINNED if zone.verdict.pins else Want.NO_SERVICE, None
     if zone.verdict:  # FIT would be from before the fallback began
-        return Want.PINNED if zone.verdict is Verdict.RECOVERED else Want.ALL_ZONES, None
+        return Want.PINNED if zone.verdict is ZoneFitness.RECOVERED else Want.ALL_ZONES, None
     if zone.pinned is None:  # a new parent has no slices yet, so only its pods can tell
         return Want.PINNED if has_ready_pods() else Want.ALL_ZONES, None
     if ready_since is None:
@@ -107,7 +107,7 @@ def _when_to_warn(zone: Zone, planned: float | None, now: float) -> float | None
         return None
     if zone.pinned:  # its fallback starts now
         return now + WARN_AFTER
-    if not zone.ready_here or zone.verdict is Verdict.UNFIT:  # as in a first rollout, when some pods are slower
+    if not zone.ready_here or zone.verdict is ZoneFitness.UNFIT:  # as in a first rollout, when some pods are slower
         return _first(planned, now + STEADY_SECONDS)
     is_close = planned is not None and planned <= now + WARN_AFTER
     return planned if is_close else None

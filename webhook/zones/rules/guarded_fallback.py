@@ -6,7 +6,7 @@ from typing import NamedTuple
 from webhook import names
 from webhook.zones.rules.ceilings import ceiling_of
 from webhook.zones.rules.clients import Clients
-from webhook.zones.rules.fallback import STEADY_SECONDS, Verdict
+from webhook.zones.rules.fallback import STEADY_SECONDS, ZoneFitness
 from webhook.zones.rules.layout import NO_ZONE, Counts, Layout, Limit, Routes, without_hints
 
 
@@ -22,7 +22,7 @@ class Situation(NamedTuple):
 
 
 class GuardPlan(NamedTuple):
-    verdicts: Mapping[str, Verdict] = {}
+    verdicts: Mapping[str, ZoneFitness] = {}
     causes: Mapping[str, str] = {}  # a zone that is held keeps the cause of its fallback
     fit_since: Mapping[str, float] = {}  # of the zones in fallback that have enough servers again
     look_again_after: float | None = None
@@ -40,11 +40,11 @@ def plan_guard(situation: Situation, before: GuardPlan, now: float) -> GuardPlan
     verdicts, causes = {}, {}
     for zone in situation.zones:
         if zone in held or (zone in recovering and zone in falling_back):
-            verdicts[zone], causes[zone] = Verdict.HELD, before.causes.get(zone, "")
+            verdicts[zone], causes[zone] = ZoneFitness.HELD, before.causes.get(zone, "")
         elif zone in falling_back:
-            verdicts[zone], causes[zone] = Verdict.UNFIT, falling_back[zone]
+            verdicts[zone], causes[zone] = ZoneFitness.UNFIT, falling_back[zone]
         else:
-            verdicts[zone] = Verdict.RECOVERED if zone in recovering else Verdict.FIT
+            verdicts[zone] = ZoneFitness.RECOVERED if zone in recovering else ZoneFitness.FIT
     return GuardPlan(verdicts, causes, fit_since, min(waits.values(), default=None))
 
 
