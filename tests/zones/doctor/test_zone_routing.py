@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from tests.support import Space, neighbours, podwright
+from tests.support.interceptor import Interceptor
 from tests.support.routing import GUARDED, add_pods, add_service, install_routing, records
 from tests.support.services import endpoints, set_ready, slices
 from webhook import names
@@ -143,6 +144,20 @@ def test_another_webhook_overwrites_the_hints(install, space, hints):
             assert culprit in diagnosis.next_step.advice
             space.kubectl("annotate", "service", "app", "a=b")
     wait_for("the cure", lambda: [each.grade for each in examine(space, zone_routing.check)] == ["ok"])
+
+
+def test_a_write_during_the_dry_run_does_not_hide_an_overwrite(install, space):
+    def remove_hints(obj):
+        return [{"op": "add", "path": f"/endpoints/{at}/hints", "value": {}} for at, _ in enumerate(obj["endpoints"])]
+
+    add_pods(space, (1, 4, 4))
+    add_routed(space)
+    url, client = space.url("endpointslices", slices(space)[0]["metadata"]["name"]), Interceptor(space.plane.kubeconfig)
+    write = client.before("PATCH", url, lambda _: space.cluster.merge(url, {"metadata": {"annotations": {"a": "b"}}}))
+    with slice_webhook(install, space, remove_hints) as seen:
+        point_at_slices(space, seen)
+        [diagnosis] = zone_routing.check(Examination(client, space.name, ()))
+    assert write.seen and diagnosis.grade == "fail"
 
 
 def test_another_webhook_that_leaves_hints_alone_is_not_blamed(install, space):

@@ -34,6 +34,7 @@ RECORD_TRIES = 8  # a label that was set just now takes a moment
 PAUSE = 0.5
 MOST_TESTED = 20
 HINT_TRIES = 6  # a replica's cache may be a moment behind, so only a difference that lasts counts
+CONFLICT_TRIES = 5
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
@@ -164,26 +165,30 @@ def _has_wanted_hints(service: GuardedService) -> bool:
 
 
 def _comes_back_changed(exam: Examination, survey: Survey, service: GuardedService) -> bool:
-    """False if the Service changes meanwhile, which proves nothing."""
+    """A write that comes in between proves nothing. The leader makes many while its hints are being overwritten."""
+    for _ in range(CONFLICT_TRIES):
+        with suppress(Conflict, NotFound):
+            return _dry_run_differs(exam, survey, service)
+    return False
+
+
+def _dry_run_differs(exam: Examination, survey: Survey, service: GuardedService) -> bool:
     cluster, namespace, name = exam.cluster, service.owner.namespace, service.owner.name
-    with suppress(Conflict, NotFound):
-        settings = read_settings(cluster.get(path("services", namespace, name)))
-        stored = list(cluster.list(path("endpointslices", namespace), {"labelSelector": f"{SERVICE_NAME}={name}"}))
-        slices = [read_slice(each) for each in stored]
-        for each, this in zip(stored, slices, strict=True):
-            if not this.is_routed:
-                continue
-            others = [other for other in slices if other is not this]
-            operations = hint_operations(
-                each, each, others, settings, survey.zone_of, exam.install.config.zones.max_load
-            )
-            answer = cluster.merge(
-                path("endpointslices", namespace, this.name),
-                {"metadata": {"resourceVersion": this.version}},
-                query={"dryRun": "All"},
-            )
-            if read_slice(answer).servers != read_slice(jsonpatch.apply_patch(each, operations)).servers:
-                return True
+    settings = read_settings(cluster.get(path("services", namespace, name)))
+    stored = list(cluster.list(path("endpointslices", namespace), {"labelSelector": f"{SERVICE_NAME}={name}"}))
+    slices = [read_slice(each) for each in stored]
+    for each, this in zip(stored, slices, strict=True):
+        if not this.is_routed:
+            continue
+        others = [other for other in slices if other is not this]
+        operations = hint_operations(each, each, others, settings, survey.zone_of, exam.install.config.zones.max_load)
+        answer = cluster.merge(
+            path("endpointslices", namespace, this.name),
+            {"metadata": {"resourceVersion": this.version}},
+            query={"dryRun": "All"},
+        )
+        if read_slice(answer).servers != read_slice(jsonpatch.apply_patch(each, operations)).servers:
+            return True
     return False
 
 
