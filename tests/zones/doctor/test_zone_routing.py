@@ -1,5 +1,6 @@
 """What doctor says of zone routing, with the real EndpointSlice controller."""
 
+import itertools
 import json
 import os
 import shlex
@@ -8,7 +9,7 @@ import signal
 import pytest
 
 from tests.support import Space, neighbours, podwright
-from tests.support.interceptor import Interceptor
+from tests.support.interceptor import ALWAYS, Interceptor
 from tests.support.routing import GUARDED, add_pods, add_service, install_routing, records
 from tests.support.services import endpoints, set_ready, slices
 from webhook import names
@@ -153,11 +154,17 @@ def test_a_write_during_the_dry_run_does_not_hide_an_overwrite(install, space):
     add_pods(space, (1, 4, 4))
     add_routed(space)
     url, client = space.url("endpointslices", slices(space)[0]["metadata"]["name"]), Interceptor(space.plane.kubeconfig)
-    write = client.before("PATCH", url, lambda _: space.cluster.merge(url, {"metadata": {"annotations": {"a": "b"}}}))
+    counter = itertools.count()
+
+    def write_after_every_other_listing(_request):
+        if (number := next(counter)) % 2:
+            space.cluster.merge(url, {"metadata": {"annotations": {"write": str(number)}}})
+
+    client.after("GET", space.url("endpointslices"), write_after_every_other_listing, ALWAYS)
     with slice_webhook(install, space, remove_hints) as seen:
         point_at_slices(space, seen)
         [diagnosis] = zone_routing.check(Examination(client, space.name, ()))
-    assert write.seen and diagnosis.grade == "fail"
+    assert diagnosis.grade == "fail"
 
 
 def test_another_webhook_that_leaves_hints_alone_is_not_blamed(install, space):
