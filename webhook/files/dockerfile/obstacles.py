@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -33,13 +34,19 @@ def obstacles(build: Build) -> Iterator[tuple[int, str]]:
 
 def _no_longer_built(build: Build) -> Iterator[tuple[int, str]]:
     """The builder skips a stage that nothing uses, and with it any tests that the stage runs."""
-    holders = {step: stage for stage in build.stages for step in stage.steps}
+    stage_of = {step: stage for stage in build.stages for step in stage.steps}
+    needs: dict[Stage | None, list[tuple[Step, Stage]]] = defaultdict(list)  # each with the step that names it
+    for stage in build.stages:
+        for step in stage.referrers:
+            needs[stage_of.get(step)].append((step, stage))
 
     def built_for(goal: Stage, *, after_the_edit: bool) -> set[Stage]:
-        built = {goal}
-        for stage in reversed(build.stages):
-            if any(holders.get(each) in built and not (after_the_edit and each.removed) for each in stage.referrers):
-                built.add(stage)
+        built, waiting = {goal}, [goal]
+        while waiting:
+            for step, stage in needs[waiting.pop()]:
+                if stage not in built and not (after_the_edit and step.removed):
+                    built.add(stage)
+                    waiting.append(stage)
         return built
 
     if not any(step.removed for stage in build.stages for step in stage.referrers):

@@ -1,7 +1,8 @@
 """Which files are Dockerfiles, and what the commands learn about one."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 from webhook.files.sources.files import InputFile
 from webhook.files.sources.interface import Contents, FileEdit, Source
@@ -29,19 +30,21 @@ class DockerfileSource(Source[Dockerfile]):
 
     def collect(self, file: InputFile) -> Dockerfile | None:
         if file.named and _FIRST_INSTRUCTION.match(file.text):
-            return _read(file)
+            return self._read(file)
         if _has_the_name(file) and MENTION.search(file.text):
-            return _read(file)
+            return self._read(file)
         return None
+
+    def _read(self, file: InputFile) -> Dockerfile:
+        # Most runs meet no Dockerfile, and need not load the parsers.
+        from webhook.files.dockerfile.removal import read_dockerfile
+
+        known, key = self.options.dockerfiles, (file.name, file.data)
+        if key not in known:
+            known[key] = read_dockerfile(file)
+        return replace(cast(Dockerfile, known[key]), file=file)
 
 
 def _has_the_name(file: InputFile) -> bool:
     name = file.path.name if file.path else ""
     return bool(_NAME.fullmatch(name)) and not name.lower().endswith(_ABOUT_A_DOCKERFILE)
-
-
-def _read(file: InputFile) -> Dockerfile:
-    # Most runs meet no Dockerfile, and need not load the parsers.
-    from webhook.files.dockerfile.removal import read_dockerfile
-
-    return read_dockerfile(file)

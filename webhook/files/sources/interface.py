@@ -72,6 +72,8 @@ class SourceOptions:
     ignore: tuple[str, ...] = ()  # globs of the paths to set aside
     ignore_external: bool = False  # set aside all that is absent, remote or packed
     listings: Listings = field(default_factory=Listings, compare=False)  # shared by all who search a folder
+    # By name and bytes. They are slow to read, and `remove-binary` goes through its paths twice.
+    dockerfiles: dict[tuple[str, bytes], Contents] = field(default_factory=dict, compare=False)
 
 
 ContentsT = TypeVar("ContentsT", bound=Contents)
