@@ -26,6 +26,12 @@ def test_help_and_work_on_files_load_no_client_or_server(arguments):
     assert "typer" in loaded and not {"kubernetes", "fastapi"} & loaded
 
 
+def test_the_server_holds_no_library_that_only_draws_output():
+    script = "import sys, webhook.cli.main, webhook.server.serve; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "fastapi" in loaded and not {"jinja2", "rich"} & loaded
+
+
 @pytest.mark.parametrize("command", [["audit", "-A"], ["zones"], ["doctor"], ["preview", "deploy/a"]])
 @pytest.mark.parametrize("kubeconfig", ["closed port", "broken", "absent"])
 def test_no_cluster_is_exit_2_with_one_line(tmp_path, command, kubeconfig):

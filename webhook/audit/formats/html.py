@@ -5,8 +5,6 @@ from base64 import b64encode
 from collections import Counter, defaultdict
 from importlib.resources import files
 
-import jinja2
-
 from webhook.audit.next_steps import next_steps
 from webhook.audit.report import Report, images_of
 from webhook.probes.audit.failures import stalled_probe
@@ -23,6 +21,8 @@ _HARM = {"never-passed": "never passed"}
 
 
 def render(report: Report) -> str:
+    import jinja2  # only here, since `serve` loads this package for its policy reports
+
     progress: dict[str, Counter[str]] = defaultdict(Counter)
     for finding in report.findings:
         if finding.assessment.rule == grpc_probe:
