@@ -17,10 +17,10 @@ from webhook.core.rehearsal.proof import rehearse
 from webhook.core.rehearsal.stand_in import EVERYTHING, dry_run_query
 from webhook.core.rules.parts import NOTHING, Part
 from webhook.core.rules.pod import admit_pod, annotation_variables, apply_plan
-from webhook.core.rules.scope import requires_topology, skips_topology
+from webhook.core.rules.scope import requires_topology, skips_topology, with_label
 from webhook.kube.client.errors import ApiError, Forbidden, NotFound
 from webhook.kube.client.paths import path, pod_path
-from webhook.kube.objects import Strings, annotations_of, containers_of, dig, labels_of
+from webhook.kube.objects import Strings, annotations_of, containers_of, dig
 from webhook.kube.patch import Patch
 from webhook.kube.types import Binding, Namespace, Pod
 from webhook.probes.rules.reasons import Reason
@@ -49,8 +49,7 @@ class Rehearsal:
         self._cluster, self._view = exam.cluster, exam.install.of_namespace(namespace)
         self._in_scope = exam.installed and exam.install.in_scope(namespace)
         self._is_own_version = not exam.other_version
-        labels = {**labels_of(namespace), names.PROBES: "declared"}
-        self._declared = replace(self._view, namespace={"metadata": {**namespace["metadata"], "labels": labels}})
+        self._declared = replace(self._view, namespace=with_label(namespace, names.PROBES, "declared"))
         self._pods = path("pods", namespace["metadata"]["name"])
         self.may_bind = True
         self.label_patches = 0  # how many were tried

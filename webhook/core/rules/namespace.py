@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from webhook import names
 from webhook.config import Config
 from webhook.core.rules.owner_conflicts import NO_CONFLICTS, OwnerConflicts
-from webhook.kube.objects import labels_of
-from webhook.kube.types import Namespace, ObjectMeta
+from webhook.core.rules.scope import with_label
+from webhook.kube.types import Namespace
 from webhook.probes.rules.evidence import NO_EVIDENCE, Evidence
 from webhook.probes.rules.listener import Surroundings
 from webhook.probes.rules.reasons import Reason
@@ -31,8 +31,4 @@ class NamespaceView:
 
     def requiring_topology(self) -> "NamespaceView":
         """For a review that the API server routed by a label that our cache may not have seen yet."""
-        metadata: ObjectMeta = {
-            **self.namespace["metadata"],
-            "labels": {**labels_of(self.namespace), names.TOPOLOGY: "require"},
-        }
-        return replace(self, namespace={"metadata": metadata})
+        return replace(self, namespace=with_label(self.namespace, names.TOPOLOGY, "require"))

@@ -72,10 +72,13 @@ def opt_in_labels(namespace: Namespace, config: Config) -> list[str]:
     return [f"{names.ENABLED}=true", *([f"{names.PROBES}=verified"] if falls_to_declared else [])]
 
 
+def with_label(namespace: Namespace, key: str, value: str) -> Namespace:
+    return {"metadata": {**namespace["metadata"], "labels": {**labels_of(namespace), key: value}}}
+
+
 def requiring_proof(namespace: Namespace) -> Namespace:
     """The namespace as if its mode were `verified`."""
-    labels = {**labels_of(namespace), names.PROBES: "verified"}
-    return {"metadata": {**namespace["metadata"], "labels": labels}}
+    return with_label(namespace, names.PROBES, "verified")
 
 
 def setting_warnings(pod: Pod, namespace: Namespace) -> list[str]:

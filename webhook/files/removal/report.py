@@ -156,7 +156,7 @@ def error_lines(errors: list[FileError]) -> Iterator[Line]:
 
 
 def _saying(removal: Removal) -> str:
-    if removal.status in (Status.REMOVABLE, Status.REMOVED):
+    if removal.status in _FREE:
         ground = f"seen: {removal.evidence}" if removal.evidence else "only because of --assume-unused"
         return f"{_SAYINGS[removal.status]} ({ground})"
     return ": ".join(filter(None, (_SAYINGS[removal.status], removal.cause)))

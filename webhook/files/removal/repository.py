@@ -14,7 +14,7 @@ from webhook.documents.text import FileError
 from webhook.files.dockerfile.names import is_tool_file
 from webhook.files.removal.declarations import DeclaredBuild, declared_builds
 from webhook.files.sources.files import InputFile
-from webhook.kube.images import short_name
+from webhook.kube.images import last_name_in, short_name
 
 _INSTRUCTION = re.compile(r"^[ \t]*(ARG|FROM|COPY|RUN|ONBUILD)[ \t]+(.*)", re.MULTILINE | re.IGNORECASE)
 _FROM = re.compile(r"(?:--\S+\s+)*((?:\{\{.*?\}\}|\S)++)(?:\s+AS\s+(\S+))?\s*(?:#.*)?", re.IGNORECASE)
@@ -70,7 +70,7 @@ def stages_of(text: str, overridden: Container[str] = ()) -> Stages:
 
 
 def _name_pattern(image: str) -> str:
-    name = re.split("[:@]", image.rpartition("/")[2])[0]
+    name = last_name_in(image)
     return name if short_name(name.replace("*", "x")) else "*"
 
 
