@@ -73,10 +73,7 @@ def overrule(findings: Collection[Finding]) -> Iterator[Finding]:
     }
     for finding in findings:
         assessment = finding.assessment
-        if (
-            assessment.code in ("rewritten", "admission-rewrite")
-            and (finding.owner, finding.assessment.subject) in stalled
-        ):
+        if assessment.code in ("rewritten", "admission-rewrite") and (finding.owner, assessment.subject) in stalled:
             continue
         if assessment.rule == unguarded_topology and finding.owner in refused:
             continue  # it advises `require`, under which a pod whose env is refused stays out

@@ -101,7 +101,7 @@ def _identity_in_file(finding: Finding) -> tuple[str, ...]:
 def _result(alert: _Alert, provenance: Provenance | None) -> Object:
     finding = alert.finding
     assessment, name = finding.assessment, "/".join(filter(None, finding.owner.identity))
-    subject = " ".join(filter(None, (name, finding.assessment.subject, f"in {provenance.title}" if provenance else "")))
+    subject = " ".join(filter(None, (name, assessment.subject, f"in {provenance.title}" if provenance else "")))
     text = printable(f"{subject}: {assessment.cause}. Fix: {assessment.next_step}")
     location = {
         "logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}],

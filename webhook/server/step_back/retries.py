@@ -79,12 +79,9 @@ class CreateRequests:
             if _is_suspicious(history, now):
                 return history, WhenToRehearse.BEFORE_ANSWERING
             # The pods that another replica lets in can hide that this one's are refused.
-            return (
-                history,
-                WhenToRehearse.IN_THE_BACKGROUND
-                if history.requests == REQUESTS_BEFORE_DRY_RUN
-                else WhenToRehearse.NEVER,
-            )
+            if history.requests == REQUESTS_BEFORE_DRY_RUN:
+                return history, WhenToRehearse.IN_THE_BACKGROUND
+            return history, WhenToRehearse.NEVER
 
     def pod_appeared(self, pod: Pod) -> None:
         key = hash((pod["metadata"]["namespace"], controller_of(pod).get("uid")))
@@ -93,9 +90,8 @@ class CreateRequests:
             if history is None or history.no_pod_since is None or (history.rewrote and not is_rewritten(pod)):
                 return
             if self._clock() - history.no_pod_since >= OVERDUE_AFTER:
-                history.requests = (
-                    REQUESTS_BEFORE_DRY_RUN - 1
-                )  # another replica may have stepped back, so rehearse the next
+                # Another replica may have stepped back, so rehearse the next.
+                history.requests = REQUESTS_BEFORE_DRY_RUN - 1
             history.no_pod_since = None
 
     def _history(self, namespace: str, controller: str | None, now: float) -> History:
