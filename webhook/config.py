@@ -153,6 +153,13 @@ class Zones(_Section):
     copy_annotations: list[Annotated[LabelKey, AfterValidator(_check_copied_key)]] = []
 
 
+class Meter(_Section):
+    enabled: bool = False
+    port: int = Field(default=10272, ge=0, le=65535)
+    window_seconds: int = Field(default=3600, ge=12, le=86400)
+    service_metrics: bool = False
+
+
 class Config(_Section):
     version: Literal[1] = 1
     namespaces: Literal["opt-in", "all"] = "opt-in"
@@ -163,8 +170,9 @@ class Config(_Section):
     probes: Probes = Probes()
     reports: Reports = Reports()
     zones: Zones = Zones()
+    meter: Meter = Meter()
 
-    @field_validator("topology", "probes", "reports", "zones", mode="before")
+    @field_validator("topology", "probes", "reports", "zones", "meter", mode="before")
     @classmethod
     def _empty_section(cls, value: Any) -> Any:
         return {} if value is None else value

@@ -1,4 +1,4 @@
-"""Every metric. Label values come from the code or the config, never from a request."""
+"""Every metric. Label values come from the code, the config or the cluster's objects, never from a request."""
 
 from collections import defaultdict
 
@@ -32,6 +32,17 @@ ROUTED_SERVICES = Gauge("podwright_routed_services", "Services with guarded zone
 ROUTING_CROSS_ZONE = Gauge("podwright_routing_cross_zone_ratio", "The mean cross-zone share of the guarded Services.")
 ROUTING_BUSIEST = Gauge("podwright_routing_busiest_load_ratio", "The busiest guarded server's load over an even share.")
 ROUTING_WRITES = Counter("podwright_routing_writes", "EndpointSlices that the leader touched, by result.", ["result"])
+ZONE_BYTES = Counter("podwright_zone_bytes", "Bytes that the meters counted.", ["client_zone", "server_zone", "route"])
+ZONE_CONNECTIONS = Counter(
+    "podwright_zone_connections", "New connections that the meters counted.", ["client_zone", "server_zone", "route"]
+)
+SERVICE_BYTES = Counter(
+    "podwright_service_bytes",
+    "Bytes that the meters counted for one Service, with meter.serviceMetrics.",
+    ["namespace", "service", "client_zone", "server_zone"],
+)
+METER_NODES = Gauge("podwright_meter_nodes", "Nodes by how well their traffic is seen.", ["zone", "state"])
+METER_LOGINS = Counter("podwright_meter_logins", "Connections to the meters' port, by result.", ["result"])
 DELETION_COSTS = Counter("podwright_deletion_cost_writes", "Deletion costs written for an even scale-down.")
 QUEUE_DEPTH = Gauge("podwright_queue_depth", "Jobs that wait in a queue, whether due or not.", ["queue"])
 QUEUE_RETRIES = Counter("podwright_queue_retries", "Failed jobs that were queued again.", ["queue"])
@@ -39,7 +50,7 @@ CONNECTIONS_DROPPED = Counter("podwright_connections_dropped", "Connections clos
 
 # A series that first appears at 1 is invisible to increase().
 _STAGES = "review watch lease config tls labels sweep verify stalled replace evidence reports supervisor"
-_STAGES += " zone-services routing relist scale-down rehearsal events frozen-pods owner-conflicts"
+_STAGES += " zone-services routing relist scale-down rehearsal events frozen-pods owner-conflicts meter"
 for _stage in _STAGES.split():
     ERRORS.labels(_stage)
 

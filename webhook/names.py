@@ -57,6 +57,11 @@ EVIDENCE = "podwright-evidence"  # a ConfigMap
 REHEARSAL = "podwright-rehearsal"  # the one pod that podwright may create, and only in a dry run
 INSTALL_NAMESPACE = "podwright-system"
 
+# The meter
+METER = "podwright-meter"  # its DaemonSet, its ServiceAccount, and the ConfigMap that tells it where the leader is
+METER_AUDIENCE = "podwright.dev/meter"  # of the token that it shows to the leader
+TRAFFIC_RECORDS = "trafficrecords.podwright.dev"
+
 
 def service_host(namespace: str) -> str:
     return f"{INSTALL_NAME}.{namespace}.svc"

@@ -28,6 +28,10 @@ config:
   reports:
     publishEveryMinutes: 0 # 0 is off
 
+# Measures the traffic between zones, with a DaemonSet on the host's network (docs/guides/zone-traffic.md).
+meter:
+  enabled: false
+
 webhook:
   # With Fail, no pod in scope is created or scheduled while podwright is down.
   failurePolicy: Ignore

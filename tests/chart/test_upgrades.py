@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 from scripts.render_manifests import MANIFESTS, helm
+from webhook.core.certificates import issue
 from webhook.kube.client.paths import path
 from webhook.names import INSTALL_NAMESPACE as OWN
 from webhook.names import SECRET
-from webhook.server.tls.issue import issue
 from webhook.server.tls.secret import ManagedSecret
 
 WEBHOOKS = path("mutatingwebhookconfigurations", name="podwright")

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from scripts.render_manifests import MANIFESTS, helm, template
 from tests.support.chart import EVERYTHING
 from webhook.config import Config
-from webhook.server.tls.issue import issue
+from webhook.core.certificates import issue
 
 NAME = "app.kubernetes.io/name"
 ALL_OBJECTS = "--set", f"{EVERYTHING},config.zones.services=true"

@@ -8,8 +8,8 @@ from tests.e2e.node import NODE, ZONE, shell
 from tests.e2e.release import OWN, WEBHOOKS
 from tests.objects import make_pod, zone_of
 from tests.support import podwright
+from webhook.core.certificates import issue
 from webhook.demo.process import wait_for
-from webhook.server.tls.issue import issue
 
 STRANGER = issue(["other.example"], datetime.now(UTC)).ca
 

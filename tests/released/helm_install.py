@@ -8,10 +8,10 @@ from base64 import b64encode
 from datetime import UTC, datetime
 
 from scripts.render_manifests import helm
+from webhook.core.certificates import issue
 from webhook.core.install.find import stored_config
 from webhook.demo.install import CANARY_NAMESPACE, LocalInstall
 from webhook.names import ENABLED, INSTALL_NAME, INSTALL_NAMESPACE
-from webhook.server.tls.issue import issue
 
 # No pod runs here, so a post-renderer points the webhooks at the local process. It changes nothing else.
 POST_RENDERER = """

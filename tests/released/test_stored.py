@@ -12,13 +12,13 @@ from tests.released.history import RECORDS
 from tests.released.live import OWN_AFFINITY
 from webhook import names
 from webhook.config import Config
+from webhook.core.certificates import issue
 from webhook.core.evidence import stored_text
 from webhook.core.install.config_file import load_config
 from webhook.core.rules.reapply import repair_reapplied
 from webhook.probes.rules.evidence import load_evidence, subject_of
 from webhook.probes.rules.record import read_probe_record, rewritten_probes
 from webhook.server.tls import rotation
-from webhook.server.tls.issue import issue
 from webhook.topology.rules.record import read_record
 from webhook.zones.rules.ceilings import UNKNOWN
 from webhook.zones.rules.ceilings import read_record as read_clients_record

@@ -19,8 +19,8 @@ def certs(
     force: Annotated[bool, Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Write a CA certificate and a serving pair."""
+    from webhook.core.certificates import issue
     from webhook.names import service_host
-    from webhook.server.tls.issue import issue
 
     files = [cert_dir / name for name in ("ca.crt", "tls.crt", "tls.key")]
     if not force and (existing := [file for file in files if file.exists()]):

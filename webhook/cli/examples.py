@@ -10,6 +10,10 @@ EXAMPLES = {
         "In a cluster, with a certificate that podwright renews": "podwright serve --self-managed-tls",
         "On your machine, after `podwright certs`": "podwright serve --host 127.0.0.1 --cert-dir certs",
     },
+    "meter": {
+        "On a node, as the chart's DaemonSet runs it": "podwright meter",
+        "With another token": "podwright meter --token-file /var/run/meter/token",
+    },
     "demo": {
         "Run the demo, then stop the cluster": "podwright demo",
         "Leave the cluster up, to look around with kubectl": "podwright demo --keep",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from webhook.cli import audit, certs, completion, demo, doctor, migrate, preview, remove_binary, serve, zones
+from webhook.cli import audit, certs, completion, demo, doctor, meter, migrate, preview, remove_binary, serve, zones
 from webhook.cli.examples import epilog
 from webhook.cli.failure import guarded, run_and_exit
 from webhook.cli.idle_flags import WarningCommand
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (
     serve.serve,
+    meter.meter,
     demo.demo,
     certs.certs,
     preview.preview,

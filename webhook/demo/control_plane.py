@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+from webhook.core.certificates import issue
 from webhook.demo.process import Process, free_port, wait_for
 from webhook.errors import UserError
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ClusterError
 from webhook.kube.client.paths import path, pod_path
 from webhook.kube.objects import Object, Strings
-from webhook.server.tls.issue import issue
 
 UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=1000")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from webhook.audit.doctor.dry_run import webhook_answers
+from webhook.core.certificates import issue
 from webhook.core.install.find import CONFIG_KEY
 from webhook.demo.control_plane import ControlPlane
 from webhook.demo.process import free_port, podwright_command, wait_for
@@ -16,7 +17,6 @@ from webhook.documents.elements import parse
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Object
 from webhook.names import ENABLED, INSTALL_NAME, INSTALL_NAMESPACE
-from webhook.server.tls.issue import issue
 
 CANARY_NAMESPACE = "podwright-canary"
 

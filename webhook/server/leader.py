@@ -13,6 +13,7 @@ from webhook.probes.controller import ProbeController
 from webhook.server.report_publisher import ReportPublisher
 from webhook.server.step_back.owner_conflicts import OwnerConflictController
 from webhook.topology.controller import LabelController
+from webhook.zones.meter.controller import MeterController
 from webhook.zones.per_zone.controller import ZoneServiceController
 from webhook.zones.routing.controller import RoutingController
 from webhook.zones.scale_down import ScaleDownController
@@ -25,6 +26,7 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     OwnerConflictController,
     ScaleDownController,
     ZoneServiceController,
+    MeterController,
     RoutingController,
     ReportPublisher,
 )

@@ -32,4 +32,7 @@ def hint_slice(request: Object, view: ClusterView, stored_slices: StoredSlices) 
         # Kubernetes writes a Service's slices faster than our watch brings them.
         stored = stored_slices(namespace, name)
         others = stored and [each for each in stored if each.name != this.name]
-    return Answer(hint_operations(written, old, others, service.settings, stores.zone_of, view.config.zones.max_load))
+    max_load, is_metered = view.config.zones.max_load, view.config.meter.enabled
+    return Answer(
+        hint_operations(written, old, others, service.settings, stores.zone_of, max_load, is_metered=is_metered)
+    )

@@ -1,13 +1,14 @@
-"""Reads what `zones`, `audit` and `doctor` need to model a Service: nodes, clients, and the cluster's proxies.
+"""Reads what `zones`, `audit` and `doctor` need to model a Service: nodes, clients, measured traffic and proxies.
 
 Each thing is read once, when it is first needed, with whatever rights the user has.
 """
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import Forbidden, NotFound
@@ -16,6 +17,7 @@ from webhook.kube.objects import AnyObject, Strings, annotations_of, dig, is_rea
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import EndpointSlice, Namespace, Node, Pod, Service
 from webhook.names import ZONE
+from webhook.zones.meter.records import API_VERSION, read_records
 from webhook.zones.proxies import (
     Backend,
     NodeProxy,
@@ -27,12 +29,19 @@ from webhook.zones.proxies import (
 )
 from webhook.zones.rules.clients import ClientPod, Clients, client_pod, clients_from
 from webhook.zones.rules.layout import NO_ZONE
+from webhook.zones.rules.measured import TrafficRecord
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import NamedClients, Settings, read_settings
 from webhook.zones.rules.slices import read_slice, zone_of_node
 
 _SYSTEM = "kube-system"
 _GATEWAY_API = "gateway.networking.k8s.io"
+
+
+class Metering(NamedTuple):
+    is_on: bool = False
+    may_read: bool = True
+    records: Mapping[str, TrafficRecord | None] = {}  # by namespace. None for one that this release cannot read.
 
 
 class Survey:
@@ -66,17 +75,31 @@ class Survey:
     def proxies(self) -> Proxies:
         return find_proxies(self._cluster, self._namespace, self.namespaces, self.nodes.values())
 
+    @cached_property
+    def metering(self) -> Metering:
+        try:
+            return Metering(is_on=True, records=read_records(self._cluster, self._namespace))
+        except NotFound:
+            return Metering()
+        except Forbidden:  # a tenant is told that even about an API that is absent
+            return Metering(is_on=_find(self._cluster, f"/apis/{API_VERSION}") is not None, may_read=False)
+
+    def with_measurements(self, service: Service, named: Clients) -> Clients:
+        metadata = service["metadata"]
+        record = self.metering.records.get(metadata["namespace"])
+        return record.clients_of(metadata["name"], metadata["uid"], named, time.time()) if record else named
+
     def zone_of(self, node: str) -> str | None:
         return zone_of_node(labels_of(self.nodes[node])) if node in self.nodes else None
 
     def routed(self, service: Service, slices: Iterable[EndpointSlice], max_load: float) -> RoutedService:
-        """If the user may not list its clients, podwright's own record of them stands in."""
+        """If the user may not list its clients or read its measurements, podwright's own record of them stands in."""
         settings, located = read_settings(service), [read_slice(each).located(self.zone_of) for each in slices]
         clients = self._clients_of(settings)
-        if clients is None:
+        if clients is None or (self.metering.is_on and not self.metering.may_read):
             recorded = RoutedService(settings, located, Clients(), max_load).recorded
-            clients = Clients(recorded[0], are_hidden=True) if recorded else Clients(are_hidden=True)
-        return RoutedService(settings, located, clients, max_load)
+            clients = Clients(recorded[0], are_hidden=True) if recorded else clients or Clients(are_hidden=True)
+        return RoutedService(settings, located, self.with_measurements(service, clients), max_load)
 
     def why_unread(self, service: Service, settings: Settings) -> Unread | None:
         own = [service["metadata"]["namespace"]]

@@ -44,6 +44,26 @@
     resources: [endpointslices]
     verbs: [list, watch]
   {{- end }}
+  {{- if (.Values.meter).enabled }}
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if (.Values.meter).enabled }}
+  - apiGroups: ["discovery.k8s.io"]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if (.Values.meter).enabled }}
+  - apiGroups: ["authentication.k8s.io"]
+    resources: [tokenreviews]
+    verbs: [create]
+  {{- end }}
+  {{- if (.Values.meter).enabled }}
+  - apiGroups: ["podwright.dev"]
+    resources: [trafficrecords]
+    verbs: [list, create, patch]
+  {{- end }}
   {{- if (.Values.config.reports).publishEveryMinutes }}
   - apiGroups: [""]
     resources: [services, replicationcontrollers, events]
@@ -116,4 +136,10 @@
     resources: [configmaps]
     resourceNames: [podwright-evidence]
     verbs: [get, list, watch, create, patch]
+  {{- if (.Values.meter).enabled }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podwright-meter]
+    verbs: [create, patch]
+  {{- end }}
 {{- end }}

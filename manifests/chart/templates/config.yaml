@@ -10,6 +10,10 @@
 {{- $labels := dig "labels" true (.Values.config.topology | default dict) -}}
 {{- if and (.Values.config.zones).services (not $labels) }}{{ fail "config.zones.services needs config.topology.labels: a per-zone Service selects on the zone label" }}{{ end -}}
 {{- $config := merge (deepCopy .Values.config) (dict "version" 1) -}}
+{{- with .Values.meter }}{{ if .enabled -}}
+  {{- $port := ($.Values.hostNetwork | ternary $.Values.hostPorts $.Values.ports).meter | default 10272 -}}
+  {{- $_ := set $config "meter" (merge (dict "port" $port) (pick . "enabled" "windowSeconds" "serviceMetrics")) -}}
+{{- end }}{{ end -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "podwright.metadata" . }}

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from webhook.core.certificates import issue
 from webhook.errors import UserError
 from webhook.server.tls.context import CertificateDirectory, ReloadingContext
-from webhook.server.tls.issue import issue
 
 GOOD, RENEWED, EXPIRED = (issue(["localhost"], datetime.now(UTC) - timedelta(days=age)) for age in (1, 0, 400))
 

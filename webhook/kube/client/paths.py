@@ -11,6 +11,7 @@ _GROUPS = {
     "admissionregistration.k8s.io/v1": ("mutatingwebhookconfigurations",),
     "networking.k8s.io/v1": ("networkpolicies",),
     "policy/v1": ("poddisruptionbudgets",),
+    "authentication.k8s.io/v1": ("tokenreviews",),
     "authorization.k8s.io/v1": ("subjectaccessreviews",),
 }
 _API_VERSIONS = {resource: version for version, resources in _GROUPS.items() for resource in resources}

@@ -10,7 +10,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from webhook.server.tls.issue import PEM, issue
+from webhook.core.certificates import PEM, issue
 
 Data = dict[str, bytes]
 

@@ -19,6 +19,7 @@ from webhook.kube.rbac import Permission
 from webhook.kube.supervisor import FunctionTask, Task, wakeups
 from webhook.metrics import ROUTED_SERVICES, ROUTING_BUSIEST, ROUTING_CROSS_ZONE
 from webhook.zones.client_counts import ClientCounts
+from webhook.zones.meter.measurements import Measurements
 from webhook.zones.routing.reconciler import Budget, HintReconciler, State, Status
 from webhook.zones.routing.stores import ENABLED, RoutingStores
 from webhook.zones.rules.settings import NamedClients
@@ -55,6 +56,7 @@ class RoutingController(Controller):
             stores.services.subscribe(lambda key, *_: self._note(split_key(key)), self._note_namespace),
             stores.slices.subscribe(self._slice_changed, self._note_namespace),
             self._view.nodes.subscribe(self._node_changed),
+            self._view.shared(Measurements).subscribe(self._measurements_changed),
             closing(self._clients),
         ):
             self._queue.add(Key("", "resync"), self._resync)
@@ -93,6 +95,13 @@ class RoutingController(Controller):
     def _slice_changed(self, key: str, old: Slice | None, new: Slice | None) -> None:
         for service in {each.group for each in (old, new) if each}:
             self._note(split_key(key)._replace(name=service))
+
+    def _measurements_changed(self, keys: set[Key] | None) -> None:
+        if keys is None:
+            self._note_namespace(ALL)
+        for key in keys or ():
+            if self._stores.services.get(*key):
+                self._note(key)
 
     def _node_changed(self, name: str, old: Strings | None, new: Strings | None) -> None:
         if new is not None and (old or {}).get(names.ZONE) != new.get(names.ZONE):

@@ -16,6 +16,7 @@ from webhook.kube.objects import Object
 from webhook.kube.queue import Again, Done, JobResult, Key
 from webhook.metrics import ROUTING_WRITES
 from webhook.zones.client_counts import ClientCounts
+from webhook.zones.meter.measurements import Measurements
 from webhook.zones.routing.stores import TOO_MANY, GuardedService, RoutingStores
 from webhook.zones.rules.budget import Claim, claim_of, share_out
 from webhook.zones.rules.ceilings import LEFT_OUT, write_record
@@ -101,7 +102,8 @@ class HintReconciler:
         if self._stores.is_full(key.tenant):
             self._tell(key, guarded, {"ZoneRoutingLimit": f"It gets no zone routing: {TOO_MANY}."})
             return self._stop_routing(key, slices, Status(State.LEFT_ALONE))
-        clients = self._clients.of(key, guarded.settings)
+        named = self._clients.of(key, guarded.settings)
+        clients = named and self._view.shared(Measurements).clients_of(key, named)
         service = RoutedService(guarded.settings, slices, clients or Clients(), config.max_load)
         if service.left_alone:  # the audit says why
             return self._stop_routing(key, slices, Status(State.LEFT_ALONE))

@@ -27,7 +27,7 @@ PERMISSIONS = (
     Permission("endpointslices.discovery.k8s.io", "list watch", when=ENABLED),
 )
 MOST_SERVICES, MOST_ENDPOINTS = 2000, 100_000  # in each namespace
-_SLICE_SIZE = 5  # a slice takes the memory of about this many endpoints
+SLICE_SIZE = 5  # a slice takes the memory of about this many endpoints
 TOO_MANY = f"its namespace has more than {MOST_SERVICES:,} guarded Services or {MOST_ENDPOINTS:,} endpoints"
 
 
@@ -42,7 +42,7 @@ class RoutingStores:
     def __init__(self, view: ClusterView) -> None:
         self._view = view
         self.services = Store(view.services, self._service, limit=NamespaceLimit(MOST_SERVICES))
-        limit = NamespaceLimit(MOST_ENDPOINTS, lambda each: _SLICE_SIZE + len(each.servers))
+        limit = NamespaceLimit(MOST_ENDPOINTS, lambda each: SLICE_SIZE + len(each.servers))
         self.slices: Store[Slice] = Store(view.slices, self._slice, index=lambda each: each.group, limit=limit)
         self.all: list[Store[Any]] = [self.slices, self.services]
         self.task = Switch("routing stores", self._scope, lambda: [FunctionTask("routing stores", self._fill)])

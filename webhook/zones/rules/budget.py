@@ -6,7 +6,7 @@ the slices of the cluster, so too many of ours would delay the endpoints of ever
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from webhook.zones.rules.ceilings import ROUNDING
@@ -21,7 +21,10 @@ class Claim(NamedTuple):
     slices: int
     is_routed: bool
     prevents_overload: bool = False  # that Kubernetes' own hints could cause
-    saving: float = 0  # in servers' worth of traffic, since the number of servers is all that tells of its volume
+    saving: float = (
+        0  # in bytes a second if measured. Else in servers' worth of traffic, as nothing else tells of that.
+    )
+    is_measured: bool = False
 
     @property
     def gains_now(self) -> bool:
@@ -36,15 +39,42 @@ class Claim(NamedTuple):
 
 def claim_of(service: RoutedService) -> Claim:
     without_us, with_us = service.routes(service.hints_of_kubernetes), service.routes(service.hints)
-    saving = max(0, without_us.mean_crossing() - with_us.mean_crossing()) * len(service.ready)
-    return Claim(len(service.slices), service.is_routed, not without_us.keep(service.limit), saving)
+    size, prevents_overload = len(service.slices), not without_us.keep(service.limit)
+    if rates := service.clients.rates:
+        saving = without_us.crossing_amount(rates) - with_us.crossing_amount(rates)
+    else:
+        saving = (without_us.mean_crossing() - with_us.mean_crossing()) * len(service.ready)
+    return Claim(size, service.is_routed, prevents_overload, max(0, saving), bool(rates))
 
 
 def share_out(claims: Mapping[ServiceKey, Claim], slices: int) -> set[ServiceKey]:
-    """The Services that get hints. Those that would gain only after a change get what the others leave."""
-    gaining = _take_turns({key: each for key, each in claims.items() if each.gains_now}, slices)
-    left = slices - sum(claims[key].slices for key in gaining)
-    return gaining | _take_turns({key: each for key, each in claims.items() if not each.gains_now}, left)
+    """The Services that get hints. Each group gets what those before it leave.
+
+    Measured Services compete across namespaces, by the bytes that they save. The others can only be compared within a
+    namespace, so namespaces take turns. Last come those that would gain only after a change.
+    """
+    is_metered = any(each.is_measured for each in claims.values())
+    groups: list[tuple[Callable[[Claim], bool], Callable[[Mapping[ServiceKey, Claim], int], set[ServiceKey]]]] = [
+        (lambda claim: is_metered and claim.prevents_overload, _take_turns),
+        (lambda claim: claim.is_measured and claim.gains_now, _best_first),
+        (lambda claim: claim.gains_now, _take_turns),
+        (lambda claim: True, _take_turns),
+    ]
+    granted: set[ServiceKey] = set()
+    for belongs, choose in groups:
+        chosen = choose({key: each for key, each in claims.items() if belongs(each)}, slices)
+        granted, slices = granted | chosen, slices - sum(claims[key].slices for key in chosen)
+        claims = {key: each for key, each in claims.items() if not belongs(each)}
+    return granted
+
+
+def _best_first(claims: Mapping[ServiceKey, Claim], slices: int) -> set[ServiceKey]:
+    granted = set()
+    for key in sorted(claims, key=lambda key: (claims[key].rank, key)):
+        if claims[key].slices <= slices:
+            granted.add(key)
+            slices -= claims[key].slices
+    return granted
 
 
 def _take_turns(claims: Mapping[ServiceKey, Claim], slices: int) -> set[ServiceKey]:

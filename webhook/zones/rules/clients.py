@@ -1,4 +1,4 @@
-"""What is known of a Service's clients: nothing, or the pods that it names."""
+"""What is known of a Service's clients: nothing, the pods that it names, or its measured traffic."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -21,10 +21,18 @@ class Clients(NamedTuple):
     pods: Mapping[ClientPod, int] = {}
     problem: str = ""  # why they are unknown, although the Service names them
     are_hidden: bool = False  # from the user of a command, who may not list their pods
+    are_measured: bool = False  # the ceilings come from the meters, though named clients may have raised them
+    rates: Mapping[str, float] | None = None  # bytes a second through the Service's address, by zone, if it is metered
 
     @property
     def are_known(self) -> bool:
         return self.ceilings != UNKNOWN
+
+    @property
+    def measured_shares(self) -> Mapping[str, float]:
+        """Each zone's mean share of the bytes. Empty if none were counted."""
+        rates = self.rates or {}
+        return {zone: rate / sum(rates.values()) for zone, rate in rates.items()}
 
 
 def client_pod(pod: Pod) -> ClientPod | None:

@@ -71,6 +71,14 @@ class Routes:
         crossings = self._crossings()
         return sum(share * ceiling for share, ceiling in crossings) / (sum(ceiling for _, ceiling in crossings) or 1)
 
+    def crossing_amount(self, amounts: Mapping[str, float]) -> float:
+        """How much of this traffic, which is by the zone that it comes from, would cross zones."""
+        used = {zone: self.used.get(zone) or list(self.kinds) for zone in amounts} if self.kinds else {}
+        return sum(
+            amounts[zone] * self._count(kind for kind in kinds if kind[0] != zone) / self._count(kinds)
+            for zone, kinds in used.items()
+        )
+
     def outcome(self) -> Outcome:
         return Outcome(at_worst(self._crossings()), max(self.loads().values(), default=0))
 

@@ -20,6 +20,8 @@ def hint_operations(
     settings: Settings,
     zone_of: ZoneOfNode,
     max_load: float,
+    *,
+    is_metered: bool = False,
 ) -> list[Object]:
     """`others` are the Service's other slices as they are stored now, or None if they could not be read.
 
@@ -36,7 +38,7 @@ def hint_operations(
         patch.update_metadata("annotations", {names.CLIENTS_RECORD: records[0]})
     elif this.is_routed and others is not None:
         located = [each.located(zone_of) for each in (_with_earlier_hints(this, before), *others)]
-        ceilings = read_record(records[0]) if settings.clients else UNKNOWN
+        ceilings = read_record(records[0]) if settings.clients or is_metered else UNKNOWN
         service = RoutedService(settings, located, Clients(ceilings), max_load)
         if not service.is_too_large:
             hinted = service.hinted(located[0])

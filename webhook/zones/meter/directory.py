@@ -1,0 +1,190 @@
+"""Which Service and which server the addresses in a meter's report belong to."""
+
+import ipaddress
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from webhook.kube.queue import Key
+from webhook.zones.meter.protocol import Report
+from webhook.zones.meter.stores import KnownNode, KnownService, KnownSlice
+from webhook.zones.rules.layout import Hint
+from webhook.zones.rules.measured import Route
+from webhook.zones.rules.slices import Server
+
+SETTLING_ROUNDS = 2  # after a change of hints, in which connections may still have followed the earlier ones
+_NO_SERVER = Server("")
+_BYTES, _CONNECTIONS, _BYTES_ON_OLD_CONNECTIONS = range(3)
+
+FlowKey = tuple[Route, str, str]  # with the client's zone and the server's
+Flows = dict[FlowKey, tuple[int, int]]  # bytes, and new connections
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+@dataclass(slots=True)
+class Destination:
+    """A Service, with what has been counted for it in this round."""
+
+    key: Key
+    service: KnownService
+    servers: dict[str, Server] = field(default_factory=dict)  # by address, with those that have only just left
+    departed: frozenset[str] = frozenset()
+    ports: frozenset[str] = frozenset()
+    hinted_zones: frozenset[str] = frozenset()  # for which kube-proxy picks among the hinted servers
+    is_routed: bool = False
+    settling: int = 0  # rounds
+    # By the client's zone, the server's zone, and the server's hint or None for a direct dial.
+    counts: dict[tuple[str, str, Hint | None], list[int]] = field(default_factory=dict)
+
+    def take_flows(self) -> Flows:
+        flows: Flows = {}
+
+        def add(key: FlowKey, size: int, connections: int) -> None:
+            if size or connections:
+                before = flows.get(key, (0, 0))
+                flows[key] = before[0] + size, before[1] + connections
+
+        for (client, server, hint), (size, connections, on_old) in self.counts.items():
+            if hint is None:
+                add((Route.DIRECT, client, server), size + on_old, connections)
+            elif hint and client not in hint and client in self.hinted_zones and not self.settling:
+                add((Route.IGNORED_HINTS, client, server), size, connections)
+                add((Route.OLD_CONNECTION, client, server), on_old, 0)
+            else:
+                add((Route.SERVICE, client, server), size + on_old, connections)
+        self.counts, self.settling = {}, max(0, self.settling - 1)
+        return flows
+
+
+class Directory:
+    def __init__(self) -> None:
+        self.destinations: dict[Key, Destination] = {}
+        self.node_addresses: set[str] = set()
+        self._by_frontend: dict[str, Destination] = {}
+        # Several Services may share an external address, or a pod.
+        self._by_external_frontend: dict[str, list[Destination]] = {}
+        self._by_pod: dict[str, list[Destination]] = {}
+        self._pod_addresses: dict[Key, list[str]] = {}
+        self._ranges = Counter[str]()
+
+    @property
+    def ranges(self) -> list[Network]:
+        return [ipaddress.ip_network(each) for each in sorted(+self._ranges)]
+
+    def update(
+        self, key: Key, service: KnownService | None, slices: Sequence[KnownSlice], nodes: Mapping[str, KnownNode]
+    ) -> bool:
+        """Whether it needs another update in the next round, to forget the servers that have left."""
+        pods_before, old = self._pod_addresses.get(key, ()), self._remove(key)
+        if service is None:
+            return False
+        old = old if old and old.service.uid == service.uid else Destination(key, service)
+        servers = {each.address: _located(each, nodes) for known in slices for each in known.servers}
+        ready = [each for each in servers.values() if each.ready]
+        hinted = frozenset(zone for each in ready for zone in each.hint if zone)
+        departed = frozenset(old.servers.keys() - servers.keys() - old.departed)
+        new = Destination(
+            key,
+            service,
+            {address: old.servers[address] for address in departed} | servers,
+            departed,
+            frozenset(port for each in slices for port in each.ports),
+            hinted if all(each.hint for each in ready) else frozenset(),
+            any(each.is_routed for each in slices),
+            old.settling,
+        )
+        if _routes_differently(old, new):
+            new.settling = SETTLING_ROUNDS
+        pods = {each.address for known in slices if known.has_pods for each in known.servers}
+        self._add(new, [*pods, *departed.intersection(pods_before)])
+        return bool(departed)
+
+    def count(self, report: Report, node: str, zone: str) -> None:
+        """The leader's busiest loop: it runs for each pair of addresses in the cluster, in each round."""
+        by_frontend = self._by_frontend
+        for dialled, answers in report.service.items():
+            destination = by_frontend.get(dialled) or self._entered_from_outside(dialled, answers)
+            if destination:
+                servers, counts = destination.servers, destination.counts
+                for address, (size, connections) in answers.items():
+                    server = servers.get(address, _NO_SERVER)
+                    if (tally := counts.get(key := (zone, server.zone, server.hint))) is None:
+                        tally = counts[key] = [0, 0, 0]
+                    tally[_BYTES if connections else _BYTES_ON_OLD_CONNECTIONS] += size
+                    tally[_CONNECTIONS] += connections
+        for dialled, answers in report.direct.items():
+            for address, (size, connections) in answers.items():
+                destination = self._dialled_directly(address, dialled.removeprefix(address))
+                # A server's own node sees every connection to it again, and cannot tell where they come from.
+                if destination and (server := destination.servers[address]).node != node:
+                    tally = destination.counts.setdefault((zone, server.zone, None), [0, 0, 0])
+                    tally[_BYTES] += size
+                    tally[_CONNECTIONS] += connections
+
+    def _entered_from_outside(self, dialled: str, answers: Iterable[str]) -> Destination | None:
+        """By an external address, or by a node port. Only a Service whose server answered can have been meant."""
+        by_node_port = self._by_frontend.get(dialled[dialled.find(" ") :])
+        claimants = [*self._by_external_frontend.get(dialled, ()), *([by_node_port] if by_node_port else [])]
+        return next((each for each in claimants if not each.servers.keys().isdisjoint(answers)), None)
+
+    def _dialled_directly(self, address: str, port: str) -> Destination | None:
+        """The likeliest of the pod's Services. A node's address has other traffic too, so its port must match."""
+        found = self._by_pod.get(address, [])
+        if address in self.node_addresses:
+            found = [each for each in found if port in each.ports]
+        if len(found) <= 1:
+            return found[0] if found else None
+        return min(
+            found,
+            key=lambda each: (
+                address in each.departed,
+                port not in each.ports,
+                each.service.is_per_zone,
+                not each.service.is_headless,
+                each.key,
+            ),
+        )
+
+    def _add(self, destination: Destination, pods: list[str]) -> None:
+        self.destinations[destination.key], self._pod_addresses[destination.key] = destination, pods
+        self._by_frontend |= dict.fromkeys(destination.service.frontends, destination)
+        for index, names in (self._by_external_frontend, destination.service.external_frontends), (self._by_pod, pods):
+            for name in set(names):
+                index.setdefault(name, []).append(destination)
+        self._ranges.update(_ranges_of(pods))
+
+    def _remove(self, key: Key) -> Destination | None:
+        if (old := self.destinations.pop(key, None)) is None:
+            return None
+        pods = self._pod_addresses.pop(key)
+        for frontend in old.service.frontends:
+            if self._by_frontend.get(frontend) is old:  # another Service may have its address by now
+                del self._by_frontend[frontend]
+        for index, names in (self._by_external_frontend, old.service.external_frontends), (self._by_pod, pods):
+            for name in set(names):
+                index[name] = [each for each in index[name] if each is not old]
+                if not index[name]:
+                    del index[name]
+        self._ranges.subtract(_ranges_of(pods))
+        return old
+
+
+def _located(server: Server, nodes: Mapping[str, KnownNode]) -> Server:
+    """A slice keeps the zone from when it was written."""
+    node = nodes.get(server.node)
+    return server._replace(zone=node.zone) if node and node.zone != server.zone else server
+
+
+def _routes_differently(old: Destination, new: Destination) -> bool:
+    """A server that comes or goes does not count, or a Service that scales often would never settle."""
+    moved = (each.hint != new.servers[address].hint for address, each in old.servers.items() if address in new.servers)
+    return (old.hinted_zones, old.is_routed) != (new.hinted_zones, new.is_routed) or any(moved)
+
+
+def _ranges_of(addresses: Iterable[str]) -> Iterator[str]:
+    """Wide ones, so that they are few and seldom change."""
+    for address in addresses:
+        if ":" in address:
+            yield str(ipaddress.IPv6Network((address, 48), strict=False))
+        else:
+            yield f"{address.rsplit('.', 2)[0]}.0.0/16"

@@ -1,0 +1,164 @@
+"""The leader's port for meters: who may report, and asking those that may."""
+
+import asyncio
+import logging
+import os
+import resource
+import socket
+import ssl
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from webhook.core.certificates import issue
+from webhook.errors import UserError
+from webhook.kube.client.cluster import APPLY_PATCH, Cluster
+from webhook.kube.client.paths import path
+from webhook.kube.objects import dig
+from webhook.metrics import METER_LOGINS
+from webhook.names import METER, METER_AUDIENCE
+from webhook.zones.meter.protocol import LONGEST_LINE, Login, Report, Request
+
+log = logging.getLogger(__name__)
+
+LOGIN_SECONDS, ANSWER_SECONDS = 20, 5
+LONGEST_LOGIN = 16 * 1024
+MOST_STRANGERS = 128  # connections that have not logged in yet
+TOKEN_REVIEWS_AT_ONCE = 4
+_NODE_NAME = "authentication.kubernetes.io/node-name"
+
+
+class Refusal(UserError):
+    pass
+
+
+@dataclass
+class Connection:
+    reader: asyncio.StreamReader
+    transport: asyncio.Transport
+    has_answered: bool = False
+
+
+class Listener:
+    """Its certificate is made for this leader alone, so the meters depend on no setting of the webhook's TLS."""
+
+    def __init__(self, cluster: Cluster, namespace: str, port: int) -> None:
+        self._cluster, self._namespace, self._port = cluster, namespace, port
+        self._host = os.environ.get("POD_IP") or "127.0.0.1"
+        self._issued = issue([METER], datetime.now(UTC), days=3650)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.NamedTemporaryFile() as file:  # ssl loads keys from files only
+            file.write(self._issued.certificate + self._issued.key)
+            file.flush()
+            self._tls.load_cert_chain(file.name)
+        self._accepting: asyncio.Task[None] | None = None
+        self._reviewers = ThreadPoolExecutor(TOKEN_REVIEWS_AT_ONCE, "meter logins")
+        self._strangers: dict[asyncio.Task[Any], str] = {}  # with each one's address, the oldest first
+        self.meters: dict[str, Connection] = {}  # by node
+
+    async def announce(self) -> None:
+        """Listens, and tells the meters where. Calling it again mends the ConfigMap."""
+        if self._accepting is None or self._accepting.done():
+            _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # each meter takes one
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+            family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+            listening = socket.create_server((self._host, self._port), family=family, backlog=4096)
+            self._accepting, self._port = asyncio.create_task(self._accept(listening)), listening.getsockname()[1]
+        data = {"host": self._host, "port": str(self._port), "ca.crt": self._issued.ca.decode()}
+        stored = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": METER}, "data": data}
+        url, query = path("configmaps", self._namespace, METER), {"fieldManager": "podwright", "force": "true"}
+        await asyncio.to_thread(self._cluster.send, "PATCH", url, query, stored, content_type=APPLY_PATCH, timeout=2)
+
+    def close(self) -> None:
+        """Its tasks end with the event loop."""
+        for each in self.meters.values():
+            each.transport.abort()
+        self._reviewers.shutdown(wait=False, cancel_futures=True)
+
+    async def ask(self, node: str, request: bytes) -> tuple[Report, bool] | None:
+        """Its report, and whether that covers a whole round, which its first does not. None if it gives none."""
+        if (meter := self.meters.get(node)) is None:
+            return None
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                meter.transport.write(request)
+                report = Report.model_validate_json(await _read_line(meter.reader, LONGEST_LINE))
+        except (OSError, EOFError, ValueError, RuntimeError) as error:  # uvloop's, for a write after the end
+            log.info("a meter gave no report", extra={"node": node, "error": type(error).__name__})
+            meter.transport.abort()
+            if self.meters.get(node) is meter:
+                del self.meters[node]
+            return None
+        is_whole, meter.has_answered = meter.has_answered, True
+        return report, is_whole
+
+    async def _accept(self, listening: socket.socket) -> None:
+        """By hand, so that the connections which are still in their TLS handshake count against the limit too."""
+        with listening:
+            listening.setblocking(False)
+            while True:
+                plain, (address, *_) = await asyncio.get_running_loop().sock_accept(listening)
+                if len(self._strangers) >= MOST_STRANGERS:
+                    self._drop_a_stranger()
+                task = asyncio.create_task(self._log_in(plain))
+                self._strangers[task] = address
+                task.add_done_callback(lambda task: self._strangers.pop(task, None))
+
+    def _drop_a_stranger(self) -> None:
+        """The oldest from the address that has the most, so that a caller who floods the port only displaces itself."""
+        crowded = Counter(self._strangers.values()).most_common(1)[0][0]
+        oldest = next(task for task, address in self._strangers.items() if address == crowded)
+        del self._strangers[oldest]
+        oldest.cancel()
+
+    async def _log_in(self, plain: socket.socket) -> None:
+        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(LONGEST_LOGIN)
+        result, transport = "failed", None
+        try:
+            async with asyncio.timeout(LOGIN_SECONDS):
+                protocol = asyncio.StreamReaderProtocol(reader)
+                transport, _ = await loop.connect_accepted_socket(lambda: protocol, plain, ssl=self._tls)
+                login = Login.model_validate_json(await _read_line(reader, LONGEST_LOGIN))
+                node = await loop.run_in_executor(self._reviewers, self._node_of, login.token)
+            if replaced := self.meters.get(node):
+                replaced.transport.abort()
+            self.meters[node], result = Connection(reader, transport), "accepted"
+        except Refusal as refusal:
+            result = "refused"
+            if transport and not transport.is_closing():
+                transport.write(Request(refusal=str(refusal)).line())
+        except UserError as error:
+            log.warning("cannot check a meter's token", extra={"stage": "meter", "error": str(error)})
+        except (OSError, EOFError, ValueError):
+            pass  # it does not speak our protocol
+        finally:
+            METER_LOGINS.labels(result).inc()
+            if transport and result != "accepted":
+                transport.abort()
+
+    def _node_of(self, token: str) -> str:
+        """The API server names the node of the pod that the token was made for."""
+        review = {"spec": {"token": token or "none", "audiences": [METER_AUDIENCE]}}
+        status = self._cluster.send("POST", path("tokenreviews"), body=review, timeout=5)["status"]
+        if not status.get("authenticated") or METER_AUDIENCE not in status.get("audiences", ()):
+            raise Refusal(f"its token has expired, or is not for the audience {METER_AUDIENCE}")
+        if dig(status, "user", "username") != f"system:serviceaccount:{self._namespace}:{METER}":
+            raise Refusal(f"its token is not that of the ServiceAccount {METER} in {self._namespace}")
+        if not (node := dig(status, "user", "extra", _NODE_NAME, 0)):
+            raise Refusal("its token does not belong to a pod on a node")
+        return str(node)
+
+
+async def _read_line(reader: asyncio.StreamReader, longest: int) -> bytearray:
+    """The reader's own limit is kept low, since a caller may send that much unasked."""
+    line = bytearray()
+    while not line.endswith(b"\n"):
+        if not (part := await reader.read(longest)):
+            raise EOFError
+        line += part
+        if len(line) > longest:
+            raise ValueError("the line is too long")
+    return line
