@@ -9,6 +9,7 @@ from benchmarks import (
     charts,
     dockerfiles,
     files,
+    meter_scale,
     routing,
     routing_rate,
     routing_scale,
@@ -30,6 +31,7 @@ PARTS = {
     "zones": zones.run,
     "routing-scale": routing_scale.run,
     "routing-rate": routing_rate.run,
+    "meter-scale": meter_scale.run,
     "tenants": tenants.run,
     "annotated-services": annotated_services.run,
     "routing": routing.run,  # last, since it needs root
