@@ -14,8 +14,12 @@ from webhook.zones.rules.settings import Settings
 from webhook.zones.rules.slices import read_slice
 
 
-def claim(saving=1, slices=1, routed=False, overload=False):
-    return Claim(slices, routed, overload, saving)
+def claim(saving=1, slices=1, routed=False, overload=False, measured=False):
+    return Claim(slices, routed, overload, saving, measured)
+
+
+def saves(size, **rest):
+    return claim(size, measured=True, **rest)
 
 
 @pytest.mark.parametrize(
@@ -29,8 +33,25 @@ def claim(saving=1, slices=1, routed=False, overload=False):
         ({"x1": claim(99, slices=3), "x2": claim(1)}, 2, "x2"),
         ({"x1": claim(1), "x2": claim(1), "y1": claim(0)}, 2, "x1 x2"),
         ({"x1": claim(1)}, 0, ""),
+        ({"x1": saves(9), "x2": saves(8), "y1": saves(1)}, 2, "x1 x2"),
+        ({"x1": saves(1), "y1": claim(99), "z1": saves(0)}, 2, "x1 y1"),
+        ({"x1": saves(9), "y1": claim(0, overload=True)}, 1, "y1"),
+        ({"x1": saves(1.1), "y1": saves(1, routed=True)}, 1, "y1"),
     ],
-    ids=["gain", "fair", "overload first", "no flapping", "a clear gain", "too large", "no gain comes last", "none"],
+    ids=[
+        "gain",
+        "fair",
+        "overload first",
+        "no flapping",
+        "a clear gain",
+        "too large",
+        "no gain comes last",
+        "none",
+        "most bytes",
+        "measured first",
+        "overload before bytes",
+        "no flapping by bytes",
+    ],
 )
 def test_who_is_served(claims, slices, granted):
     chosen = share_out({tuple(name): each for name, each in claims.items()}, slices)
@@ -51,11 +72,13 @@ def test_the_limit_holds_and_a_crowded_namespace_starves_no_other():
 
 
 def test_a_claim_tells_what_routing_would_save_or_prevent():
-    def of(servers, **settings):
-        return claim_of(RoutedService(Settings(**settings), [read_slice(make_slice(pods(*servers)))], Clients(), 1.5))
+    def of(servers, rates=None, **settings):
+        slices = [read_slice(make_slice(pods(*servers)))]
+        return claim_of(RoutedService(Settings(**settings), slices, Clients(rates=rates), 1.5))
 
-    assert of((3, 3, 3)) == (1, False, False, pytest.approx(9 / 6))
-    assert of((3, 3, 3), prefers_close=True) == (1, False, True, 0)
+    assert of((3, 3, 3)) == (1, False, False, pytest.approx(9 / 6), False)
+    assert of((3, 3, 3), rates={"a": 600}) == (1, False, False, pytest.approx(100), True)
+    assert of((3, 3, 3), prefers_close=True) == (1, False, True, 0, False)
 
 
 def test_a_new_leader_gives_out_nothing_that_its_predecessor_gave_out():

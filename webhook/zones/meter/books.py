@@ -1,5 +1,6 @@
 """The leader's accounts: a ledger for each Service, and when each namespace's record is due."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -15,12 +16,13 @@ from webhook.zones.rules.measured import ServiceCounts, TrafficRecord
 
 WRITES_IN_WINDOW = 12
 RECORD_LASTS_WRITES = 3  # after so many are missed, readers take it that nothing measures
-MOST_FLOWS_IN_RECORD = 8000  # about 1 MB, where etcd takes 1.5
+FEW_RECORDS, MOST_ROUNDS_TO_WRITE_ALL = 20, 15
+MOST_FLOWS_IN_RECORD = 6000  # about 1 MB, where etcd takes 1.5
 
 
 class _Written(NamedTuple):
-    next_at: float
-    digest: int  # of what routing takes from the record, which the next leader must not have out of date
+    at: float = 0
+    digest: int = 0  # of what routing takes from the record, which the next leader must not have out of date
 
 
 class Books:
@@ -29,12 +31,12 @@ class Books:
         self._window, self._counted_at = window, now
         self.coverage = Coverage(window, max(current.values(), key=lambda each: each.written_at, default=None), now)
         self._ledgers = {
-            Key(namespace, name): Ledger(counts, window)
+            Key(namespace, name): Ledger(counts, window, now)
             for namespace, record in current.items()
             for name, counts in record.services.items()
         }
         self._was_partial = any(peak.is_partial for each in self._ledgers.values() for peak in each.peaks.peaks)
-        self._written = dict.fromkeys(earlier, _Written(0, 0))
+        self._written = dict.fromkeys(earlier, _Written())
 
     def end_round(
         self,
@@ -52,18 +54,15 @@ class Books:
         for key, (destination, flows) in counted.items():
             ledger = self._ledgers.get(key)
             if ledger is None or ledger.uid != destination.service.uid:
-                ledger = Ledger(
-                    ServiceCounts(uid=destination.service.uid, is_routed=destination.is_routed), self._window
-                )
+                empty = ServiceCounts(uid=destination.service.uid, is_routed=destination.is_routed)
+                ledger = Ledger(empty, self._window, now)
             if has_recovered:
                 ledger.peaks.forget_partial()
             ledger.peaks.expire(now)
             if kind is not Round.SKIPPED:
                 ledger.add(flows, seconds, zones, now, is_partial=kind is Round.PARTIAL)
-            # The totals start again once new routing is in effect, so that they show what it has done.
             if ledger.is_routed != destination.is_routed and not destination.settling:
-                ledger.is_routed = destination.is_routed
-                ledger.clear_totals()
+                ledger.change_routing(destination.is_routed)
             if now - self._counted_at > self._window:
                 ledger.clear_totals()
             ledgers[key] = ledger
@@ -77,29 +76,33 @@ class Books:
         }
 
     def due_records(self, now: float) -> Iterator[tuple[str, TrafficRecord]]:
-        """A young Service's totals change fast, and someone may be waiting for them, so they are written sooner."""
+        """The oldest first, and only so many in a round that the API server hardly notices."""
         by_namespace: dict[str, dict[str, Ledger]] = defaultdict(dict, {namespace: {} for namespace in self._written})
         for key, ledger in self._ledgers.items():
             by_namespace[key.tenant][key.name] = ledger
-        every, gaps = self._window / WRITES_IN_WINDOW, tuple((each.cause, each.zone) for each in self.coverage.gaps)
-        for namespace, ledgers in by_namespace.items():
-            states = ((name, each.is_routed, *each.peaks.ceilings.items()) for name, each in ledgers.items())
-            digest = hash((gaps, *self.coverage.unknown_zones, *states))
-            written = self._written.get(namespace, _Written(0, 0))
-            if now >= written.next_at or digest != written.digest:
-                youngest = min((each.seconds for each in ledgers.values()), default=0)
-                self._written[namespace] = _Written(now + min(every, youngest / 2), digest)
+        every, room = self._window / WRITES_IN_WINDOW, max(FEW_RECORDS, len(by_namespace) // MOST_ROUNDS_TO_WRITE_ALL)
+        coverage = *((each.cause, each.zone) for each in self.coverage.gaps), *self.coverage.unknown_zones
+        for namespace in sorted(by_namespace, key=lambda each: self._written.get(each, _Written()).at):
+            ledgers, written = by_namespace[namespace], self._written.get(namespace, _Written())
+            states = ((name, each.has_totals, *each.peaks.ceilings.items()) for name, each in ledgers.items())
+            digest = hash((coverage, *states))
+            # Young totals change fast, and someone may be waiting for them.
+            youngest = min((written.at - each.began for each in ledgers.values() if each.has_totals), default=math.inf)
+            if room and (digest != written.digest or now >= written.at + min(every, youngest / 2)):
+                room, self._written[namespace] = room - 1, _Written(now, digest)
                 yield namespace, self._record(ledgers, now, now + RECORD_LASTS_WRITES * every)
-            if not ledgers:
-                self._written.pop(namespace, None)
+                if not ledgers:
+                    del self._written[namespace]
 
     def _record(self, ledgers: Mapping[str, Ledger], now: float, expires_at: float) -> TrafficRecord:
         """If not all Services fit, the quietest are left out."""
         stored = {name: each.stored() for name, each in ledgers.items()}
         services, room = {}, MOST_FLOWS_IN_RECORD
         for name in sorted(stored, key=lambda name: -sum(flow.bytes for flow in stored[name].flows)):
-            if (room := room - len(stored[name].flows) - len(stored[name].peaks) - 2) >= 0:
-                services[name] = stored[name]
+            counts = stored[name]
+            room -= sum(len(each.flows) for each in counts.periods + counts.earlier_periods) + len(counts.peaks) + 2
+            if room >= 0:
+                services[name] = counts
         return TrafficRecord(
             written_at=now,
             expires_at=expires_at,

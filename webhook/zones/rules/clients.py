@@ -55,7 +55,8 @@ def warnings_on(settings: Settings, clients: Clients) -> dict[str, str]:
     """Events for a Service whose annotations do not do what its author meant, by their reason."""
     warnings = {}
     if clients.problem:
-        warnings["ZoneRoutingClients"] = f"Its clients count as unknown: {clients.problem}."
+        effect = "Only its measured traffic counts" if clients.are_measured else "Its clients count as unknown"
+        warnings["ZoneRoutingClients"] = f"{effect}: {clients.problem}."
     if settings.max_load_problem:
         warnings["ZoneRoutingMaxLoad"] = f"{settings.max_load_problem}, so the cluster's limit applies."
     return warnings

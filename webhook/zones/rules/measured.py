@@ -64,6 +64,7 @@ class ServiceCounts(_Stored):
     uid: str
     is_routed: bool = False  # the periods start again when this changes, so that they show the effect
     periods: list[Period] = []
+    earlier_periods: list[Period] = []  # from just before that change. They still tell how busy the Service is.
     peaks: list[Peak] = []
     known_until: float = 0  # from then on, there has been too little traffic to know the clients
     ceilings: Shares = {}  # with too little traffic, only what each zone's share must be at least
@@ -104,10 +105,12 @@ class TrafficRecord(_Stored):
         return counts if counts and counts.uid == uid and counts.seconds else None
 
     def clients_of(self, name: str, uid: str, named: Clients, now: float) -> Clients:
-        counts = self.counts_of(name, uid)
-        if counts is None or now > self.expires_at:
+        counts = self.services.get(name)
+        if counts is None or counts.uid != uid or now > self.expires_at:
             return named
-        rates = dialled_rates(((each.route, each.client, each.bytes) for each in counts.flows), counts.seconds)
+        periods = counts.earlier_periods + counts.periods
+        flows = ((flow.route, flow.client, flow.bytes) for each in periods for flow in each.flows)
+        rates = dialled_rates(flows, sum(each.seconds for each in periods))
         return measured_clients(named, counts.ceilings, counts.known_until > self.written_at, self.unknown_zones, rates)
 
 

@@ -71,20 +71,25 @@ class Peaks:
             if not self.is_known(now) or not self._check_excess(pool.excess, now, is_partial):
                 pool.excess = {}
         if not self.is_known(now):
-            self.ceilings = _highest(*(_least_shares(pool.amounts) for pool in self._pools.values()))
+            self._guess(now)
 
     def is_known(self, now: float) -> bool:
         return now < self.known_until
 
     def expire(self, now: float) -> None:
-        if self.peaks and not self.is_known(now):
-            self.peaks, self.ceilings = [], {}
-        self._keep([each for each in self.peaks if each.until > now])
+        self._keep([each for each in self.peaks if each.until > now and self.is_known(now)])
+        if self.ceilings and not self.is_known(now):
+            self._guess(now)
 
     def forget_partial(self) -> None:
         """For when every zone is seen again."""
         self._pools = {}
         self._keep([each for each in self.peaks if not each.is_partial])
+
+    def _guess(self, now: float) -> None:
+        """With too little traffic for a sample. It keeps named clients from hiding the traffic that was seen."""
+        pools = (each for each in self._pools.values() if now - each.began <= self._window)
+        self.ceilings = _highest(*(_least_shares(each.amounts) for each in pools))
 
     def _keep(self, peaks: list[Peak]) -> None:
         if len(peaks) == len(self.peaks):
@@ -138,7 +143,7 @@ def _with_margin(share: float, total: float) -> float:
 
 
 def _least_shares(pool: Amounts) -> dict[str, float]:
-    """In tenths, so that they seldom change. They keep named clients from hiding the little traffic that was seen."""
+    """In tenths, so that they seldom change."""
     total = sum(pool.values())
     margin = DEVIATIONS * 0.5 / math.sqrt(total or 1)
     return {zone: math.floor((amount / total - margin) * 10) / 10 for zone, amount in pool.items()}
