@@ -64,7 +64,9 @@ IDLE = {
         _NO_CLUSTER_WITH_FILES,
         _EVERY_LIVE_NAMESPACE,
         Idle(
-            "--clients --clients-namespace --max-load", lambda given: "--emit-services" in given, "with --emit-services"
+            "--clients --clients-namespace --max-load --price",
+            lambda given: "--emit-services" in given,
+            "with --emit-services",
         ),
         Idle("--clients-namespace", lambda given: "--clients" not in given, "without --clients"),
         Idle(

@@ -1,5 +1,6 @@
 import itertools
 import logging
+import math
 import sys
 from typing import Annotated, Any, Literal
 
@@ -36,6 +37,10 @@ def zones(
         float | None,
         Option(metavar="N", help="A guarded server's most load, in even shares. Default: the install's, or 1.5."),
     ] = None,
+    price: Annotated[
+        float | None,
+        Option(metavar="N", help="Of one GB that crosses zones, counted once. AWS bills 0.01 on each side, so 0.02."),
+    ] = None,
     watch: Annotated[bool, Option("--watch", "-w", help="Show every change, until Ctrl-C.")] = False,
     emit_services: Annotated[bool, Option("--emit-services", help="Print one Service per zone.")] = False,
     files: Files = None,
@@ -48,6 +53,8 @@ def zones(
 ) -> None:
     """Show how much traffic crosses zones, today and when guarded."""
     service = service and service.rpartition("/")[2]
+    if price is not None and not 0 <= price < math.inf:
+        raise UserError(f"--price must be a finite number, 0 or more, not {price:g}")
     if files or zone_names is not None:
         if not (files and zone_names is not None and emit_services) or watch:
             raise UserError("to read files, pass all of -f, --zones and --emit-services, and not --watch")
@@ -73,7 +80,7 @@ def zones(
     cluster = Connection(kubeconfig, context, as_user, as_groups, request_timeout).open()
     logging.disable()  # the reader reports a broken watch in its own words
     scope = None if all_namespaces else namespace or cluster.namespace
-    question = Question(scope, service, clients, clients_namespaces, max_load)
+    question = Question(scope, service, clients, clients_namespaces, max_load, price)
     reader = TrafficReader(cluster, question, say)
     with progress.shown():
         first = reader.once()

@@ -11,8 +11,9 @@ from webhook.zones.report.model import ClusterZones, Question, Setup, TriedClien
 from webhook.zones.report.traffic import traffic_of
 from webhook.zones.rules.ceilings import write_record
 from webhook.zones.rules.clients import ClientPod, clients_from
+from webhook.zones.rules.measured import Flow, Period, Route, ServiceCounts, TrafficRecord
 from webhook.zones.rules.settings import NamedClients
-from webhook.zones.survey import Survey
+from webhook.zones.survey import Metering, Survey
 
 ON = Setup(True, Config.model_validate({"zones": {"routing": True}}))
 GUARDED = {names.ZONE_ROUTING: "guarded"}
@@ -25,8 +26,8 @@ EVEN = write_record(dict.fromkeys("abc", 1 / 3))
 class Surveyed(Survey):
     """Every selector matches `spread` pods in the zones a, b and c. With None, the user may not list pods."""
 
-    def __init__(self, spread, nodes, labels, proxies):
-        self._spread, self.proxies = spread, proxies
+    def __init__(self, spread, nodes, labels, proxies, metering):
+        self._spread, self.proxies, self.metering = spread, proxies, metering
         self.namespaces = {} if labels is None else {"shop": {"metadata": {"name": "shop", "labels": labels}}}
         self.nodes = {name: {"metadata": {"name": name, "labels": {names.ZONE: zone}}} for name, zone in nodes.items()}
 
@@ -43,7 +44,7 @@ def app(
     """A Service and its slice."""
     service = make_service(name, **spec)
     annotations = ({names.CLIENTS: "app=web"} if named else {}) | (annotations or {})
-    service["metadata"] |= {"namespace": "shop", "labels": labels or {}, "annotations": annotations}
+    service["metadata"] |= {"namespace": "shop", "uid": name, "labels": labels or {}, "annotations": annotations}
     endpoints = [
         {"addresses": [f"10.0.{row}.{at}"], "zone": zone, "nodeName": f"node-{zone}"}
         | ({"hints": {"forZones": [{"name": zone}]}} if hinted else {})
@@ -59,9 +60,40 @@ def app(
     return service, {"metadata": metadata, "addressType": "IPv4", "endpoints": endpoints}
 
 
-def read(*apps, spread=(1, 1, 1), setup=ON, labels=(), nodes=None, proxies=None, **question):
+def evenly(servers=(3, 3, 3), clients=(3, 3, 3), route=Route.SERVICE, connections=1000):
+    """Flows as without routing. `clients` are the GB from each zone."""
+    return [
+        flow(client, server, size * count / sum(servers), route, connections)
+        for client, size in zip("abc", clients, strict=True)
+        for server, count in zip("abc", servers, strict=True)
+        if size and count
+    ]
+
+
+def flow(client, server, gigabytes, route=Route.SERVICE, connections=1000):
+    return Flow(route=route, client=client, server=server, bytes=round(gigabytes * 1e9), connections=connections)
+
+
+def counts(flows, uid="app", seconds=86_400, ceilings=None, is_routed=False):
+    """Of a day, so that the figures for a day are the same. Empty ceilings mean too little traffic."""
+    ceilings = dict.fromkeys("abc", 0.37) if ceilings is None else ceilings
+    periods, known_until = [Period(seconds=seconds, flows=flows)], 2e10 if ceilings else 0
+    return ServiceCounts(uid=uid, periods=periods, ceilings=ceilings, known_until=known_until, is_routed=is_routed)
+
+
+def record(*all_counts, **fields):
+    fields = {"written_at": 1_700_000_000, "expires_at": 2e10, "nodes": 3} | fields
+    return TrafficRecord(services={each.uid: each for each in all_counts}, **fields)
+
+
+def metered(*all_counts, **fields):
+    return Metering(is_on=True, records={"shop": record(*all_counts, **fields)})
+
+
+def read(*apps, spread=(1, 1, 1), setup=ON, labels=(), nodes=None, proxies=None, metering=None, **question):
     """`labels` are the namespace's, or None if the user may not read it."""
-    survey = Surveyed(spread, nodes or {}, None if labels is None else dict(labels), proxies or Proxies())
+    labels = None if labels is None else dict(labels)
+    survey = Surveyed(spread, nodes or {}, labels, proxies or Proxies(), metering or Metering())
     cluster = ClusterZones(survey, Question(**question), setup)
     if selector := question.get("clients"):
         named = NamedClients(question.get("clients_namespaces", ("shop",)), selector)

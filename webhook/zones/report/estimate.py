@@ -24,6 +24,7 @@ class Estimate:
     flows: dict[tuple[str, str], float] = field(default_factory=dict)  # shares, by the client's and the server's zone
     loads: dict[str, float] = field(default_factory=dict)  # of each zone's busiest server, over an even share
     idle: tuple[Server, ...] = ()  # ready, but no client picks them
+    is_of_bytes: bool = False  # the shares are of measured bytes, and not of supposed connections
 
     @property
     def load(self) -> float | None:
@@ -75,7 +76,7 @@ class Estimator:
                 callers[each.address] += (zone,)
         served = {zone for each in self.ready for zone in callers[each.address]}
         ceilings: Ceilings = dict.fromkeys(served, 1.0)
-        if self.clients.pods:
+        if self.clients.pods and not self.clients.are_measured:
             ceilings = ceilings_by(self._pods_in(zones=served), lambda pod: pod.zone)
         elif self.clients.ceilings.keys() <= served:
             ceilings = self.clients.ceilings

@@ -8,6 +8,8 @@ from webhook.documents.dump import to_json
 from webhook.kube.objects import Object
 from webhook.kube.provenance import Provenance
 from webhook.reports.layout import GAP, columns, stdout_width, wrap, wrap_command
+from webhook.zones.report.bill import Bill
+from webhook.zones.report.bill_data import bill_data, measured_data
 from webhook.zones.report.estimate import Estimate
 from webhook.zones.report.model import Endpoint, Reading, ServiceTraffic
 from webhook.zones.report.steps import is_left_out
@@ -26,7 +28,7 @@ def render(reading: Reading, provenance: Provenance, output: str, *, one_line: b
     if output == "json":
         services = [_service_data(traffic, reading) for traffic in reading.services]
         data = {"version": 1, **provenance.as_data(), "maxLoad": reading.max_load, "services": services}
-        return to_json(data, one_line=one_line)
+        return to_json(data | {"bill": bill_data(Bill(reading))}, one_line=one_line)
     return f"{_prose([provenance.heading])}\n{_as_text(reading, wide=output == 'wide')}"
 
 
@@ -62,6 +64,7 @@ def _service_data(traffic: ServiceTraffic, reading: Reading) -> Object:
             for server, addresses in traffic.endpoints
         ],
         "advice": traffic.advice,
+        "measured": measured_data(traffic, reading.cluster_zones.question.price),
     }
 
 

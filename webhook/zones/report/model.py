@@ -2,6 +2,7 @@
 
 import ipaddress
 import shlex
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -15,9 +16,11 @@ from webhook.names import COPIED_FROM_MINOR, INSTALL_NAMESPACE, ZONE_ROUTING
 from webhook.zones.proxies import Unread
 from webhook.zones.report.auto_hints import Workers
 from webhook.zones.report.estimate import Estimate
+from webhook.zones.report.measurement import Measurement, PerDay
 from webhook.zones.rules.ceilings import OTHER_ZONES
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.layout import NO_ZONE
+from webhook.zones.rules.measured import ServiceCounts, TrafficRecord
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import OPTED_OUT, NamedClients
 from webhook.zones.rules.slices import Server, servers_in
@@ -35,6 +38,7 @@ class Question(NamedTuple):
     clients: str | None = None
     clients_namespaces: tuple[str, ...] = ()
     max_load: float | None = None
+    price: float | None = None  # of a gigabyte that crosses zones
 
 
 class Setup(NamedTuple):
@@ -80,6 +84,15 @@ class ClusterZones:
         """Without labels if the user may not read it."""
         name = service["metadata"]["namespace"]
         return self.survey.namespaces.get(name) or {"metadata": {"name": name}}
+
+    def current_record(self, namespace: str) -> TrafficRecord | None:
+        record = self.survey.metering.records.get(namespace)
+        return record if record and time.time() <= record.expires_at else None
+
+    def counts_of(self, service: Service) -> ServiceCounts | None:
+        metadata = service["metadata"]
+        record = self.current_record(metadata["namespace"])
+        return record.counts_of(metadata["name"], metadata["uid"]) if record else None
 
     def withholds_zone(self) -> bool:
         """Whether labels are off, on a cluster that does not add the zone itself."""
@@ -127,6 +140,8 @@ class ServiceTraffic:
     unrouted: Estimate
     guarded: Estimate  # empty where nothing is promised
     preferring_zone: Estimate
+    measurement: Measurement | None = None  # with that of its per-zone Services
+    per_day: PerDay = field(default_factory=PerDay)
     would_gain: bool = False
     would_cross_more: bool = False  # when guarded, with no known overload to make that worthwhile
     next_steps: list[SetupCommand] = field(default_factory=list)
@@ -146,7 +161,11 @@ class ServiceTraffic:
 
     @property
     def clients(self) -> str:
-        return "named" if self.routed.clients.are_known else "unknown"
+        clients = self.routed.clients
+        if not clients.are_known:
+            return "unknown"
+        # podwright's record of clients that nothing names can only come from the meter.
+        return "measured" if clients.are_measured or not self.routed.settings.clients else "named"
 
     @cached_property
     def endpoints(self) -> list[Endpoint]:

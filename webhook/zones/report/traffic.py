@@ -9,9 +9,12 @@ from webhook.kube.types import EndpointSlice, Service
 from webhook.names import ZONE, ZONE_OF
 from webhook.zones.report.advice import advise
 from webhook.zones.report.estimate import Estimate, Estimator
+from webhook.zones.report.measurement import Measurement
 from webhook.zones.report.model import ClusterZones, Reading, ServiceTraffic
+from webhook.zones.report.savings import add_savings, use_measured_shares
 from webhook.zones.report.steps import label_could_harm, may_be_guarded, steps_to_guard, why_out_of_reach
 from webhook.zones.rules.lending import LEAST_GAIN
+from webhook.zones.rules.measured import ServiceCounts
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import GUARDED, LeftAlone, asks_for_routing, uses_auto
 from webhook.zones.rules.slices import read_slice
@@ -26,29 +29,37 @@ def traffic_of(services: list[Service], slices: Iterable[EndpointSlice], cluster
     by_key = {(each["metadata"]["namespace"], each["metadata"]["name"]): each for each in services}
     parents: dict[Key, str] = {}
     per_zone: dict[Key, dict[str, RoutedService]] = defaultdict(dict)
+    counts: dict[Key, list[ServiceCounts]] = defaultdict(list)
     for key, service in by_key.items():
-        labels = labels_of(service)
+        labels, own = labels_of(service), cluster_zones.counts_of(service)
+        counts[key] += [own] if own else []
         if (parent := (key[0], labels.get(ZONE_OF, ""))) in by_key and ZONE_OF not in labels_of(by_key[parent]):
             parents[key] = parent[1]
+            counts[parent] += counts[key]
             per_zone[parent][labels.get(ZONE, "")] = _routed(service, slices_of[key], cluster_zones)
     found = [
-        _traffic(by_key[key], slices_of[key], per_zone[key], parents.get(key), cluster_zones)
+        _traffic(by_key[key], slices_of[key], per_zone[key], parents.get(key), counts[key], cluster_zones)
         for key in sorted(by_key)
         if cluster_zones.question.service in (None, key[1])
     ]
+    add_savings(found, cluster_zones)
     delicate = {each.namespace for each in found if label_could_harm(each)}
     for traffic in found:
         if traffic.would_gain and not traffic.per_zone and not traffic.opted_out:
             traffic.next_steps = steps_to_guard(traffic, cluster_zones, by_name=traffic.namespace in delicate)
         traffic.notes = advise(traffic, cluster_zones)
-    return Reading(found if cluster_zones.question.namespace else sorted(found, key=_urgency), cluster_zones)
+    if not cluster_zones.question.namespace:
+        found.sort(key=_urgency)
+    found.sort(key=lambda each: (-each.per_day.would_save, -each.per_day.now))
+    return Reading(found, cluster_zones)
 
 
 def _routed(service: Service, slices: list[EndpointSlice], cluster_zones: ClusterZones) -> RoutedService:
     routed, tried = cluster_zones.survey.routed(service, slices, cluster_zones.max_load), cluster_zones.tried
     if tried is None or routed.settings.is_external:
         return routed
-    return replace(routed, settings=routed.settings._replace(clients=tried.named), clients=tried.found)
+    clients = cluster_zones.survey.with_measurements(service, tried.found)
+    return replace(routed, settings=routed.settings._replace(clients=tried.named), clients=clients)
 
 
 def _traffic(
@@ -56,6 +67,7 @@ def _traffic(
     slices: list[EndpointSlice],
     per_zone: dict[str, RoutedService],
     parent: str | None,
+    counts: list[ServiceCounts],
     cluster_zones: ClusterZones,
 ) -> ServiceTraffic:
     survey, routed = cluster_zones.survey, _routed(service, slices, cluster_zones)
@@ -77,6 +89,7 @@ def _traffic(
             today = estimator.with_hints(routed.hints_of_kubernetes) if are_ours_ignored else estimator.as_hinted()
     if per_zone:
         today = estimator.per_zone({zone: each.ready for zone, each in per_zone.items()})
+    hints = routed.steadied().hints if can_be_guarded and not unread else None
     traffic = ServiceTraffic(
         service,
         routed,
@@ -88,17 +101,19 @@ def _traffic(
         _late_nodes(slices, cluster_zones),
         today,
         unrouted,
-        estimator.with_hints(routed.steadied().hints) if can_be_guarded and not unread else Estimate(),
+        Estimate() if hints is None else estimator.with_hints(hints),
         preferring_zone,
+        Measurement.of(counts, routed.ready) if counts else None,
     )
+    by_hints = use_measured_shares(traffic, hints, cluster_zones)
     is_asked = is_guarded or asks_for_routing(service, cluster_zones.namespace_of(service))
-    _weigh(traffic, is_asked=is_asked and not left_alone)
+    _weigh(traffic, by_hints, is_asked=is_asked and not left_alone)
     return traffic
 
 
-def _weigh(traffic: ServiceTraffic, *, is_asked: bool) -> None:
+def _weigh(traffic: ServiceTraffic, today: Estimate, *, is_asked: bool) -> None:
     """An overload that only unknown clients might cause is no reason to advise more crossing, unless the user asked."""
-    today, guarded = traffic.today, traffic.guarded
+    guarded = traffic.guarded
     if today.mean_crossing is None or guarded.mean_crossing is None:
         return
     saving = today.mean_crossing - guarded.mean_crossing
