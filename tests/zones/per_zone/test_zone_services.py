@@ -19,7 +19,7 @@ from webhook.names import ZONE
 CONFIG = json.dumps({"zones": {"services": True, "removeAfterSeconds": 3}})
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def install(plane):
     return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout).start()
 

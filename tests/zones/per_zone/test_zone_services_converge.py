@@ -21,7 +21,7 @@ COPIED = {"copyLabels": ["team"], "copyAnnotations": ["mesh.example.com/port"]}
 CONFIG = json.dumps({"zones": {"services": True, "removeAfterSeconds": 1, **COPIED}})
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def install(plane):
     return LocalInstall(plane, CONFIG, template("--set-json", f"config={CONFIG}").stdout).start()
 

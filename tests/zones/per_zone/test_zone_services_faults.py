@@ -53,13 +53,6 @@ def view(client, monkeypatch):
 
 
 @pytest.fixture
-def space(plane):
-    space = Space(plane)
-    yield space
-    space.kubectl("delete", "services", "--all")
-
-
-@pytest.fixture
 def leader(view):
     with controlling(view, LabelController, ZoneServiceController) as (_, controller):
         yield controller

@@ -8,7 +8,6 @@ import pytest
 from prometheus_client import REGISTRY
 
 from tests.objects import make_pod, make_service
-from tests.support import Space
 from tests.support.in_process import controlling, synced_view
 from tests.support.interceptor import Interceptor
 from tests.support.services import children, endpoints, events, set_ready, slices, wait_until_reconciled
@@ -32,13 +31,6 @@ def client(plane, monkeypatch):
     ):
         [client.controller] = running
         yield client
-
-
-@pytest.fixture
-def space(plane):
-    space = Space(plane)
-    yield space
-    space.kubectl("delete", "services", "--all")
 
 
 def add_pods(space, *pods, app="app", labelled=True):
