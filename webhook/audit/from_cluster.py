@@ -159,7 +159,8 @@ def _audit_services(
         if name not in guarded:
             guarded[name] = GuardedNamespace(cluster.view(name), cluster.may_route(name), not install.may_route)
         guarded[name].add_service(obj)
-    survey_services(cluster.client, Survey(cluster.client, cluster.only), guarded, listing("endpointslices"))
+    survey = Survey(cluster.client, cluster.only, meter_enabled=install.meter_enabled)
+    survey_services(survey, guarded, listing("endpointslices"))
     return services, [*findings, *_check_each(guarded.values())]
 
 

@@ -81,6 +81,7 @@ class Proxies:
 
     minor_version: int = 34
     node_proxy: NodeProxy = NodeProxy.KUBE_PROXY
+    is_cilium_config_hidden: bool = False  # from the user, so service topology may be on after all
     istio_namespaces: Set[str] = frozenset()
     ingress_backends: Set[Backend] = frozenset()
     gateway_backends: Set[Backend] = frozenset()

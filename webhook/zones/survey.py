@@ -5,37 +5,27 @@ Each thing is read once, when it is first needed, with whatever rights the user 
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import Forbidden, NotFound
 from webhook.kube.client.paths import path
-from webhook.kube.objects import AnyObject, Strings, annotations_of, dig, is_ready, labels_of
+from webhook.kube.objects import Strings, annotations_of, dig, is_ready, labels_of
 from webhook.kube.selectors import parse_selector
 from webhook.kube.types import EndpointSlice, Namespace, Node, Pod, Service
-from webhook.names import ZONE
+from webhook.names import PER_ZONE, ZONE
 from webhook.zones.meter.records import API_VERSION, read_records
-from webhook.zones.proxies import (
-    Backend,
-    NodeProxy,
-    Proxies,
-    Unread,
-    backends_of_ingress,
-    backends_of_route,
-    is_in_istio,
-)
+from webhook.zones.proxies import Proxies, Unread
+from webhook.zones.proxy_discovery import find_if_allowed, find_proxies
 from webhook.zones.rules.clients import ClientPod, Clients, client_pod, clients_from
 from webhook.zones.rules.layout import NO_ZONE
-from webhook.zones.rules.measured import TrafficRecord
+from webhook.zones.rules.measured import GapCause, TrafficRecord
 from webhook.zones.rules.service import RoutedService
-from webhook.zones.rules.settings import NamedClients, Settings, read_settings
+from webhook.zones.rules.settings import NamedClients, Settings, asks_for_routing, read_settings
 from webhook.zones.rules.slices import read_slice, zone_of_node
-
-_SYSTEM = "kube-system"
-_GATEWAY_API = "gateway.networking.k8s.io"
 
 
 class Metering(NamedTuple):
@@ -44,10 +34,21 @@ class Metering(NamedTuple):
     records: Mapping[str, TrafficRecord | None] = {}  # by namespace. None for one that this release cannot read.
 
 
+class Unmeasured(Enum):
+    """Why the meter does not tell where all of a Service's clients are."""
+
+    METER_OFF = auto()
+    HIDDEN = auto()  # from the user
+    NO_RECORD = auto()  # or one that has expired
+    BYPASSED = auto()
+    UNSEEN_NODES = auto()
+    TOO_LITTLE_TRAFFIC = auto()
+
+
 class Survey:
-    def __init__(self, cluster: Cluster, namespace: str | None) -> None:
-        """`namespace` is that of the Services, or None for all."""
-        self._cluster, self._namespace = cluster, namespace
+    def __init__(self, cluster: Cluster, namespace: str | None, *, meter_enabled: bool | None = None) -> None:
+        """`namespace` is that of the Services, or None for all. `meter_enabled` is the config's, if that is known."""
+        self._cluster, self._namespace, self._meter_enabled = cluster, namespace, meter_enabled
         self._pods: dict[str | None, list[tuple[Strings, ClientPod]] | None] = {}
 
     @cached_property
@@ -77,17 +78,40 @@ class Survey:
 
     @cached_property
     def metering(self) -> Metering:
+        if self._meter_enabled is False:  # the leader takes no notice of records that are left over
+            return Metering()
         try:
             return Metering(is_on=True, records=read_records(self._cluster, self._namespace))
         except NotFound:
-            return Metering()
+            return Metering(is_on=bool(self._meter_enabled))
         except Forbidden:  # a tenant is told that even about an API that is absent
-            return Metering(is_on=_find(self._cluster, f"/apis/{API_VERSION}") is not None, may_read=False)
+            is_on = self._meter_enabled or find_if_allowed(self._cluster, f"/apis/{API_VERSION}") is not None
+            return Metering(is_on=is_on, may_read=False)
 
     def with_measurements(self, service: Service, named: Clients) -> Clients:
         metadata = service["metadata"]
         record = self.metering.records.get(metadata["namespace"])
-        return record.clients_of(metadata["name"], metadata["uid"], named, time.time()) if record else named
+        clients = record.clients_of(metadata["name"], metadata["uid"], named, time.time()) if record else named
+        return named._replace(rates=clients.rates) if record and self._has_only_named_clients(service) else clients
+
+    def _has_only_named_clients(self, service: Service) -> bool:
+        """Per-zone Services follow named clients: those dial the copies, so the parent's counts do not show them."""
+        if PER_ZONE not in annotations_of(service):
+            return False
+        return not asks_for_routing(service, self.namespaces.get(service["metadata"]["namespace"], {"metadata": {}}))
+
+    def why_unmeasured(self, namespace: str, clients: Clients) -> Unmeasured | None:
+        record = self.metering.records.get(namespace)
+        if not self.metering.is_on:
+            return Unmeasured.METER_OFF
+        if not self.metering.may_read:
+            return Unmeasured.HIDDEN
+        if record is None or time.time() > record.expires_at:
+            return Unmeasured.NO_RECORD
+        if record.unknown_zones:
+            causes = {each.cause for each in record.gaps if each.zone in record.unknown_zones}
+            return Unmeasured.BYPASSED if GapCause.BYPASSED in causes else Unmeasured.UNSEEN_NODES
+        return None if clients.are_measured else Unmeasured.TOO_LITTLE_TRAFFIC
 
     def zone_of(self, node: str) -> str | None:
         return zone_of_node(labels_of(self.nodes[node])) if node in self.nodes else None
@@ -96,7 +120,8 @@ class Survey:
         """If the user may not list its clients or read its measurements, podwright's own record of them stands in."""
         settings, located = read_settings(service), [read_slice(each).located(self.zone_of) for each in slices]
         clients = self._clients_of(settings)
-        if clients is None or (self.metering.is_on and not self.metering.may_read):
+        are_counts_hidden = self.metering.is_on and not self.metering.may_read
+        if clients is None or (are_counts_hidden and not self._has_only_named_clients(service)):
             recorded = RoutedService(settings, located, Clients(), max_load).recorded
             clients = Clients(recorded[0], are_hidden=True) if recorded else clients or Clients(are_hidden=True)
         return RoutedService(settings, located, self.with_measurements(service, clients), max_load)
@@ -151,89 +176,3 @@ def _slim(node: Node) -> Node:
     metadata = {"name": node["metadata"]["name"], "labels": labels_of(node), "annotations": annotations}
     status = {field: dig(node, "status", field) for field in ("conditions", "allocatable")}
     return cast(Node, {"metadata": metadata, "spec": node.get("spec") or {}, "status": status})
-
-
-def find_proxies(
-    cluster: Cluster, namespace: str | None, namespaces: Mapping[str, Namespace], nodes: Iterable[Node]
-) -> Proxies:
-    groups = {group["name"] for group in dig(_find(cluster, "/apis"), "groups") or ()}
-    ingresses = _backends(cluster, backends_of_ingress, path("ingresses", namespace, version="networking.k8s.io/v1"))
-    routes = []
-    if _GATEWAY_API in groups:  # a tenant is told Forbidden even about an API that is absent
-        for resource in "httproutes", "grpcroutes":
-            # A route may name a Service of another namespace, so try all of them first.
-            urls = [path(resource, each, version=f"{_GATEWAY_API}/v1") for each in dict.fromkeys([None, namespace])]
-            routes.append(_backends(cluster, backends_of_route, *urls))
-    return Proxies(
-        minor_version=cluster.minor_version(),
-        node_proxy=_node_proxy(cluster, list(nodes), groups),
-        istio_namespaces={name for name, each in namespaces.items() if is_in_istio(each)},
-        ingress_backends=ingresses or set(),
-        gateway_backends={backend for found in routes for backend in found or ()},
-        backends_known=ingresses is not None and None not in routes,
-    )
-
-
-def _backends(cluster: Cluster, backends_of: Callable[[AnyObject], set[Backend]], *urls: str) -> set[Backend] | None:
-    """From the first of the lists that the user may read. None if there is no such list."""
-    for url in urls:
-        try:
-            return {backend for each in cluster.list(url) for backend in backends_of(each)}
-        except NotFound:
-            return set()
-        except Forbidden:
-            continue
-    return None
-
-
-def _node_proxy(cluster: Cluster, nodes: list[Node], groups: set[str]) -> NodeProxy:
-    daemon_sets = _daemon_set_namespaces(cluster)
-    # CRDs outlive an uninstall, so they count only for a user who can see nothing better.
-    if nodes or daemon_sets:
-        groups = set()
-    cilium_namespace = daemon_sets.get("cilium") or daemon_sets.get("anetd")  # GKE's name for it
-    config = _find(cluster, path("configmaps", cilium_namespace or _SYSTEM, "cilium-config"))
-    # Cilium picks the servers for pods' connections even where kube-proxy runs beside it.
-    if cilium_namespace or config or "cilium.io" in groups or any(map(_runs_cilium, nodes)):
-        is_on = dig(config, "data", "enable-service-topology") == "true"
-        return NodeProxy.CILIUM_WITH_TOPOLOGY if is_on else NodeProxy.CILIUM
-    if "ovnkube-node" in daemon_sets or "k8s.ovn.org" in groups or any(map(_runs_ovn, nodes)):
-        return NodeProxy.OVN
-    if "kube-router" in daemon_sets and _kube_router_proxies(cluster, daemon_sets["kube-router"]):
-        return NodeProxy.KUBE_ROUTER
-    return NodeProxy.KUBE_PROXY
-
-
-def _daemon_set_namespaces(cluster: Cluster) -> dict[str, str]:
-    """By the DaemonSet's name. kube-system comes last, so that a tenant's namesake does not hide it."""
-    for namespace in None, _SYSTEM:
-        with suppress(Forbidden):
-            found = [each["metadata"] for each in cluster.list(path("daemonsets", namespace), metadata=True)]
-            found.sort(key=lambda each: each["namespace"] == _SYSTEM)
-            return {each["name"]: each["namespace"] for each in found}
-    return {}
-
-
-def _runs_cilium(node: Node) -> bool:
-    if any(dig(condition, "reason") == "CiliumIsUp" for condition in dig(node, "status", "conditions") or ()):
-        return True
-    return any(key.startswith(("network.cilium.io/", "io.cilium.network.")) for key in annotations_of(node))
-
-
-def _runs_ovn(node: Node) -> bool:
-    return "k8s.ovn.org/node-subnets" in annotations_of(node)
-
-
-def _kube_router_proxies(cluster: Cluster, namespace: str) -> bool:
-    """It does by default, but is often installed only for routes or network policies."""
-    daemon_set = _find(cluster, path("daemonsets", namespace, "kube-router"))
-    containers = dig(daemon_set, "spec", "template", "spec", "containers") or ()
-    words = [word for each in containers for word in (*each.get("command", ()), *each.get("args", ()))]
-    return bool(containers) and "--run-service-proxy=false" not in words
-
-
-def _find(cluster: Cluster, url: str) -> Any | None:
-    try:
-        return cluster.find(url)
-    except Forbidden:
-        return None

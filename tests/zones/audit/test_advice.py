@@ -1,5 +1,6 @@
 """What the rules on zone routing advise, for clusters that the sandbox cannot be."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -14,9 +15,11 @@ from webhook.zones.proxies import NodeProxy, Unread
 from webhook.zones.rules.ceilings import LEFT_OUT
 from webhook.zones.rules.clients import ClientPod, Clients, ceilings_by
 from webhook.zones.rules.managed_services import wanted_service
+from webhook.zones.rules.measured import measured_clients
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import OUR_TOPOLOGY_MODE, LeftAlone, Settings
 from webhook.zones.rules.slices import Server, Slice
+from webhook.zones.survey import Unmeasured
 
 OWNER = Owner("shop", "Service", "app", "v1")
 VIEW = Install().of_namespace({"metadata": {"name": "shop"}})
@@ -28,13 +31,20 @@ def named(ready, starting=""):
     return Clients(ceilings_by(pods, lambda pod: pod.zone), pods)
 
 
-def assess(zones="aaabbbccc", clients=None, settings=None, record=None, own_label=False, **proxies):
+def measured(rates, ceilings, named=None):
+    """For the zones a, b and c, in percent."""
+    shares = {zone: each / 100 for zone, each in zip("abc", ceilings, strict=True)}
+    clients = measured_clients(named or Clients(), shares, True, (), dict(zip("abc", rates, strict=True)))
+    return {"clients": clients, "unmeasured": None}
+
+
+def assess(zones="aaabbbccc", clients=None, settings=None, record=None, own_label=False, **survey):
     """Each letter of `zones` is a server. A capital is one that is not ready."""
     servers = tuple(Server(str(at), zone.lower(), ready=zone.islower()) for at, zone in enumerate(zones))
     slices = [Slice("app", "app-1", "1", "IPv4", (), servers, record, False)]
     routed = RoutedService(settings or Settings(), slices, clients or Clients(), 1.5)
     namespace = GuardedNamespace(VIEW, True, labels={OWNER: "guarded"} if own_label else {})
-    namespace.services.append(GuardedService(OWNER, routed, **proxies))
+    namespace.services.append(GuardedService(OWNER, routed, **survey))
     return list(zone_routing.check(namespace))
 
 
@@ -47,6 +57,20 @@ def assess(zones="aaabbbccc", clients=None, settings=None, record=None, own_labe
         ({"zones": "aabbcc", "clients": named("a", starting="bc")}, ["pass guarded"]),
         ({"zones": "aabbcc", "clients": Clients(dict.fromkeys("abc", 0.3334), are_hidden=True)}, ["pass guarded"]),
         ({"clients": Clients(are_hidden=True)}, ["skip clients-hidden"]),
+        ({"zones": "abbbbcccc"} | measured((33, 33, 33), (41, 41, 41)), ["warn always-borrows"]),
+        (measured((33, 33, 33), (90, 41, 41)), ["pass guarded"]),  # one burst
+        (measured((70, 15, 15), (41, 41, 41)), ["pass guarded"]),  # the other zones were not seen for a while
+        ({"zones": "aaabbb"} | measured((50, 50, 0), (58, 58, 3)), ["pass guarded"]),
+        ({"zones": "aaabbb"} | measured((50, 50, 0), (58, 58, 3), named("abc")), ["pass guarded"]),
+        (
+            {"clients": Clients({"a": 0.9, "b": 0.3}, are_hidden=True), "unmeasured": Unmeasured.HIDDEN},
+            ["skip clients-hidden"],
+        ),
+        (
+            {"clients": Clients({"a": 0.9, "b": 0.3}, are_hidden=True), "unmeasured": Unmeasured.NO_RECORD},
+            ["skip clients-hidden"],
+        ),
+        ({"zones": "abbbbcccc", "clients": named("abc"), "unmeasured": Unmeasured.BYPASSED}, ["warn always-borrows"]),
         ({"zones": "a", "clients": named("abc")}, ["skip no-gain"]),
         ({"zones": "aaa"}, ["skip no-gain"]),
         ({"zones": "aaa", "settings": Settings(prefers_close=True)}, ["skip no-gain"]),
@@ -67,8 +91,45 @@ def test_results(case, wanted):
 
 
 def test_only_clients_that_can_be_named_are_asked_for():
-    assert names.CLIENTS in assess()[0].next_step.advice
-    assert assess(settings=Settings(is_external=True))[0].next_step.advice == ""
+    assert re.search(f"meter.enabled=true, or .*{names.CLIENTS}$", assess()[0].next_step.advice)
+    assert assess(settings=Settings(is_external=True))[0].next_step.advice.endswith("meter.enabled=true")
+    assert "meter" not in assess(may_offer_meter=False)[0].next_step.advice
+    for zones in "aaabbbccc", "aaa":
+        [found] = assess(zones, **measured((33, 33, 33), (41, 41, 41)))
+        assert "name" not in f"{found.cause} {found.next_step}"
+
+
+@pytest.mark.parametrize(
+    ("unmeasured", "cause", "advice"),
+    [
+        (Unmeasured.NO_RECORD, "no recent measurements", "podwright doctor"),
+        (Unmeasured.UNSEEN_NODES, "some nodes", "podwright doctor"),
+        (Unmeasured.BYPASSED, "bypasses the meter", names.CLIENTS),
+        (Unmeasured.TOO_LITTLE_TRAFFIC, "too little traffic", "wait for more traffic"),
+    ],
+)
+def test_with_the_meter_on_it_says_why_clients_are_unknown(unmeasured, cause, advice):
+    [found] = assess(unmeasured=unmeasured)
+    assert found.result == "pass" and cause in found.cause
+    assert advice in found.next_step.advice and "meter.enabled" not in found.next_step.advice
+
+
+@pytest.mark.parametrize(
+    ("zones", "rates", "ceilings", "still_borrows"),
+    [
+        ("aaabbbccc", (67, 17, 16), (75, 23, 22), False),
+        ("abbbbcccc", (34, 33, 33), (42, 41, 41), False),
+        ("aabbbb", (100, 0, 0), (100, 3, 3), False),
+        ("aaabbbccc", (67, 17, 16), (100, 60, 60), True),  # no layout meets these ceilings
+    ],
+)
+def test_the_advice_on_measured_traffic_cures_the_finding(zones, rates, ceilings, still_borrows):
+    [found] = assess(zones, **measured(rates, ceilings))
+    assert found.cause.startswith(f"{rates[0]}% of the measured traffic came from a, which has")
+    added = "".join(zone * int(count) for count, zone in re.findall(r"(\d+) more in (\w)", found.next_step.advice))
+    assert set(added) == {"a"}
+    [cured] = assess(zones + added, **measured(rates, ceilings))
+    assert (cured.result, "borrow" in cured.cause) == ("pass", still_borrows)
 
 
 def test_cilium_is_given_our_annotation():

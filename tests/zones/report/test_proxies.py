@@ -7,8 +7,8 @@ from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.errors import ClusterError
 from webhook.kube.client.paths import path
 from webhook.zones.proxies import NodeProxy, Proxies, Unread, backends_of_ingress, backends_of_route, is_in_istio
+from webhook.zones.proxy_discovery import find_proxies
 from webhook.zones.rules.settings import OLD_TOPOLOGY_MODE, OUR_TOPOLOGY_MODE, TOPOLOGY_MODE
-from webhook.zones.survey import find_proxies
 
 APP = {("shop", "app")}
 AUTO, OURS = {TOPOLOGY_MODE: "Auto"}, {TOPOLOGY_MODE: OUR_TOPOLOGY_MODE}

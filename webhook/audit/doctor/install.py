@@ -1,7 +1,6 @@
 """Checks of podwright's own objects: the webhook configuration, config, replicas, rights and Lease."""
 
 import time
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from webhook import names
@@ -139,31 +138,13 @@ def check_permissions(exam: Examination) -> Diagnosis:
     self_managed = not exam.url and exam.tls_secret == SECRET
     values = {
         "config": exam.install.config.model_dump(by_alias=True),
+        "meter": {"enabled": exam.install.config.meter.enabled},
         "tls": {"mode": "self-managed" if self_managed else "secret"},
     }
-    if missing := list(_missing_permissions(exam, values)):
+    needed = [each for each in exam.permissions if _is_needed(each, values)]
+    if missing := list(exam.missing_rights(INSTALL_NAME, needed)):
         return fail(f"the ServiceAccount may not {first_few(missing)}", _REINSTALL)
     return ok("the ServiceAccount has what it needs")
-
-
-def _missing_permissions(exam: Examination, chart_values: Object) -> Iterator[str]:
-    namespace = exam.own_namespace
-    account = {
-        "user": f"system:serviceaccount:{namespace}:{INSTALL_NAME}",
-        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"],
-    }
-    needs = {
-        (verb, each.plural, each.group, namespace if each.own_namespace else "", each.name): None
-        for each in exam.permissions
-        if _is_needed(each, chart_values)
-        for verb in each.verbs.split()
-    }
-    for verb, resource, group, scope, name in needs:
-        target = {"verb": verb, "group": group, "namespace": scope, "name": name}
-        target["resource"], _, target["subresource"] = resource.partition("/")
-        review = {"spec": {**account, "resourceAttributes": target}}
-        if not exam.cluster.send("POST", path("subjectaccessreviews"), body=review)["status"]["allowed"]:
-            yield f"{verb} {resource}"
 
 
 def _is_needed(permission: Permission, chart_values: Object) -> bool:

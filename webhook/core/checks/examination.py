@@ -1,6 +1,6 @@
 """What a check of `doctor` is, and what it is given to look at."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
@@ -15,7 +15,7 @@ from webhook.kube.client.errors import Forbidden
 from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, dig, labels_of
 from webhook.kube.rbac import Permission
-from webhook.kube.types import Namespace
+from webhook.kube.types import Namespace, Service
 from webhook.names import SECRET
 from webhook.reports.diagnosis import Diagnosis
 
@@ -103,15 +103,38 @@ class Examination:
         """Not if the config is broken or hidden from the user, since the replicas may route all the same."""
         return isinstance(self.install_or_error, Install) and not self.install.may_route
 
+    def missing_rights(self, account: str, permissions: Iterable[Permission]) -> Iterator[str]:
+        """Those that this ServiceAccount of podwright's namespace lacks, such as "list pods"."""
+        namespace = self.own_namespace
+        subject = {
+            "user": f"system:serviceaccount:{namespace}:{account}",
+            "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"],
+        }
+        needs = {
+            (verb, each.plural, each.group, namespace if each.own_namespace else "", each.name): None
+            for each in permissions
+            for verb in each.verbs.split()
+        }
+        for verb, resource, group, scope, name in needs:
+            target = {"verb": verb, "group": group, "namespace": scope, "name": name}
+            target["resource"], _, target["subresource"] = resource.partition("/")
+            review = {"spec": {**subject, "resourceAttributes": target}}
+            if not self.cluster.send("POST", path("subjectaccessreviews"), body=review)["status"]["allowed"]:
+                yield f"{verb} {resource}"
+
     def routing_in_scope(self, namespace: Namespace) -> bool:
         return routing_in_scope(namespace, self.install.config, self.own_namespace)
 
     @cached_property
+    def services_with_routing_label(self) -> list[Service]:
+        """With any value. Only their metadata."""
+        query = {"labelSelector": names.ZONE_ROUTING}
+        return list(self.cluster.list(path("services", self.asked_namespace), query, metadata=True))
+
+    @cached_property
     def namespaces_with_routing_label(self) -> list[Namespace]:
         """On themselves or on a Service, with any value. With -n, only that namespace is looked at."""
-        query = {"labelSelector": names.ZONE_ROUTING}
-        services = self.cluster.list(path("services", self.asked_namespace), query, metadata=True)
-        with_services = {each["metadata"]["namespace"] for each in services}
+        with_services = {each["metadata"]["namespace"] for each in self.services_with_routing_label}
         return [
             each
             for each in ([self.asked] if self.asked else self.active_namespaces)

@@ -47,6 +47,11 @@ class Install:
     def may_route(self) -> bool:
         return self.config.zones.routing or not self.config_readable
 
+    @property
+    def meter_enabled(self) -> bool | None:
+        """None if the user may not read the config."""
+        return self.config.meter.enabled if self.config_readable else None
+
     def of_namespace(self, namespace: Namespace) -> NamespaceView:
         return NamespaceView(
             self.config,

@@ -3,23 +3,19 @@
 It works on the same model of a Service as the webhook and the leader, so it needs a live cluster.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from webhook import names
 from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.scope import is_excluded
-from webhook.kube.client.cluster import Cluster
-from webhook.kube.client.errors import Forbidden
-from webhook.kube.client.paths import path
 from webhook.kube.objects import SERVICE_NAME, Strings, labels_of
 from webhook.kube.types import EndpointSlice, Service
 from webhook.kube.workloads import Owner
 from webhook.reports.finding import Assessment, Result, Severity, rule
+from webhook.zones.audit.gain import NAME_CLIENTS, judge_gain
 from webhook.zones.proxies import NodeProxy, Unread
-from webhook.zones.rules.ceilings import ROUNDING, Ceilings
-from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.layout import NO_ZONE
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import (
@@ -30,8 +26,7 @@ from webhook.zones.rules.settings import (
     LeftAlone,
     asks_for_routing,
 )
-from webhook.zones.rules.shortage import cure_for_shortage, short_zones
-from webhook.zones.survey import Survey
+from webhook.zones.survey import Survey, Unmeasured
 
 
 @dataclass
@@ -41,6 +36,8 @@ class GuardedService:
     unread: Unread | None = None
     may_be_read: bool = False  # the setting that decides it is hidden from the user
     wants_topology_mode: NodeProxy | None = None  # the proxy that follows hints only with our annotation
+    unmeasured: Unmeasured | None = Unmeasured.METER_OFF
+    may_offer_meter: bool = True  # other proxies pick a server where the meter cannot see it
 
 
 @dataclass
@@ -70,7 +67,7 @@ class GuardedNamespace:
 
 
 def survey_services(
-    cluster: Cluster, survey: Survey, namespaces: Mapping[str, GuardedNamespace], slices: Iterable[EndpointSlice]
+    survey: Survey, namespaces: Mapping[str, GuardedNamespace], slices: Iterable[EndpointSlice]
 ) -> None:
     """Reads nothing, not even `slices`, unless a Service asks for zone routing."""
     asking = {owner for namespace in namespaces.values() for owner in namespace.asking}
@@ -82,27 +79,29 @@ def survey_services(
         if owner in asking:
             slices_of[owner].append(each)
     proxy = survey.proxies.node_proxy
-    is_cilium_hidden = proxy is NodeProxy.CILIUM and not _may_read_cilium_config(cluster)
+    # `serve` may not read Cilium's config, and its reports must not warn for ever of a setting that is on.
+    is_cilium_hidden = proxy is NodeProxy.CILIUM and survey.proxies.is_cilium_config_hidden
     for namespace in namespaces.values():
         for owner, service in namespace.asking.items():
             routed = survey.routed(service, slices_of.pop(owner, ()), namespace.view.config.zones.max_load)
             unread = survey.why_unread(service, routed.settings)
             may_be_read = unread is Unread.CILIUM and is_cilium_hidden
             wanting = proxy if survey.proxies.needs_topology_mode(service) else None
-            namespace.services.append(GuardedService(owner, routed, unread, may_be_read, wanting))
-
-
-def _may_read_cilium_config(cluster: Cluster) -> bool:
-    """`serve` may not, and its reports must not warn for ever of a setting that is on."""
-    try:
-        cluster.find(path("configmaps", "kube-system", "cilium-config"))
-    except Forbidden:
-        return False
-    return True
+            unmeasured = survey.why_unmeasured(owner.namespace, routed.clients)
+            namespace.services.append(
+                GuardedService(
+                    owner,
+                    routed,
+                    unread,
+                    may_be_read,
+                    wanting,
+                    unmeasured,
+                    may_offer_meter=proxy is NodeProxy.KUBE_PROXY,
+                )
+            )
 
 
 _OPT_OUT = f"label the Service {names.ZONE_ROUTING}={OPTED_OUT}"
-_NAME_CLIENTS = f"name its clients with the annotation {names.CLIENTS}"
 _CANNOT_CHANGE = LeftAlone.EXTERNAL_NAME, LeftAlone.NO_SELECTOR, LeftAlone.PER_ZONE, LeftAlone.FOREIGN_SLICES
 
 
@@ -152,14 +151,14 @@ def _check_service(service: GuardedService, *, has_own_label: bool) -> Iterator[
             return
     if service.wants_topology_mode:
         yield _needs_topology_mode(service.wants_topology_mode)
-    verdict = _judge_servers(routed)
+    verdict = _judge_servers(service)
     if verdict and not (verdict.result is Result.PASS and (unread or service.wants_topology_mode)):
         yield verdict
 
 
 def _cure(reason: LeftAlone, unread: Unread | None) -> str:
     if reason is LeftAlone.HEADLESS:
-        return f"use per-zone Services instead: annotate it {names.PER_ZONE}=guarded, and {_NAME_CLIENTS}"
+        return f"use per-zone Services instead: annotate it {names.PER_ZONE}=guarded, and {NAME_CLIENTS}"
     if reason is LeftAlone.TOO_LARGE:
         return f"split it into smaller Services, or {_OPT_OUT}"
     if reason in _CANNOT_CHANGE:
@@ -177,12 +176,13 @@ def _bad_annotations(routed: RoutedService) -> Iterator[Assessment]:
     if problem := routed.settings.max_load_problem:
         message = f"{problem}, so its limit is {routed.limit.max_load:g}"
         yield zone_routing.assess(Result.WARN, "bad-max-load", message, "correct the annotation")
+    effect = "only its measured traffic counts" if routed.clients.are_measured else "its clients count as unknown"
     if problem := routed.settings.clients_problem:
-        message = f"{problem}, so its clients count as unknown"
+        message = f"{problem}, so {effect}"
         yield zone_routing.assess(Result.WARN, "unreadable-clients", message, "correct the annotation")
     elif problem := routed.clients.problem:
         fix = f"correct {names.CLIENTS} or {names.CLIENTS_NAMESPACE}, unless the clients are only stopped for now"
-        yield zone_routing.assess(Result.WARN, "no-clients", f"{problem}, so its clients count as unknown", fix)
+        yield zone_routing.assess(Result.WARN, "no-clients", f"{problem}, so {effect}", fix)
 
 
 def _needs_topology_mode(proxy: NodeProxy) -> Assessment:
@@ -194,7 +194,8 @@ def _needs_topology_mode(proxy: NodeProxy) -> Assessment:
     )
 
 
-def _judge_servers(routed: RoutedService) -> Assessment | None:
+def _judge_servers(service: GuardedService) -> Assessment | None:
+    routed = service.routed
     if not routed.slices:  # it is new, or the user may not list them
         return None
     if NO_ZONE in routed.ready_by_zone:
@@ -204,52 +205,5 @@ def _judge_servers(routed: RoutedService) -> Assessment | None:
         message = "it gets no hints, because other Services use up zones.maxSlices"
         fix = f"label other Services {names.ZONE_ROUTING}={OPTED_OUT}, or raise the chart value config.zones.maxSlices"
         return zone_routing.assess(Result.WARN, "over-max-slices", message, fix)
-    if routed.clients.are_hidden and not routed.clients.are_known:
-        message = "you may not list the pods that it names as its clients, so its gain was not checked"
-        return zone_routing.assess(Result.SKIP, "clients-hidden", message, "ask for read access")
-    return _shortage(routed) or _gain(routed)
-
-
-def _shortage(routed: RoutedService) -> Assessment | None:
-    """Servers and clients that are not ready count too, so a restart raises no warning."""
-    servers = Counter(each.zone for each in routed.servers if not each.terminating)
-    if not routed.clients.are_known or servers.total() <= 1:  # one replica is a choice, not a shortage
-        return None
-    shares = _shares(routed.clients)
-    if not (short := short_zones(servers, shares, routed.limit)):
-        return None
-    zone = short[0]
-    message = f"{zone} has {shares[zone]:.0%} of the named clients but {servers[zone]} of {servers.total()} servers"
-    if servers[zone] < routed.limit.fewest_servers:
-        message += f", and a zone must use {routed.limit.fewest_servers}"
-    fix = cure_for_shortage(servers, shares, routed.limit)
-    return zone_routing.assess(
-        Result.WARN, "always-borrows", f"{message}, so some of its traffic always goes to other zones", fix
-    )
-
-
-def _shares(clients: Clients) -> Ceilings:
-    weights: dict[str, float] = {} if clients.pods else dict(clients.ceilings)  # hidden pods have only a record
-    for pod, count in clients.pods.items():
-        weights[pod.zone] = weights.get(pod.zone, 0) + count
-    return {zone: weight / sum(weights.values()) for zone, weight in weights.items()}
-
-
-def _gain(routed: RoutedService) -> Assessment:
-    """The messages hold no figure that changes with each pod, since published reports would change with it."""
-    is_known = routed.clients.are_known
-    may_name_clients = not (is_known or routed.settings.is_external or routed.clients.problem)
-    if not routed.ready:
-        return zone_routing.assess(Result.SKIP, "no-gain", "it has no ready server, so hints would gain nothing")
-    if routed.routes(routed.hints).mean_crossing() >= routed.routes({}).mean_crossing() - ROUNDING:
-        message = "hints would gain nothing: it has too few servers, or too low a limit"
-        fix = "if its traffic crosses zones, run at least two servers in each zone"
-        return zone_routing.assess(
-            Result.SKIP, "no-gain", message, f"{fix}, and {_NAME_CLIENTS}" if may_name_clients else fix
-        )
-    if is_known:
-        return zone_routing.assess(Result.PASS, "guarded", "every zone has enough servers for its named clients")
-    cause = "its traffic may enter in any zone" if routed.settings.is_external else "its clients are unknown"
-    message = f"{cause}, so each zone uses enough servers to keep the limit of {routed.limit.max_load:g} by itself"
-    fix = f"to keep more traffic in its zone, {_NAME_CLIENTS}" if may_name_clients else ""
-    return zone_routing.assess(Result.PASS, "guarded", message, fix)
+    verdict = judge_gain(routed, service.unmeasured, may_offer_meter=service.may_offer_meter)
+    return zone_routing.assess(*verdict)

@@ -124,7 +124,7 @@ def _empty_zone(child: Service, parent: Service, namespace: NamespaceServices) -
     if is_served or zone not in namespace.zones or not ready:
         return None
     result, effect = (Result.FAIL, "has no endpoints") if is_pinned(child) else (Result.WARN, "serves all zones")
-    if is_guarded(parent) and not is_pinned(child) and (unknown := _unknown_clients(parent)):
+    if is_guarded(parent) and not is_pinned(child) and (unknown := _unknown_clients(parent, namespace)):
         return unknown
     if is_guarded(parent) and not is_pinned(child) and ready[zone]:
         message = f"it is guarded and serves all zones; {zone} has {ready[zone]} of {ready.total()} ready pods"
@@ -140,7 +140,7 @@ def _empty_zone(child: Service, parent: Service, namespace: NamespaceServices) -
     return zone_services.assess(result, "zone-empty", f"{zone} has no ready pod, so it {effect}", fix)
 
 
-def _unknown_clients(parent: Service) -> Assessment | None:
+def _unknown_clients(parent: Service, namespace: NamespaceServices) -> Assessment | None:
     """More replicas would not help: any one zone might send all of the traffic."""
     settings, name = read_settings(parent), parent["metadata"]["name"]
     if settings.clients:
@@ -152,6 +152,8 @@ def _unknown_clients(parent: Service) -> Assessment | None:
         cause, fix = settings.clients_problem, f"correct the annotation on the Service {name}"
     else:
         cause, fix = f"{name} names none", f"name them with the annotation {names.CLIENTS} on the Service {name}"
+    if namespace.view.config.meter.enabled:
+        cause += ", and per-zone Services do not follow measured traffic"
     message = f"it is guarded and serves all zones, because its clients are unknown: {cause}"
     return zone_services.assess(Result.WARN, "zone-guarded", message, fix)
 

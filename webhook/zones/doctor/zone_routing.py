@@ -8,6 +8,7 @@ hints that podwright's own rule gives. If it does not, another webhook overwrite
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import jsonpatch
 
@@ -21,10 +22,11 @@ from webhook.reports.diagnosis import Diagnosis, Grade, fail, first_few, graded,
 from webhook.reports.finding import Result
 from webhook.reports.problem import NextStep
 from webhook.zones.audit.guarded import GuardedNamespace, GuardedService, survey_services, zone_routing
+from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.patches import hint_operations
 from webhook.zones.rules.settings import GUARDED, read_settings
 from webhook.zones.rules.slices import read_slice
-from webhook.zones.survey import Survey
+from webhook.zones.survey import Survey, Unmeasured
 
 MOST_SHOWN = 20
 LEFT_TO_THE_AUDIT = "always-borrows", "no-zone"  # these are about workloads and nodes, not about podwright
@@ -38,7 +40,7 @@ CONFLICT_TRIES = 5
 
 
 def check(exam: Examination) -> Iterator[Diagnosis]:
-    survey = Survey(exam.cluster, exam.asked_namespace)
+    survey = Survey(exam.cluster, exam.asked_namespace, meter_enabled=exam.install.meter_enabled)
     namespaces = _read_namespaces(exam, survey)
     findings = [
         each
@@ -64,8 +66,7 @@ def routed_namespaces(exam: Examination) -> list[str]:
     """Those in which the namespace or a Service has zone routing."""
     if not exam.install.config.zones.routing:
         return []
-    query = {"labelSelector": f"{names.ZONE_ROUTING}={GUARDED}"}
-    services = exam.cluster.list(path("services", exam.asked_namespace), query, metadata=True)
+    services = (each for each in exam.services_with_routing_label if labels_of(each)[names.ZONE_ROUTING] == GUARDED)
     with_services = {each["metadata"]["namespace"] for each in services}
     return [
         each["metadata"]["name"]
@@ -86,7 +87,7 @@ def _read_namespaces(exam: Examination, survey: Survey) -> list[GuardedNamespace
         for service in exam.cluster.list(path("services", name)):
             found[name].add_service(service)
     slices = (each for name in found if found[name].asking for each in exam.cluster.list(path("endpointslices", name)))
-    survey_services(exam.cluster, survey, found, slices)
+    survey_services(survey, found, slices)
     return list(found.values())
 
 
@@ -108,6 +109,9 @@ def _send_test_slice(exam: Examination, services: Sequence[GuardedService]) -> D
 
 
 def _waits_for_hints(service: GuardedService) -> bool:
+    """With the meter on, the leader may know from newer counts than the stored ones that hints would gain nothing."""
+    if service.unmeasured is not Unmeasured.METER_OFF:
+        return False
     routed = service.routed
     return routed.needs_routing and not routed.is_left_out and not routed.clients.are_hidden
 
@@ -161,7 +165,9 @@ def _find_overwritten_hints(exam: Examination, survey: Survey, services: Sequenc
 
 
 def _has_wanted_hints(service: GuardedService) -> bool:
-    return all(each == service.routed.hinted(each) for each in service.routed.slices)
+    """For the ceilings on its slices, which the webhook goes by. The stored counts may be minutes older."""
+    routed = replace(service.routed, clients=Clients(service.routed.recorded[0]))
+    return all(each == routed.hinted(each) for each in routed.slices)
 
 
 def _comes_back_changed(exam: Examination, survey: Survey, service: GuardedService) -> bool:
@@ -176,12 +182,14 @@ def _dry_run_differs(exam: Examination, survey: Survey, service: GuardedService)
     cluster, namespace, name = exam.cluster, service.owner.namespace, service.owner.name
     settings = read_settings(cluster.get(path("services", namespace, name)))
     stored = list(cluster.list(path("endpointslices", namespace), {"labelSelector": f"{SERVICE_NAME}={name}"}))
-    slices = [read_slice(each) for each in stored]
+    slices, config = [read_slice(each) for each in stored], exam.install.config
     for each, this in zip(stored, slices, strict=True):
         if not this.is_routed:
             continue
         others = [other for other in slices if other is not this]
-        operations = hint_operations(each, each, others, settings, survey.zone_of, exam.install.config.zones.max_load)
+        operations = hint_operations(
+            each, each, others, settings, survey.zone_of, config.zones.max_load, is_metered=config.meter.enabled
+        )
         answer = cluster.merge(
             path("endpointslices", namespace, this.name),
             {"metadata": {"resourceVersion": this.version}},

@@ -1,4 +1,7 @@
-"""Judging all zones of a guarded parent together, since one zone's fallback loads the servers of the others."""
+"""Judging all zones of a guarded parent together, since one zone's fallback loads the servers of the others.
+
+Only named clients count. They dial the per-zone Services or the pods, so the parent's measured traffic leaves them out.
+"""
 
 import sys
 import time
