@@ -9,8 +9,6 @@ from contextlib import closing
 from functools import partial
 from queue import SimpleQueue
 
-import uvloop
-
 from webhook.config import Config
 from webhook.core.controller import Controller
 from webhook.core.feed import PodFeed
@@ -71,7 +69,7 @@ class MeterController(Controller):
 
     def _run(self, stop: threading.Event) -> None:
         try:
-            uvloop.run(self._until_stopped(stop))
+            asyncio.run(self._until_stopped(stop))
         finally:
             self._exported.clear()
             if not stop.is_set():  # routing must not go on trusting counts that nobody renews
@@ -113,6 +111,7 @@ class MeterController(Controller):
 
     async def _run_round(self, listener: Listener, books: Books, seconds: float) -> None:
         self._update_directory()
+        listener.keep_only(self._nodes)
         answers = await self._ask_all(listener)
         now = time.time()
         counted = {key: (each, each.take_flows()) for key, each in self._directory.destinations.items()}

@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from webhook.kube.queue import Key
 from webhook.zones.meter.protocol import Report
 from webhook.zones.meter.stores import KnownNode, KnownService, KnownSlice
-from webhook.zones.rules.layout import Hint
+from webhook.zones.rules.layout import NO_ZONE, Kind
 from webhook.zones.rules.measured import Route
 from webhook.zones.rules.slices import Server
 
 SETTLING_ROUNDS = 2  # after a change of hints, in which connections may still have followed the earlier ones
-_NO_SERVER = Server("")
-_BYTES, _CONNECTIONS, _BYTES_ON_OLD_CONNECTIONS = range(3)
+_TALLY = 3  # numbers: the bytes of pairs with new connections, those connections, and the bytes of the other pairs
 
 FlowKey = tuple[Route, str, str]  # with the client's zone and the server's
 Flows = dict[FlowKey, tuple[int, int]]  # bytes, and new connections
@@ -33,27 +32,36 @@ class Destination:
     hinted_zones: frozenset[str] = frozenset()  # for which kube-proxy picks among the hinted servers
     is_routed: bool = False
     settling: int = 0  # rounds
-    # By the client's zone, the server's zone, and the server's hint or None for a direct dial.
-    counts: dict[tuple[str, str, Hint | None], list[int]] = field(default_factory=dict)
+    # Servers with the same zone and hint share a tally. Each client zone has all its tallies in one list.
+    kinds: list[Kind] = field(default_factory=list)
+    offsets: dict[str, int] = field(default_factory=dict)  # of each address's tally. Unknown ones share the first.
+    dialled: dict[str, list[int]] = field(default_factory=dict)
+    direct: Flows = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        offsets: dict[Kind, int] = {(NO_ZONE, ()): 0}
+        for address, each in self.servers.items():
+            self.offsets[address] = offsets.setdefault((each.zone, each.hint), len(offsets) * _TALLY)
+        self.kinds = list(offsets)
 
     def take_flows(self) -> Flows:
-        flows: Flows = {}
-
-        def add(key: FlowKey, size: int, connections: int) -> None:
-            if size or connections:
-                before = flows.get(key, (0, 0))
-                flows[key] = before[0] + size, before[1] + connections
-
-        for (client, server, hint), (size, connections, on_old) in self.counts.items():
-            if hint is None:
-                add((Route.DIRECT, client, server), size + on_old, connections)
-            elif hint and client not in hint and client in self.hinted_zones and not self.settling:
-                add((Route.IGNORED_HINTS, client, server), size, connections)
-                add((Route.OLD_CONNECTION, client, server), on_old, 0)
-            else:
-                add((Route.SERVICE, client, server), size + on_old, connections)
-        self.counts, self.settling = {}, max(0, self.settling - 1)
+        flows = self.direct
+        for client, tallies in self.dialled.items():
+            for at, (server, hint) in enumerate(self.kinds):
+                size, connections, on_old = tallies[at * _TALLY : (at + 1) * _TALLY]
+                if hint and client not in hint and client in self.hinted_zones and not self.settling:
+                    add_flow(flows, (Route.IGNORED_HINTS, client, server), size, connections)
+                    add_flow(flows, (Route.OLD_CONNECTION, client, server), on_old, 0)
+                else:
+                    add_flow(flows, (Route.SERVICE, client, server), size + on_old, connections)
+        self.dialled, self.direct, self.settling = {}, {}, max(0, self.settling - 1)
         return flows
+
+
+def add_flow(flows: Flows, key: FlowKey, size: int, connections: int) -> None:
+    if size or connections:
+        before = flows.get(key, (0, 0))
+        flows[key] = before[0] + size, before[1] + connections
 
 
 class Directory:
@@ -105,21 +113,22 @@ class Directory:
         for dialled, answers in report.service.items():
             destination = by_frontend.get(dialled) or self._entered_from_outside(dialled, answers)
             if destination:
-                servers, counts = destination.servers, destination.counts
+                if (tallies := destination.dialled.get(zone)) is None:
+                    tallies = destination.dialled[zone] = [0] * (_TALLY * len(destination.kinds))
+                offset_of = destination.offsets.get
                 for address, (size, connections) in answers.items():
-                    server = servers.get(address, _NO_SERVER)
-                    if (tally := counts.get(key := (zone, server.zone, server.hint))) is None:
-                        tally = counts[key] = [0, 0, 0]
-                    tally[_BYTES if connections else _BYTES_ON_OLD_CONNECTIONS] += size
-                    tally[_CONNECTIONS] += connections
+                    at = offset_of(address, 0)
+                    if connections:
+                        tallies[at] += size
+                        tallies[at + 1] += connections
+                    else:
+                        tallies[at + 2] += size
         for dialled, answers in report.direct.items():
             for address, (size, connections) in answers.items():
                 destination = self._dialled_directly(address, dialled.removeprefix(address))
                 # A server's own node sees every connection to it again, and cannot tell where they come from.
                 if destination and (server := destination.servers[address]).node != node:
-                    tally = destination.counts.setdefault((zone, server.zone, None), [0, 0, 0])
-                    tally[_BYTES] += size
-                    tally[_CONNECTIONS] += connections
+                    add_flow(destination.direct, (Route.DIRECT, zone, server.zone), size, connections)
 
     def _entered_from_outside(self, dialled: str, answers: Iterable[str]) -> Destination | None:
         """By an external address, or by a node port. Only a Service whose server answered can have been meant."""

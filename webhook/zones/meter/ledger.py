@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
-from webhook.zones.meter.directory import Flows
+from webhook.zones.meter.directory import Flows, add_flow
 from webhook.zones.rules.measured import Flow, Period, Route, ServiceCounts, dialled_rates
 from webhook.zones.rules.peaks import BYTES_PER_CONNECTION, Peaks, Traffic
 
@@ -50,8 +50,7 @@ class Ledger:
         period = self._periods[-1]
         period.seconds += seconds
         for key, (size, connections) in flows.items():
-            before = period.flows.get(key, (0, 0))
-            period.flows[key] = before[0] + size, before[1] + connections
+            add_flow(period.flows, key, size, connections)
         if flows:
             self.peaks.add(_traffic_of(flows), zones, now, is_partial=is_partial)
 

@@ -8,8 +8,8 @@ import socket
 import ssl
 import tempfile
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,6 +20,7 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import dig
 from webhook.metrics import METER_LOGINS
 from webhook.names import METER, METER_AUDIENCE
+from webhook.zones.meter.connection import Connection
 from webhook.zones.meter.protocol import LONGEST_LINE, Login, Report, Request
 
 log = logging.getLogger(__name__)
@@ -33,13 +34,6 @@ _NODE_NAME = "authentication.kubernetes.io/node-name"
 
 class Refusal(UserError):
     pass
-
-
-@dataclass
-class Connection:
-    reader: asyncio.StreamReader
-    transport: asyncio.Transport
-    has_answered: bool = False
 
 
 class Listener:
@@ -57,7 +51,8 @@ class Listener:
         self._accepting: asyncio.Task[None] | None = None
         self._reviewers = ThreadPoolExecutor(TOKEN_REVIEWS_AT_ONCE, "meter logins")
         self._strangers: dict[asyncio.Task[Any], str] = {}  # with each one's address, the oldest first
-        self.meters: dict[str, Connection] = {}  # by node
+        # By node, each with whether it has answered before. One that is being asked is not among them.
+        self._meters: dict[str, tuple[Connection, bool]] = {}
 
     async def announce(self) -> None:
         """Listens, and tells the meters where. Calling it again mends the ConfigMap."""
@@ -74,29 +69,33 @@ class Listener:
 
     def close(self) -> None:
         """Its tasks end with the event loop."""
-        for each in self.meters.values():
-            each.transport.abort()
+        self.keep_only(())
         self._reviewers.shutdown(wait=False, cancel_futures=True)
+
+    def keep_only(self, nodes: Collection[str]) -> None:
+        for node in [each for each in self._meters if each not in nodes]:
+            self._meters.pop(node)[0].close()
 
     async def ask(self, node: str, request: bytes) -> tuple[Report, bool] | None:
         """Its report, and whether that covers a whole round, which its first does not. None if it gives none."""
-        if (meter := self.meters.get(node)) is None:
+        if node not in self._meters:
             return None
+        (connection, has_answered), answer = self._meters.pop(node), None
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                meter.transport.write(request)
-                report = Report.model_validate_json(await _read_line(meter.reader, LONGEST_LINE))
-        except (OSError, EOFError, ValueError, RuntimeError) as error:  # uvloop's, for a write after the end
+                await connection.write(request)
+                answer = Report.model_validate_json(await connection.read_line(LONGEST_LINE)), has_answered
+        except (OSError, EOFError, ValueError) as error:
             log.info("a meter gave no report", extra={"node": node, "error": type(error).__name__})
-            meter.transport.abort()
-            if self.meters.get(node) is meter:
-                del self.meters[node]
-            return None
-        is_whole, meter.has_answered = meter.has_answered, True
-        return report, is_whole
+        finally:
+            if answer and node not in self._meters:
+                self._meters[node] = connection, True
+            else:
+                connection.close()
+        return answer
 
     async def _accept(self, listening: socket.socket) -> None:
-        """By hand, so that the connections which are still in their TLS handshake count against the limit too."""
+        """Connections that are still in their TLS handshake count against the limit too."""
         with listening:
             listening.setblocking(False)
             while True:
@@ -106,6 +105,7 @@ class Listener:
                 task = asyncio.create_task(self._log_in(plain))
                 self._strangers[task] = address
                 task.add_done_callback(lambda task: self._strangers.pop(task, None))
+                await asyncio.sleep(0)  # or a flood would keep the rounds from running
 
     def _drop_a_stranger(self) -> None:
         """The oldest from the address that has the most, so that a caller who floods the port only displaces itself."""
@@ -115,29 +115,31 @@ class Listener:
         oldest.cancel()
 
     async def _log_in(self, plain: socket.socket) -> None:
-        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(LONGEST_LOGIN)
-        result, transport = "failed", None
+        result, connection = "failed", None
         try:
             async with asyncio.timeout(LOGIN_SECONDS):
-                protocol = asyncio.StreamReaderProtocol(reader)
-                transport, _ = await loop.connect_accepted_socket(lambda: protocol, plain, ssl=self._tls)
-                login = Login.model_validate_json(await _read_line(reader, LONGEST_LOGIN))
-                node = await loop.run_in_executor(self._reviewers, self._node_of, login.token)
-            if replaced := self.meters.get(node):
-                replaced.transport.abort()
-            self.meters[node], result = Connection(reader, transport), "accepted"
-        except Refusal as refusal:
-            result = "refused"
-            if transport and not transport.is_closing():
-                transport.write(Request(refusal=str(refusal)).line())
+                connection = Connection(plain, self._tls)
+                result = await self._check(connection)
         except UserError as error:
             log.warning("cannot check a meter's token", extra={"stage": "meter", "error": str(error)})
         except (OSError, EOFError, ValueError):
             pass  # it does not speak our protocol
         finally:
             METER_LOGINS.labels(result).inc()
-            if transport and result != "accepted":
-                transport.abort()
+            if connection and result != "accepted":
+                connection.close()
+
+    async def _check(self, connection: Connection) -> str:
+        login = Login.model_validate_json(await connection.read_line(LONGEST_LOGIN))
+        try:
+            node = await asyncio.get_running_loop().run_in_executor(self._reviewers, self._node_of, login.token)
+        except Refusal as refusal:
+            await connection.write(Request(refusal=str(refusal)).line())
+            return "refused"
+        if node in self._meters:
+            self._meters[node][0].close()
+        self._meters[node] = connection, False
+        return "accepted"
 
     def _node_of(self, token: str) -> str:
         """The API server names the node of the pod that the token was made for."""
@@ -150,15 +152,3 @@ class Listener:
         if not (node := dig(status, "user", "extra", _NODE_NAME, 0)):
             raise Refusal("its token does not belong to a pod on a node")
         return str(node)
-
-
-async def _read_line(reader: asyncio.StreamReader, longest: int) -> bytearray:
-    """The reader's own limit is kept low, since a caller may send that much unasked."""
-    line = bytearray()
-    while not line.endswith(b"\n"):
-        if not (part := await reader.read(longest)):
-            raise EOFError
-        line += part
-        if len(line) > longest:
-            raise ValueError("the line is too long")
-    return line

@@ -4,15 +4,16 @@ The meter sends a `Login`. Then, in each round, the leader sends a `Request` and
 """
 
 from ipaddress import IPv4Address, IPv6Address
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, IPvAnyNetwork, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork
 
 LONGEST_ROUND = 10
 LONGEST_LINE = 8 * 1024 * 1024  # more than full sets take
 
+_Count = Annotated[int, Field(ge=0, le=10**13)]  # more than a node sends in a round
 # By `dialled_key`, and then by the address that answered: the bytes, and the new connections.
-Pairs = dict[str, dict[str, tuple[NonNegativeInt, NonNegativeInt]]]
+Pairs = dict[str, dict[str, tuple[_Count, _Count]]]
 
 
 def dialled_key(address: str, protocol: int, port: int) -> str:
@@ -20,6 +21,8 @@ def dialled_key(address: str, protocol: int, port: int) -> str:
 
 
 class Message(BaseModel):
+    model_config = ConfigDict(cache_strings=False)  # addresses seldom repeat, so the cache only costs
+
     def line(self) -> bytes:
         return self.model_dump_json().encode() + b"\n"
 
