@@ -25,13 +25,14 @@ _Pair = tuple[str, int, int, str]  # the dialled address, the protocol, the dial
 
 
 def _ruleset() -> str:
+    """Sets have `typeof`. One that libnftables 1.1.3 makes with `type` crashes nft 1.0.6, which kube-proxy runs."""
     lines = [f"table {TABLE} {{", "flags owner"]
     lines += [f"counter {kind}_overflow {{}}" for kind in _KINDS]
-    lines += [f"set ranges{version} {{ type ipv{version}_addr; flags interval; }}" for version in _FAMILIES]
+    lines += [f"set ranges{version} {{ typeof {ip} daddr; flags interval; }}" for version, ip in _FAMILIES.items()]
     for kind, (version, ip) in product(_KINDS, _FAMILIES.items()):
         key = f"ct original {ip} daddr . meta l4proto . ct original proto-dst . ct reply {ip} saddr"
         declared = (
-            f"{{ type ipv{version}_addr . inet_proto . inet_service . ipv{version}_addr; "
+            f"{{ typeof {ip} daddr . meta l4proto . tcp dport . {ip} saddr; "
             f"flags dynamic,timeout; timeout {IDLE_SECONDS}s; size {MOST_PAIRS}; }}"
         )
         sizes, connections = f"{kind}_bytes{version}", f"{kind}_connections{version}"
