@@ -12,6 +12,12 @@ RUN /opt/podwright/bin/pip install --quiet --compile --no-deps . \
  && /opt/podwright/bin/pip uninstall --quiet --yes pip setuptools
 
 FROM ${BASE}
+# Only the meter needs this library, so a base without apt still builds. A base that has it needs no package mirror.
+RUN if command -v apt-get >/dev/null && ! python3 -c "import ctypes; ctypes.CDLL('libnftables.so.1')" 2>/dev/null; then \
+      apt-get update -qq \
+   && apt-get install -qq --no-install-recommends libnftables1 \
+   && apt-get clean && rm -rf /var/lib/apt/lists/*; \
+    fi
 # The official images ship the standard library without bytecode, and a read-only root could never add it.
 RUN python3 -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)"
 COPY --from=build /opt/podwright /opt/podwright

@@ -146,6 +146,7 @@ def test_the_pushed_image_runs_and_is_what_its_sbom_says(owner, released):
         run("buildah", "rm", container)
     listed = sbom_packages(released.dist / f"podwright-{VERSION}-image-{entry['platform']['architecture']}.spdx.json")
     assert listed >= locked_packages(marked=False) | {("podwright", VERSION), ("libc6", libc)}
+    assert "libnftables1" in dict(listed)
 
 
 def test_the_chart_and_the_manifests_install_the_signed_image(released, plane):
