@@ -64,3 +64,8 @@ groups:
         for: 30m
         labels: {severity: info}
         annotations: {summary: "A per-zone Service serves all zones. Run podwright audit -A."}
+      - alert: PodwrightTrafficNotSeen
+        expr: max by (zone, state) (podwright_meter_nodes{state!="seen"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The traffic of some nodes is not seen: {{ $labels.state }}. Run podwright doctor."}

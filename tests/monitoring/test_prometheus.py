@@ -4,19 +4,24 @@ import json
 import os
 import re
 import signal
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from scripts.render_manifests import MANIFESTS, template
+from tests.manual.pages import blocks
 from tests.monitoring.prometheus import Prometheus
 from tests.objects import make_pod
-from tests.support import unique
+from tests.support import ROOT, unique
 from tests.support.kubelet import stall
-from tests.support.routing import add_pods, add_service, guarded_space, install_routing
+from tests.support.meters import ScriptedMeter, dialled, install_meter
+from tests.support.routing import add_pods, add_service, guarded_space
 from tests.support.services import slices
 from webhook.demo.process import wait_for
+from webhook.kube.client.paths import path
+from webhook.zones.meter.protocol import Report
 
 DASHBOARD = json.loads((MANIFESTS / "chart/dashboard.json").read_text())
 TARGETS = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
@@ -33,9 +38,17 @@ def rendered(*settings):
 
 
 @pytest.fixture(scope="module")
-def story(plane):
+def running():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def story(plane, running):
     """Prometheus at the end, and its rules as they stood at each stage."""
-    install, space = install_routing(plane), guarded_space(plane)
+    install, space = install_meter(plane), guarded_space(plane)
+    nodes = [each["metadata"]["name"] for each in plane.cluster.list(path("nodes"))]
+    meters = {node: running.enter_context(ScriptedMeter(plane.cluster, node)) for node in nodes}
     prometheus = Prometheus(install, rendered("alerts.enabled=true")["PrometheusRule", "podwright"]["spec"])
 
     def create_pods_until(query, **spec):
@@ -45,15 +58,24 @@ def story(plane):
     wait_for("a leader", lambda: prometheus.now("podwright_leader == 1"), 30)
     create_pods_until('rate(podwright_facts_total{source="binding"}[1m]) > 0')
     add_pods(space, (1, 1, 1), "server")
-    add_service(space, selector={"app": "server"})
+    service = add_service(space, selector={"app": "server"})
     wait_for("hints", lambda: prometheus.now('podwright_routed_services{state="hinted"} == 1'), 30)
+    meters["worker-a"].report = Report(service=dialled(service, space.pods("app=server"), 1000, 1))
+    wait_for("traffic", lambda: prometheus.now("rate(podwright_zone_bytes_total[1m]) > 0"), 30)
     healthy = prometheus.rules()
 
     stall(space, space.create(make_pod("stuck", spec={"nodeName": "worker-a"})))
     plane.add_node("no-zone", {})
+    running.enter_context(ScriptedMeter(plane.cluster, "no-zone"))
     create_pods_until('rate(podwright_facts_total{result="missing"}[1m]) > 0', nodeName="no-zone")
     wait_for("the stall", lambda: prometheus.now("podwright_stalled_probes_total > 0"), 30)
     harmed = prometheus.rules()
+
+    meters["worker-c"].__exit__()
+    meters["worker-b"].report = Report(is_bypassed=True)
+    wait_for("both gaps", lambda: prometheus.now('count(podwright_meter_nodes{state!="seen"}) == 2'), 30)
+    blind = prometheus.rules()
+    running.close()
 
     def write_a_slice_until_the_alert_starts():
         space.cluster.merge(space.url("endpointslices", slices(space)[0]["metadata"]["name"]), {})
@@ -64,7 +86,7 @@ def story(plane):
 
     install.stop()
     create_pods_until("rate(apiserver_admission_webhook_fail_open_count[1m]) > 0", nodeName="worker-a")
-    return SimpleNamespace(prometheus=prometheus, healthy=healthy, harmed=harmed, down=prometheus.rules())
+    return SimpleNamespace(prometheus=prometheus, healthy=healthy, harmed=harmed, blind=blind, down=prometheus.rules())
 
 
 def active(rules):
@@ -84,6 +106,19 @@ def test_a_stalled_probe_fires_and_a_missing_fact_is_named(story):
     assert active(story.harmed) == {"PodwrightRewrittenProbeNeverPassed": "firing", "PodwrightFactsMissing": "pending"}
     summaries = [each["annotations"]["summary"] for each in story.harmed["PodwrightFactsMissing"]["alerts"]]
     assert any("without topology.kubernetes.io/zone." in each for each in summaries)
+
+
+def test_nodes_whose_traffic_is_not_seen_start_an_alert_that_names_the_cause(story):
+    alerts = story.blind["PodwrightTrafficNotSeen"]["alerts"]
+    assert {each["labels"]["state"] for each in alerts} == {"no-meter", "bypassed"}
+
+
+def test_the_dashboard_and_the_months_total_leave_out_what_stays_in_its_zone(story):
+    [panel] = [each["expr"] for each in TARGETS if "client_zone" in each.get("legendFormat", "")]
+    [month] = blocks(ROOT / "docs/reference/monitoring.md", "promql")
+    for query in panel.replace("$__rate_interval", "1m"), month:
+        pairs = {(each["client_zone"][-1], each["server_zone"][-1]) for each in story.prometheus.so_far(query)}
+        assert pairs == {("a", "b"), ("a", "c")}
 
 
 def test_an_outage_starts_the_clock_of_its_alerts(story):
