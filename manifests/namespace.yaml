@@ -3,4 +3,4 @@ kind: Namespace
 metadata:
   name: podwright-system
   labels:
-    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/enforce: restricted # the meter needs privileged

@@ -31,6 +31,14 @@ config:
 # Measures the traffic between zones, with a DaemonSet on the host's network (docs/guides/zone-traffic.md).
 meter:
   enabled: false
+  # windowSeconds: 3600 # how far back the figures and the zones' highest shares reach
+  # serviceMetrics: true # shows the names of Services and namespaces on the metrics port, which has no login
+  resources: {} # merged over requests: {cpu: 10m, memory: 64Mi}, limits: {memory: 192Mi}
+  priorityClassName: "" # with none, a meter evicts no pod, but stays Pending on a full node
+  # A node without a meter makes the clients in its zone unknown.
+  nodeSelector: {} # merged over kubernetes.io/os: linux
+  affinity: {}
+  # tolerations: [{operator: Exists}] # the default, which tolerates every taint
 
 webhook:
   # With Fail, no pod in scope is created or scheduled while podwright is down.
@@ -56,9 +64,11 @@ hostNetwork: false
 ports:
   webhook: 10250 # on EKS Fargate the kubelet has this one too: pick another
   metrics: 8080
+  meter: 10272 # where the meters reach the leader
 hostPorts:
   webhook: 10270
   metrics: 10271
+  meter: 10272
 drainSeconds: 10 # how long a replica goes on answering after SIGTERM
 priorityClassName: system-cluster-critical
 resources:
@@ -83,6 +93,7 @@ networkPolicy:
   # NetworkPolicy peers. An empty list lets anyone reach that port.
   webhookFrom: []
   metricsFrom: []
+  meterFrom: [] # the meters call from their nodes' addresses, so only an ipBlock matches them
 
 serviceMonitor:
   enabled: false

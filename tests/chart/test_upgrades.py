@@ -11,15 +11,18 @@ import pytest
 import yaml
 
 from scripts.render_manifests import MANIFESTS, helm
+from tests.support import ACCOUNT
 from webhook.core.certificates import issue
+from webhook.demo.process import wait_for
 from webhook.kube.client.paths import path
 from webhook.names import INSTALL_NAMESPACE as OWN
-from webhook.names import SECRET
+from webhook.names import METER, SECRET
 from webhook.server.tls.secret import ManagedSecret
+from webhook.zones.meter.records import API_VERSION
 
 WEBHOOKS = path("mutatingwebhookconfigurations", name="podwright")
 OWN_CA, ANOTHER_CA = (issue(["podwright"], datetime.now(UTC)).ca for _ in range(2))
-NEW_VALUES = "commonLabels", "extraEnv", "podSecurityContext", "securityContext"
+NEW_VALUES = "commonLabels", "extraEnv", "podSecurityContext", "securityContext", "meter"
 # Each of the six changes once. Helm 3 knows no owners of fields, so one round trip does for it.
 MODES = "self-managed", "secret", "cert-manager", "self-managed", "cert-manager", "secret", "self-managed"
 
@@ -90,14 +93,26 @@ def succeeds(result):
     assert result.returncode == 0, result.stderr
 
 
+def earlier_chart(folder):
+    """This one, without the values that came after the first release."""
+    earlier = shutil.copytree(MANIFESTS / "chart", folder / "chart")
+    values = yaml.safe_load((earlier / "values.yaml").read_text())
+    del values["ports"]["meter"], values["hostPorts"]["meter"], values["networkPolicy"]["meterFrom"]
+    (earlier / "values.yaml").write_text(json.dumps({key: values[key] for key in values.keys() - {*NEW_VALUES}}))
+    return earlier
+
+
+def follow_cure(release, refusal):
+    assert refusal.returncode != 0 and "Nothing was changed" in refusal.stderr, refusal.stderr
+    [cure] = [shlex.split(line) for line in refusal.stderr.splitlines() if line.startswith("  kubectl ")]
+    release.plane.kubectl(*cure[1:])
+
+
 def test_every_change_of_tls_mode_works_or_is_refused_with_a_cure(release):
     for mode in MODES if release.major == 4 else ("self-managed", "secret", "self-managed"):
         if mode == "secret" and release.major == 4:
             before = release.state()
-            refusal = release.set_mode(mode)
-            assert refusal.returncode != 0 and "Nothing was changed" in refusal.stderr, refusal.stderr
-            [cure] = [shlex.split(line) for line in refusal.stderr.splitlines() if line.startswith("  kubectl ")]
-            release.plane.kubectl(*cure[1:])
+            follow_cure(release, release.set_mode(mode))
             assert release.state() == before
         succeeds(release.set_mode(mode))
         wanted = release.fill_in_bundle(mode)
@@ -114,12 +129,52 @@ def test_every_change_of_tls_mode_works_or_is_refused_with_a_cure(release):
 
 @pytest.mark.parametrize("release", [4], indirect=True)
 def test_reused_values_that_lack_the_new_ones_keep_the_pod_confined(release, tmp_path):
-    earlier = shutil.copytree(MANIFESTS / "chart", tmp_path / "chart")
-    values = yaml.safe_load((earlier / "values.yaml").read_text())
-    (earlier / "values.yaml").write_text(json.dumps({key: values[key] for key in values.keys() - {*NEW_VALUES}}))
-    succeeds(release.upgrade(chart=earlier))
+    succeeds(release.upgrade(chart=earlier_chart(tmp_path)))
     succeeds(release.upgrade("--reuse-values", "--set=podSecurityContext.runAsUser=1000"))
     spec = release.deployment()["spec"]["template"]["spec"]
     seccomp = {"type": "RuntimeDefault"}
     assert spec["securityContext"] == {"runAsUser": 1000, "runAsNonRoot": True, "seccompProfile": seccomp}
     assert spec["containers"][0]["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+
+
+def test_the_meter_comes_with_reused_values_once_pod_security_lets_its_pods_in(release, tmp_path):
+    level = "restricted" if release.major == 4 else "baseline"
+    release.plane.kubectl("label", "namespace", OWN, f"pod-security.kubernetes.io/enforce={level}", "--overwrite")
+    succeeds(release.upgrade("--set=networkPolicy.enabled=true", chart=earlier_chart(tmp_path)))
+    before, turn_on = release.state(), ("--reuse-values", "--set=meter.enabled=true")
+    follow_cure(release, release.upgrade(*turn_on))
+    assert release.state() == before
+    succeeds(release.upgrade(*turn_on))
+
+    def pods():
+        return list(release.cluster.list(path("pods", OWN), {"labelSelector": f"app.kubernetes.io/name={METER}"}))
+
+    wait_for("a meter for each node", lambda: len(pods()) >= len(list(release.cluster.list(path("nodes")))))
+    spec = release.cluster.get(path("daemonsets", OWN, METER))["spec"]["template"]["spec"]
+    assert (spec["tolerations"], spec["nodeSelector"]) == ([{"operator": "Exists"}], {"kubernetes.io/os": "linux"})
+    assert spec["containers"][0]["resources"]["limits"] == {"memory": "192Mi"}
+
+
+@pytest.mark.parametrize("release", [4], indirect=True)
+def test_the_rights_that_come_with_the_meter_are_confined(release):
+    succeeds(release.upgrade("--set=meter.enabled=true"))
+    kubectl, meter = release.plane.kubectl, f"--as=system:serviceaccount:{OWN}:{METER}"
+    kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+    def refusal(*flags, **metadata):
+        record = {"apiVersion": API_VERSION, "kind": "TrafficRecord", "metadata": {"name": "podwright", **metadata}}
+        apply = "apply", "-n", "default", "--server-side", *flags, "-f", "-"
+        return kubectl(ACCOUNT, *apply, stdin=json.dumps(record), check=False).stderr
+
+    finalizers, owners = ["example.com/x"], [{"apiVersion": "v1", "kind": "Service", "name": "a", "uid": "a"}]
+    wait_for("the policy", lambda: "owners or finalizers" in refusal("--dry-run=server", finalizers=finalizers), 20)
+    assert "owners or finalizers" in refusal(ownerReferences=owners)
+    assert "cannot patch" in refusal(name="other")
+    assert refusal() == refusal(labels={"a": "b"}) == ""
+    assert "owners or finalizers" in refusal(finalizers=finalizers)
+
+    def rights(account):
+        lines = kubectl("auth", "can-i", "--list", "-n", OWN, account).stdout.splitlines()
+        return {" ".join(line.split()) for line in lines}
+
+    assert rights(meter) - rights(f"--as=system:serviceaccount:{OWN}:default") == {f"configmaps [] [{METER}] [get]"}

@@ -11,38 +11,12 @@ import yaml
 from pydantic import ValidationError
 
 from scripts.render_manifests import MANIFESTS, helm, template
-from tests.support.chart import EVERYTHING
+from tests.support.chart import ALL_OBJECTS, objects_of, one, pod_spec, with_values
 from webhook.config import Config
 from webhook.core.certificates import issue
 
 NAME = "app.kubernetes.io/name"
-ALL_OBJECTS = "--set", f"{EVERYTHING},config.zones.services=true"
 ISSUED = issue(["podwright"], datetime.now(UTC))
-
-
-class UniqueKeys(yaml.SafeLoader):
-    def construct_mapping(self, node, deep=False):
-        keys = [key.value for key, _ in node.value]
-        assert len(keys) == len(set(keys)), keys
-        return super().construct_mapping(node, deep)
-
-
-def objects_of(result):
-    assert result.returncode == 0, result.stderr
-    return [obj for obj in yaml.load_all(result.stdout, UniqueKeys) if obj]
-
-
-def one(kind, objects):
-    [found] = [obj for obj in objects if obj.get("kind") == kind]
-    return found
-
-
-def pod_spec(objects):
-    return one("Deployment", objects)["spec"]["template"]["spec"]
-
-
-def with_values(values, *arguments):
-    return template(*arguments, *(f"--set-json={key}={json.dumps(value)}" for key, value in values.items()))
 
 
 @pytest.fixture(params=[3, 4], ids="helm{}".format)
@@ -126,11 +100,13 @@ def test_common_labels_are_everywhere_but_in_selectors():
     plain = objects_of(template(*ALL_OBJECTS))
     labelled = objects_of(with_values({"commonLabels": common, "serviceMonitor.labels": {NAME: "x"}}, *ALL_OBJECTS))
     for objects in plain, labelled:
+        meter = one("DaemonSet", objects)["spec"].pop("template")
         objects.append(one("Deployment", objects)["spec"].pop("template"))
     for before, after in zip(plain, labelled, strict=True):
         assert before["metadata"]["labels"][NAME] == "podwright"
         before["metadata"]["labels"] = common | before["metadata"]["labels"]
         assert after == before
+    assert meter["metadata"]["labels"]["team"] == "no"
     assert labelled[-1]["metadata"]["labels"]["a"] == one("PrometheusRule", labelled)["metadata"]["labels"]["a"] == "b"
 
 

@@ -48,8 +48,8 @@ class Release:
         except ApiError:
             return False
 
-    def pods(self):
-        return list(self.cluster.list(path("pods", OWN)))
+    def pods(self, name="podwright"):
+        return list(self.cluster.list(path("pods", OWN), {"labelSelector": f"app.kubernetes.io/name={name}"}))
 
     def leader(self):
         holder = dig(self.cluster.find(path("leases", OWN, "podwright")), "spec", "holderIdentity") or ""
@@ -87,6 +87,11 @@ class Release:
         text = dig(self.cluster.find(path("configmaps", OWN, "podwright-evidence")), "data", "evidence.json")
         known = parse(text or "")[0].observations
         return sorted((server.image, known[server].result) for server in known if server.namespace == space.name)
+
+
+def python_pod(name, script, *arguments, **container):
+    command = ["python3", "-c", script, *arguments]
+    return make_pod(name, command=None, container={"image": SERVER_IMAGE, "command": command, **container})
 
 
 def server_pod(*, declared=True, probes=None, annotations=None, **env):

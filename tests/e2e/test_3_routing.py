@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.node import SERVER_IMAGE
+from tests.e2e.release import python_pod
 from tests.objects import make_pod, make_service, make_workload
 from tests.support.routing import GUARDED
 from webhook import names
@@ -34,11 +34,6 @@ for _ in range(60_000):
         print("lost:", error, flush=True)
     time.sleep(0.01)
 """
-
-
-def python_pod(name, script, *arguments, **container):
-    command = ["python3", "-c", script, *arguments]
-    return make_pod(name, command=None, container={"image": SERVER_IMAGE, "command": command, **container})
 
 
 def server_pod(name):

@@ -19,6 +19,7 @@ from webhook.kube.objects import Object
 from webhook.names import ENABLED, INSTALL_NAME, INSTALL_NAMESPACE
 
 CANARY_NAMESPACE = "podwright-canary"
+_WORKLOADS = "Deployment", "DaemonSet"
 
 
 def shipped(name: str) -> Path:
@@ -28,7 +29,7 @@ def shipped(name: str) -> Path:
 
 
 class LocalInstall:
-    """Only the webhook's client config differs from what users install. No pod can run here, so no Deployment."""
+    """Only the webhook's client config differs from what users install. No pod can run here, so no workloads."""
 
     def __init__(self, plane: ControlPlane, config: str = "", manifests: str | None = None) -> None:
         self.plane, self.port, self.metrics_port = plane, free_port(), free_port()
@@ -48,7 +49,7 @@ class LocalInstall:
         plane.kubectl("apply", "-f", shipped("manifests") / "namespace.yaml")  # a rendered chart has none
         rendered = self._manifests or plane.kubectl("kustomize", shipped("manifests")).stdout
         objects = [document.data for document in parse("manifests", rendered) if document.data]
-        self._apply([self._localised(obj, issued.ca) for obj in objects if obj["kind"] != "Deployment"])
+        self._apply([self._localised(obj, issued.ca) for obj in objects if obj["kind"] not in _WORKLOADS])
         self.kubeconfig = plane.kubeconfig_for(INSTALL_NAMESPACE, INSTALL_NAME)
         if not plane.cluster.find(path("namespaces", name=CANARY_NAMESPACE)):
             plane.add_namespace(CANARY_NAMESPACE, {ENABLED: "true"})

@@ -10,10 +10,15 @@
 app.kubernetes.io/name: podwright
 {{- end }}
 
-{{/* Takes `root` and, optionally, `labels`. Those win over commonLabels, and the chart's own win over both. */}}
+{{/* Another name, so that nothing takes a meter for a replica. */}}
+{{- define "podwright.meterSelector" -}}
+app.kubernetes.io/name: podwright-meter
+{{- end }}
+
+{{/* Takes `root` and, optionally, `selector` and `labels`. The labels win over commonLabels, and the chart's own over both. */}}
 {{- define "podwright.labels" -}}
 {{- $given := mergeOverwrite (dict) (.root.Values.commonLabels | default dict) (.labels | default dict) -}}
-{{ include "podwright.selector" . }}
+{{ .selector | default (include "podwright.selector" .) }}
 app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
 {{- with omit $given "app.kubernetes.io/name" "app.kubernetes.io/version" }}
 {{ toYaml . }}

@@ -24,11 +24,11 @@
 {{- end }}
 
 {{/* Takes the defaults and the user's fields. The defaults are not in values.yaml, where --reuse-values would lose them. */}}
-{{- define "podwright.securityContext" -}}
-{{- $context := mergeOverwrite (first .) (last . | default dict) -}}
+{{- define "podwright.overDefaults" -}}
+{{- $merged := mergeOverwrite (first .) (last . | default dict) -}}
 {{- range $field, $value := last . -}}
   {{- /* Helm 4 drops a null in a parent chart's values.yaml before it gets here, so "" does as well. */ -}}
-  {{- if has $value (list nil "") }}{{ $_ := unset $context $field }}{{ end -}}
+  {{- if has $value (list nil "") }}{{ $_ := unset $merged $field }}{{ end -}}
 {{- end -}}
-{{ toYaml $context }}
+{{ toYaml $merged }}
 {{- end }}

@@ -62,6 +62,7 @@
   {{- if (.Values.meter).enabled }}
   - apiGroups: ["podwright.dev"]
     resources: [trafficrecords]
+    resourceNames: [podwright]
     verbs: [list, create, patch]
   {{- end }}
   {{- if (.Values.config.reports).publishEveryMinutes }}

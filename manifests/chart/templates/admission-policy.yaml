@@ -12,6 +12,9 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, pods/binding], resourceNames: [podwright-rehearsal]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [secrets], resourceNames: [podwright-tls]}
       - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [mutatingwebhookconfigurations]}
+      {{- if (.Values.meter).enabled }}
+      - {apiGroups: [podwright.dev], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [trafficrecords]}
+      {{- end }}
   matchConditions:
     # The API server converts both pods anew for this, for the validations, and twice more. So the usual write, which
     # changes our labels and nothing else and would pass every validation, stops here.
@@ -75,6 +78,12 @@ spec:
         request.operation == 'CREATE' || variables.kind == 'Secret' ||
         (variables.after.metadata.?ownerReferences.orValue([]) == variables.before.metadata.?ownerReferences.orValue([]) &&
         variables.after.metadata.?finalizers.orValue([]) == variables.before.metadata.?finalizers.orValue([]))
+    {{- if (.Values.meter).enabled }}
+    - message: podwright may not give a traffic record owners or finalizers
+      expression: >-
+        variables.kind != 'TrafficRecord' || request.operation != 'CREATE' ||
+        !(has(variables.after.metadata.ownerReferences) || has(variables.after.metadata.finalizers))
+    {{- end }}
     - message: podwright may change only caBundle on its webhook configuration
       expression: >-
         variables.kind != 'MutatingWebhookConfiguration' || (

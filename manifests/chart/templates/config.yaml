@@ -9,11 +9,7 @@
 {{- if and (.Values.config.probes).replaceStalled (not (dig "verify" true .Values.config.probes)) }}{{ fail "config.probes: replaceStalled needs verify" }}{{ end -}}
 {{- $labels := dig "labels" true (.Values.config.topology | default dict) -}}
 {{- if and (.Values.config.zones).services (not $labels) }}{{ fail "config.zones.services needs config.topology.labels: a per-zone Service selects on the zone label" }}{{ end -}}
-{{- $config := merge (deepCopy .Values.config) (dict "version" 1) -}}
-{{- with .Values.meter }}{{ if .enabled -}}
-  {{- $port := ($.Values.hostNetwork | ternary $.Values.hostPorts $.Values.ports).meter | default 10272 -}}
-  {{- $_ := set $config "meter" (merge (dict "port" $port) (pick . "enabled" "windowSeconds" "serviceMetrics")) -}}
-{{- end }}{{ end -}}
+{{- $config := merge (include "podwright.config" . | fromJson) (dict "version" 1) -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "podwright.metadata" . }}

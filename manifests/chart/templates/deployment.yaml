@@ -2,6 +2,7 @@
 {{- $ports := .Values.hostNetwork | ternary .Values.hostPorts .Values.ports -}}
 {{- $selfManaged := eq .Values.tls.mode "self-managed" -}}
 {{- $variables := list "POD_NAME" -}}
+{{- if (.Values.meter).enabled }}{{ $variables = append $variables "POD_IP" }}{{ end -}}
 {{- range .Values.extraEnv -}}
   {{- /* Server-side apply would refuse it, but only after the objects before this one. */ -}}
   {{- if has .name $variables }}{{ fail (printf "extraEnv: %s is set already" .name) }}{{ end -}}
@@ -25,7 +26,7 @@ spec:
         {{- include "podwright.labels" (dict "root" . "labels" .Values.podLabels) | nindent 8 }}
       annotations:
         {{- /* A new config rolls the replicas, which gives `helm upgrade --wait` something to wait for. */}}
-        {{- $checksum := dict "checksum/podwright-config" (toJson .Values.config | sha256sum) }}
+        {{- $checksum := dict "checksum/podwright-config" (include "podwright.config" . | sha256sum) }}
         {{- merge $checksum (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: podwright
@@ -51,7 +52,7 @@ spec:
         {{- end }}
       securityContext:
         {{- $podDefaults := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-        {{- include "podwright.securityContext" (list $podDefaults .Values.podSecurityContext) | nindent 8 }}
+        {{- include "podwright.overDefaults" (list $podDefaults .Values.podSecurityContext) | nindent 8 }}
       containers:
         - name: podwright
           image: {{ include "podwright.image" . | quote }}
@@ -68,12 +69,18 @@ spec:
             {{- end }}
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- if (.Values.meter).enabled }}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: webhook, containerPort: {{ $ports.webhook }}}
             - {name: metrics, containerPort: {{ $ports.metrics }}}
+            {{- if (.Values.meter).enabled }}
+            - {name: meter, containerPort: {{ include "podwright.meterPort" . }}}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -96,7 +103,7 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             {{- $defaults := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
-            {{- include "podwright.securityContext" (list $defaults .Values.securityContext) | nindent 12 }}
+            {{- include "podwright.overDefaults" (list $defaults .Values.securityContext) | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/podwright/config, readOnly: true}
             - {name: tmp, mountPath: /tmp}

@@ -8,7 +8,9 @@ spec:
       {{- include "podwright.selector" . | nindent 6 }}
   policyTypes: [Ingress] # egress stays open: the verifier dials pods on any port
   ingress:
-    {{- range $port := list "webhook" "metrics" }}
+    {{- $ports := list "webhook" "metrics" }}
+    {{- if (.Values.meter).enabled }}{{ $ports = append $ports "meter" }}{{ end }}
+    {{- range $port := $ports }}
     - ports:
         - port: {{ $port }}
       {{- with index $.Values.networkPolicy (printf "%sFrom" $port) }}

@@ -20,7 +20,7 @@ from webhook.kube.objects import dig
 from webhook.kube.queue import Done, JobResult, Key, WorkQueue
 from webhook.kube.rbac import Permission
 from webhook.kube.supervisor import FunctionTask, Task
-from webhook.names import METER, TRAFFIC_RECORDS
+from webhook.names import INSTALL_NAME, METER, TRAFFIC_RECORDS
 from webhook.zones.meter.books import WRITES_IN_WINDOW, Books
 from webhook.zones.meter.coverage import SILENT_ROUNDS, Answer
 from webhook.zones.meter.directory import Directory
@@ -45,7 +45,7 @@ class MeterController(Controller):
         Permission("services", "list watch", when=_ENABLED),
         Permission("endpointslices.discovery.k8s.io", "list watch", when=_ENABLED),
         Permission("tokenreviews.authentication.k8s.io", "create", when=_ENABLED),
-        Permission(TRAFFIC_RECORDS, "list create patch", when=_ENABLED),
+        Permission(TRAFFIC_RECORDS, "list create patch", INSTALL_NAME, when=_ENABLED),
         Permission("configmaps", "create patch", METER, own_namespace=True, when=_ENABLED),
     )
 
