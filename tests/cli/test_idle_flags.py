@@ -31,15 +31,16 @@ MODES = {
     "remove-binary . --write": f"--output {OVERRIDES}",
     "zones": "--clients-namespace",
     "zones -A --clients a=b": "--namespace",
-    "zones --emit-services": "--clients --clients-namespace --max-load --output",
+    "zones --emit-services": "--clients --clients-namespace --max-load --price --output",
     "zones -f pod.yaml --zones a --emit-services": (
-        f"{CONNECTION} --all-namespaces --clients --clients-namespace --max-load --output"
+        f"{CONNECTION} --all-namespaces --clients --clients-namespace --max-load --price --output"
     ),
     "preview deploy/a": "",
     "preview -f pod.yaml": OVERRIDES,
     "preview -f pod.yaml --node a": "",
     "serve": "",
     "serve --self-managed-tls": "",
+    "meter": "",
     "certs": "",
     "demo": "",
     "completion bash": "",

@@ -48,6 +48,7 @@ EXAMPLES = {
     },
     "zones": {
         "Show every Service of a namespace": "podwright zones -n shop",
+        "With the meter on, show what crossing zones costs": "podwright zones -A --price 0.02",
         "Follow one Service, given where its clients run": "podwright zones orders -n shop --clients app=web --watch",
     },
     "doctor": {

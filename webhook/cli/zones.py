@@ -63,6 +63,8 @@ def zones(
 
     from webhook.kube.provenance import Provenance
     from webhook.kube.selectors import parse_selector
+    from webhook.zones.report.bill import Bill
+    from webhook.zones.report.bill_words import why_no_price
     from webhook.zones.report.formats import render
     from webhook.zones.report.model import Question
     from webhook.zones.report.reader import TrafficReader
@@ -92,6 +94,8 @@ def zones(
         _print_services(emit_from_cluster(cluster, first, reader.services, say), output)
         return
 
+    if warning := why_no_price(Bill(first)):
+        say(f"warning: {warning}")
     shown, provenance = None, Provenance.of(cluster)
     readings = itertools.chain([first], reader.watch()) if watch else [first]
     for reading in readings:

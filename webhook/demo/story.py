@@ -16,7 +16,7 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import Object, labels_of
 from webhook.probes.rules.record import rewritten_probes
 from webhook.probes.rules.verdict import judge_probes
-from webhook.reports.layout import columns
+from webhook.reports.layout import columns, stdout_width, wrap
 from webhook.zones.report.model import Question, Reading
 from webhook.zones.report.reader import TrafficReader
 from webhook.zones.report.summary import figures
@@ -29,6 +29,7 @@ NAMESPACE = "shop"
 REGION = "eu-west-1"
 ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
 ROUTING_MANIFESTS = Path(__file__).with_name("routing.yaml")
+ESTIMATES = "These are estimates. In a real cluster, --set meter.enabled=true measures them."
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
@@ -137,7 +138,8 @@ def _show_guarded_routing(plane: ControlPlane, namespace: str, pods: list[Object
         for old, new in zip(before.services, after.services, strict=True)
         for when, each in (("before", old), ("after", new))
     ]
-    return columns(("SERVICE", "SERVERS", "CLIENTS", "THE LABEL", "ROUTING", "CROSS-ZONE", "BUSIEST"), rows)
+    table = columns(("SERVICE", "SERVERS", "CLIENTS", "THE LABEL", "ROUTING", "CROSS-ZONE", "BUSIEST"), rows)
+    return table + wrap(ESTIMATES, stdout_width())
 
 
 def _has_every_server(reading: Reading) -> bool:

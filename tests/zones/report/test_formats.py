@@ -21,7 +21,7 @@ def test_each_row_says_what_is_known_of_its_clients():
     reading = read(app((3, 3, 3)), app((3, 3, 3), "other", named=False), namespace="shop")
     table = " ".join(shown(reading).split())
     assert "app 3/3/3 named none 67% 1.0x 0% 1.0x other 3/3/3 unknown none 67% 1.0x 50% 1.5x" in table
-    assert "worst case" in table and "other: To gain more, name the clients" in table
+    assert "worst case" in table and "other: To gain more, turn the meter on" in table
     assert "worst case" not in shown(read(app((3, 3, 3))))
     assert [each["clients"] for each in json.loads(shown(reading, "json"))["services"]] == ["named", "unknown"]
 

@@ -128,7 +128,7 @@ def test_a_selector_stays_one_word_of_its_command():
 def test_more_crossing_is_not_advised_while_the_clients_are_unknown(routing):
     traffic = one(app((3, 3, 3), named=False, hinted=True, **routing))
     assert (words(traffic.today), words(traffic.guarded), traffic.next_steps) == ("0% 3.0x", "50% 1.5x", [])
-    assert "raise its crossing from 0% to 50%. Name its clients first" in said(traffic)
+    assert "raise its crossing from 0% to 50%. Measure or name its clients first" in said(traffic)
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,21 @@
 """What there is to say about one Service, in sentences."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from webhook.kube.objects import annotations_of, controller_of, dig, labels_of
-from webhook.names import CLIENTS, MAX_LOAD, PER_ZONE, ZONE, ZONE_OF
+from webhook.names import MAX_LOAD, PER_ZONE, ZONE, ZONE_OF
 from webhook.zones.report.auto_hints import why_no_hints
+from webhook.zones.report.client_advice import about_clients, meter_would_help
+from webhook.zones.report.measured_advice import about_counts
 from webhook.zones.report.model import ClusterZones, Note, ServiceTraffic
 from webhook.zones.report.steps import is_left_out
 from webhook.zones.rules.layout import NO_ZONE
 from webhook.zones.rules.settings import GUARDED, OUR_TOPOLOGY_MODE, TOPOLOGY_MODE, LeftAlone, uses_auto
-from webhook.zones.rules.shortage import cure_for_shortage, short_zones
+from webhook.zones.rules.shortage import cure_for_shortage, shares_to_plan_for, short_zones, usual_shares
 
 NO_ZONE_LABEL = (
     "Per-zone Services select on the pods' zone label, which podwright does not add: topology.labels is false."
 )
-_NAME_THEM = f"To gain more, name the clients with the annotation {CLIENTS}=SELECTOR. Try one with --clients."
 _PER_ZONE_CURE = (
     f" Give it per-zone Services: name its clients and annotate it {PER_ZONE}=guarded, or see --emit-services."
 )
@@ -27,7 +27,7 @@ _MOST_NAMES = 5
 
 
 def advise(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> list[Note]:
-    notes = list(_about_endpoints(traffic))
+    notes = [*about_counts(traffic), *_about_endpoints(traffic)]
     if traffic.routed.ready:
         notes += _about_routing(traffic, cluster_zones)
     if _involves_per_zone_services(traffic) and cluster_zones.withholds_zone():
@@ -87,7 +87,8 @@ def _about_routing(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iter
     service, routed = traffic.service, traffic.routed
     if ZONE in (dig(service, "spec", "selector") or ()):
         fallback = "" if controller_of(service) else " and has no fallback"
-        yield Note(f"It is pinned to one zone{fallback}. The share assumes that clients in any zone may call it.")
+        basis = "" if traffic.today.is_of_bytes else " The share assumes that clients in any zone may call it."
+        yield Note(f"It is pinned to one zone{fallback}.{basis}")
         return
     if ZONE_OF in labels_of(service):
         yield Note("It serves all zones for now. Its parent's Events say why.")
@@ -97,7 +98,7 @@ def _about_routing(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iter
             f"The slices still have the old zone of {some_of(traffic.late_nodes)}. They follow when the Service's "
             "pods next change."
         )
-    yield from _about_clients(traffic)
+    yield from about_clients(traffic, cluster_zones)
     yield from _about_idle_servers(traffic)
     if empty := sorted({client for client, _ in traffic.unrouted.flows} - routed.ready_by_zone.keys() - {NO_ZONE}):
         whose = "Clients" if routed.clients.are_known else "Any clients"
@@ -118,27 +119,6 @@ def _about_routing(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iter
         yield from _about_guarding(traffic, cluster_zones)
 
 
-def _about_clients(traffic: ServiceTraffic) -> Iterator[Note]:
-    clients, worst = traffic.routed.clients, "so the figures are the worst case"
-    if clients.are_hidden:
-        basis = "so the figures rest on podwright's record of them" if clients.are_known else worst
-        yield _always(f"You may not list its clients' pods or their nodes, {basis}.")
-    elif clients.are_known:
-        by_zone = Counter[str]()
-        for pod, count in clients.pods.items():
-            by_zone[pod.zone or "no zone"] += count
-        yield Note(f"Its clients: {', '.join(f'{count} in {zone}' for zone, count in sorted(by_zone.items()))}.")
-    elif clients.problem:
-        yield _always(f"Its clients are unknown: {clients.problem}.")
-    elif traffic.routed.settings.is_external:
-        text = "Outside traffic may enter in any zone, so its clients are unknown even if you name them."
-        yield Note(text, text if traffic.guarded.flows else "")
-    elif traffic.guarded.cross_zone and len(traffic.routed.ready_by_zone) > 1 and not traffic.opted_out:
-        yield Note(f"Its clients are unknown, {worst}. {_NAME_THEM}", _NAME_THEM)
-    else:
-        yield Note(f"Its clients are unknown, {worst}.")
-
-
 def _about_idle_servers(traffic: ServiceTraffic) -> Iterator[Note]:
     if traffic.today.idle:
         idle, verb = traffic.today.idle, "These ready servers get"
@@ -146,18 +126,22 @@ def _about_idle_servers(traffic: ServiceTraffic) -> Iterator[Note]:
         idle, verb = traffic.guarded.idle, "When guarded, these ready servers would get"
     else:
         return
-    whose = " from the named clients" if traffic.routed.clients.are_known else ""
+    whose = f" from the {traffic.clients} clients" if traffic.routed.clients.are_known else ""
     yield _always(f"{verb} no traffic{whose}: {some_of(sorted(each.pod or each.address for each in idle))}.")
 
 
 def _about_per_zone_services(traffic: ServiceTraffic) -> Iterator[Note]:
     clients = traffic.routed.clients
-    yield Note("It has per-zone Services. The figures for today assume that each client calls its own zone's.")
+    if traffic.today.is_of_bytes:
+        yield Note("It has per-zone Services, whose traffic is counted with its own.")
+    else:
+        yield Note("It has per-zone Services. The figures for today assume that each client calls its own zone's.")
     if annotations_of(traffic.service).get(PER_ZONE) == GUARDED and not clients.are_known and not clients.are_hidden:
         yield _always("Guarded per-zone Services serve all zones while the clients are unknown.")
     served = {zone for zone, each in traffic.per_zone.items() if each.ready}
     if unserved := sorted({client for client, _ in traffic.unrouted.flows} - served - {NO_ZONE}):
-        yield _always(f"No per-zone Service answers clients in {', '.join(unserved)}, so the figures leave them out.")
+        effect = "" if traffic.today.is_of_bytes else ", so the figures leave them out"
+        yield _always(f"No per-zone Service answers clients in {', '.join(unserved)}{effect}.")
     if traffic.would_gain and not traffic.left_alone:
         yield Note("The guarded figures hold for clients that call it by its own name instead.")
 
@@ -208,7 +192,7 @@ def _about_guarding(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Ite
     if routed.is_routed or traffic.routing == "none":
         yield from _about_no_gain(traffic)
     if traffic.would_cross_more and not routed.clients.are_known:
-        yield _about_the_price(traffic)
+        yield _about_the_price(traffic, cluster_zones)
     native_load = traffic.preferring_zone.load or 0
     if traffic.would_gain and traffic.routing == "none" and not routed.limit.allows(native_load):
         yield Note(f"trafficDistribution: PreferClose alone could give one server {native_load:.1f}x an even share.")
@@ -226,9 +210,11 @@ def _about_no_gain(traffic: ServiceTraffic) -> Iterator[Note]:
         yield _always("Guarding gives it no hints: it has too few servers, or too low a limit, for any gain.")
 
 
-def _about_the_price(traffic: ServiceTraffic) -> Note:
+def _about_the_price(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Note:
     is_external = traffic.routed.settings.is_external
     cure = "Guard it only if the load matters more." if is_external else "Name its clients first."
+    if meter_would_help(cluster_zones):
+        cure = "Measure its clients first." if is_external else "Measure or name its clients first."
     return Note(
         f"Guarding would cut its worst load from {traffic.today.load:.1f}x to {traffic.guarded.load:.1f}x, but raise "
         f"its crossing from {traffic.today.cross_zone:.0%} to {traffic.guarded.cross_zone:.0%}. {cure}",
@@ -238,11 +224,14 @@ def _about_the_price(traffic: ServiceTraffic) -> Note:
 
 def _about_shortage(traffic: ServiceTraffic) -> Iterator[Note]:
     """A zone with no server, and a server with no zone, have their own advice."""
-    servers, shares, limit = traffic.routed.ready_by_zone, traffic.routed.clients.ceilings, traffic.routed.limit
+    servers, clients, limit = traffic.routed.ready_by_zone, traffic.routed.clients, traffic.routed.limit
+    shares = planned = clients.ceilings
+    if clients.are_measured:
+        shares, planned = usual_shares(clients), shares_to_plan_for(clients, limit)
     short = [zone for zone in short_zones(servers, shares, limit) if servers[zone]]
     if short and not servers[NO_ZONE]:
         yield Note(
             f"Too few servers are ready in {', '.join(sorted(short))} to keep all traffic there. "
-            f"To gain more, {cure_for_shortage(servers, shares, limit)}.",
+            f"To gain more, {cure_for_shortage(servers, planned, limit)}.",
             "A zone has too few servers to keep all its traffic.",
         )

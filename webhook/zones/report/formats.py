@@ -1,19 +1,27 @@
 """`zones` as a table or as JSON."""
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import groupby
 
 from webhook.documents.dump import to_json
 from webhook.kube.objects import Object
 from webhook.kube.provenance import Provenance
-from webhook.reports.layout import GAP, columns, stdout_width, wrap, wrap_command
+from webhook.reports.layout import columns, stdout_width, wrap_command
 from webhook.zones.report.bill import Bill
 from webhook.zones.report.bill_data import bill_data, measured_data
+from webhook.zones.report.bill_table import bill_sections, prose, service_columns
 from webhook.zones.report.estimate import Estimate
 from webhook.zones.report.model import Endpoint, Reading, ServiceTraffic
 from webhook.zones.report.steps import is_left_out
-from webhook.zones.report.summary import figures, grouped_notes, next_steps, verdict, why_no_figures
+from webhook.zones.report.summary import (
+    crossing_cell,
+    figures,
+    grouped_notes,
+    measured_legend,
+    next_steps,
+    verdict,
+    why_no_figures,
+)
 from webhook.zones.rules.slices import Server
 
 _SHOWN_ADDRESSES = 4
@@ -29,7 +37,7 @@ def render(reading: Reading, provenance: Provenance, output: str, *, one_line: b
         services = [_service_data(traffic, reading) for traffic in reading.services]
         data = {"version": 1, **provenance.as_data(), "maxLoad": reading.max_load, "services": services}
         return to_json(data | {"bill": bill_data(Bill(reading))}, one_line=one_line)
-    return f"{_prose([provenance.heading])}\n{_as_text(reading, wide=output == 'wide')}"
+    return f"{prose([provenance.heading])}\n{_as_text(reading, wide=output == 'wide')}"
 
 
 def _service_data(traffic: ServiceTraffic, reading: Reading) -> Object:
@@ -80,57 +88,47 @@ def _estimate_data(estimate: Estimate) -> Object:
 def _as_text(reading: Reading, *, wide: bool) -> str:
     if not reading.services:
         return ""
-    parts = [_overview(reading), _prose(_legend(reading))]
+    parts = [*bill_sections(Bill(reading)), _overview(reading), prose(_legend(reading))]
     if wide or reading.cluster_zones.question.service:
         parts += [_service_table(traffic, wide) for traffic in reading.parents]
     elif notes := grouped_notes(reading):
-        parts.append(_prose([*notes, "For addresses and advice, give a Service's name, or -o wide."]))
+        parts.append(prose([*notes, "For addresses and advice, give a Service's name, or -o wide."]))
     commands = "".join(wrap_command(command, stdout_width(), "  ") for command in next_steps(reading))
-    return "\n".join([*parts, _prose([verdict(reading)]) + commands])
+    return "\n".join([*parts, prose([verdict(reading)]) + commands])
 
 
 def _overview(reading: Reading) -> str:
-    """A name that does not fit gets a line of its own, as in df, so that the table stays a table."""
     names = [reading.name_of(each) for each in reading.parents]
     rows = [
         (
             reading.servers_by_zone(each),
             each.clients,
             each.routing,
-            _cell(each.today),
-            why_no_figures(each) or _cell(each.guarded),
+            _cell(each.today, reading),
+            why_no_figures(each) or _cell(each.guarded, reading),
         )
         for each in reading.parents
     ]
-    taken = sum(GAP + max(map(len, column)) for column in zip(_HEADER[1:], *rows, strict=True))
-    room = (stdout_width() or 0) - taken
-    if room < len(_HEADER[0]):
-        return columns(_HEADER, ((name, *row) for name, row in zip(names, rows, strict=True)))
-    cells = ((name if len(name) <= room else " ", *row) for name, row in zip(names, rows, strict=True))
-    header, *lines = columns(_HEADER, cells).splitlines(keepends=True)
-    return header + "".join(
-        line if len(name) <= room else f"{name}\n{line}" for name, line in zip(names, lines, strict=True)
-    )
+    return service_columns(_HEADER, names, rows)
 
 
-def _cell(estimate: Estimate) -> str:
-    crossing, load = figures(estimate)
-    return load and f"{crossing or '?':4} {load}"
+def _cell(estimate: Estimate, reading: Reading) -> str:
+    crossing, load = crossing_cell(estimate, reading), figures(estimate)[1]
+    return f"{crossing:4} {load}".strip() if load or estimate.is_of_bytes else ""
 
 
 def _legend(reading: Reading) -> list[str]:
+    what = "bytes" if reading.is_measured else "connections"
     lines = [
         f"SERVERS: ready servers in {', '.join(reading.zones) or 'each zone'}.",
-        "TODAY, GUARDED: the share of connections that cross zones, and the busiest server's load over an even share. "
+        f"TODAY, GUARDED: the share of {what} that cross zones, and the busiest server's load over an even share. "
         f"Guarding keeps that within {reading.max_load:g}x.",
     ]
-    if not all(each.routed.clients.are_known for each in reading.parents):
+    if reading.is_measured:
+        lines += measured_legend(reading)
+    elif not all(each.routed.clients.are_known for each in reading.parents):
         lines.append("CLIENTS: where they are unknown, each figure is the worst case.")
     return lines
-
-
-def _prose(lines: Iterable[str]) -> str:
-    return "".join(wrap(line, stdout_width(), hang=2) for line in lines)
 
 
 def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
@@ -142,7 +140,7 @@ def _service_table(traffic: ServiceTraffic, wide: bool) -> str:
         table = columns(
             ("ZONE", "READY", "HINTS", "ADDRESSES"), (_zone_row(zone, list(group)) for zone, group in zones)
         )
-    return _prose([f"Service {traffic.title}"]) + table + _prose(traffic.advice)
+    return prose([f"Service {traffic.title}"]) + table + prose(traffic.advice)
 
 
 def _endpoint_row(endpoint: Endpoint) -> tuple[str, ...]:

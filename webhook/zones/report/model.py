@@ -199,6 +199,10 @@ class Reading:
         return [each for each in self.services if not each.parent] or self.services
 
     @cached_property
+    def is_measured(self) -> bool:
+        return any(each.today.is_of_bytes for each in self.parents)
+
+    @cached_property
     def zones(self) -> list[str]:
         used = {zone for each in self.services for zone in (*each.routed.clients.ceilings, *each.routed.ready_by_zone)}
         return sorted((used | self.cluster_zones.zones) - {NO_ZONE, OTHER_ZONES})

@@ -1,6 +1,7 @@
 """`zones -o html`: one file that loads nothing else and runs no script.
 
-Each Service has a flow diagram: its clients' zones on the left, its servers' zones on the right, and ribbons between.
+With measurements it opens with the bill (bill.html), for readers who do not know Kubernetes. Then each Service has a
+flow diagram: its clients' zones on the left, its servers' zones on the right, and ribbons between.
 """
 
 from collections import defaultdict
@@ -10,7 +11,8 @@ from typing import NamedTuple
 import jinja2
 
 from webhook.kube.provenance import Provenance
-from webhook.zones.report import summary
+from webhook.zones.report import amounts, bill_words, summary
+from webhook.zones.report.bill import Bill
 from webhook.zones.report.estimate import Estimate
 from webhook.zones.report.model import Reading
 
@@ -50,15 +52,16 @@ class Drawing(NamedTuple):
 
 def render_page(reading: Reading, provenance: Provenance) -> str:
     environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: files(__package__).joinpath(name).read_text("utf-8")),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
-        reading=reading, provenance=provenance, summary=summary, draw=draw, WIDTH=WIDTH, LEFT=LEFT, RIGHT=RIGHT, BAR=BAR
-    )
+    environment.globals.update(amounts=amounts, bill_words=bill_words, summary=summary, draw=draw)
+    environment.globals.update(WIDTH=WIDTH, LEFT=LEFT, RIGHT=RIGHT, BAR=BAR, DAYS=amounts.BILLED_DAYS)
+    return environment.get_template("page.html").render(reading=reading, provenance=provenance, bill=Bill(reading))
 
 
 def draw(estimate: Estimate) -> Drawing:

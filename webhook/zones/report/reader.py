@@ -104,11 +104,13 @@ def newer_slice(old: EndpointSlice, new: EndpointSlice) -> EndpointSlice:
 
 
 def _read_cluster_zones(cluster: Cluster, question: Question, say: Callable[..., None]) -> ClusterZones:
-    survey = Survey(cluster, question.namespace)
+    setup = _read_setup(cluster, say)
+    meter_enabled = setup.config.meter.enabled if setup.is_installed else None
+    survey = Survey(cluster, question.namespace, meter_enabled=meter_enabled)
     if not survey.nodes:
         say("note: no node could be listed, so a zone that has no server may be missing")
     tried = _tried_clients(cluster, survey, question, question.clients) if question.clients else None
-    return ClusterZones(survey, question, _read_setup(cluster, say), tried)
+    return ClusterZones(survey, question, setup, tried)
 
 
 def _tried_clients(cluster: Cluster, survey: Survey, question: Question, selector: str) -> TriedClients:

@@ -6,7 +6,7 @@ from webhook import names
 from webhook.core.rules.scope import is_excluded, is_reserved, routing_in_scope
 from webhook.kube.objects import annotations_of, labels_of
 from webhook.kube.types import Service
-from webhook.zones.report.model import ClusterZones, ServiceTraffic, SetupCommand, SetupOrder
+from webhook.zones.report.model import ClusterZones, ServiceTraffic, Setup, SetupCommand, SetupOrder
 from webhook.zones.rules.settings import (
     GUARDED,
     OUR_TOPOLOGY_MODE,
@@ -68,12 +68,15 @@ def _install(cluster_zones: ClusterZones) -> Iterator[SetupCommand]:
     values = [] if setup.config.zones.routing else ["--set", "config.zones.routing=true"]
     if cluster_zones.max_load != setup.config.zones.max_load:
         values += ["--set-json", f"config.zones.maxLoad={cluster_zones.max_load:g}"]
-    if not values:
-        return
+    if values:
+        yield helm_command(setup, *values)
+
+
+def helm_command(setup: Setup, *values: str) -> SetupCommand:
     verb, flag = ("install", "--create-namespace") if setup.is_installed is False else ("upgrade", "--reuse-values")
     words = "helm", verb, names.INSTALL_NAME, "manifests/chart", "-n", setup.namespace, flag, *values
     remarks = {False: "and your image, as in docs/guides/install.md", None: "unless it is set already", True: ""}
-    yield SetupCommand(SetupOrder.INSTALL, words, remark=remarks[setup.is_installed])
+    return SetupCommand(SetupOrder.INSTALL, words, remark=remarks[setup.is_installed])
 
 
 def _annotations(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> Iterator[SetupCommand]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from webhook.zones.report.advice import some_of
+from webhook.zones.report.amounts import percent
 from webhook.zones.report.estimate import Estimate
 from webhook.zones.report.model import Reading, ServiceTraffic, SetupCommand
 
@@ -13,6 +14,28 @@ def figures(estimate: Estimate) -> tuple[str, str]:
         "" if estimate.cross_zone is None else f"{estimate.cross_zone:.0%}",
         "" if estimate.load is None else f"{estimate.load:.1f}x",
     )
+
+
+def crossing_cell(estimate: Estimate, reading: Reading) -> str:
+    """Among measured shares, an estimate is marked."""
+    if estimate.cross_zone is None:
+        return "?"
+    if estimate.is_of_bytes:
+        return percent(estimate.cross_zone)
+    return "~" * reading.is_measured + figures(estimate)[0]
+
+
+def measured_legend(reading: Reading) -> list[str]:
+    lines = ["Today's share is measured. Each load is the worst case for new connections."]
+    if any(each.today.flows and not each.today.is_of_bytes for each in reading.parents):
+        lines.append("~ marks an estimate, where no traffic was counted. For unknown clients it is the worst case.")
+    return lines
+
+
+def scope(reading: Reading) -> str:
+    question = reading.cluster_zones.question
+    services = f"The Service {question.service}" if question.service else "All Services"
+    return f"{services} in {f'the namespace {question.namespace}' if question.namespace else 'the cluster'}."
 
 
 def why_no_figures(traffic: ServiceTraffic) -> str:
@@ -40,6 +63,8 @@ def verdict(reading: Reading) -> str:
         return "Only Services that have opted out, have per-zone Services or are over zones.maxSlices would gain."
     if all(each.guarded.cross_zone is None for each in services):
         return "No Service has an estimate for guarded routing."
+    if any(each.per_day.would_save > 0 for each in services):
+        return "The hints are in place. The rest of the saving comes as clients reconnect."
     if any(each.guarded.cross_zone and not each.routed.clients.are_known for each in services):
         return "There is nothing more to gain while the clients are unknown."
     return "There is nothing more to gain from guarded routing."
