@@ -92,9 +92,9 @@ class Survey:
         metadata = service["metadata"]
         record = self.metering.records.get(metadata["namespace"])
         clients = record.clients_of(metadata["name"], metadata["uid"], named, time.time()) if record else named
-        return named._replace(rates=clients.rates) if record and self._has_only_named_clients(service) else clients
+        return named._replace(rates=clients.rates) if record and self.has_only_named_clients(service) else clients
 
-    def _has_only_named_clients(self, service: Service) -> bool:
+    def has_only_named_clients(self, service: Service) -> bool:
         """Per-zone Services follow named clients: those dial the copies, so the parent's counts do not show them."""
         if PER_ZONE not in annotations_of(service):
             return False
@@ -121,7 +121,7 @@ class Survey:
         settings, located = read_settings(service), [read_slice(each).located(self.zone_of) for each in slices]
         clients = self._clients_of(settings)
         are_counts_hidden = self.metering.is_on and not self.metering.may_read
-        if clients is None or (are_counts_hidden and not self._has_only_named_clients(service)):
+        if clients is None or (are_counts_hidden and not self.has_only_named_clients(service)):
             recorded = RoutedService(settings, located, Clients(), max_load).recorded
             clients = Clients(recorded[0], are_hidden=True) if recorded else clients or Clients(are_hidden=True)
         return RoutedService(settings, located, self.with_measurements(service, clients), max_load)

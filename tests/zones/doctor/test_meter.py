@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from scripts.render_manifests import template
 from tests.support import Space, podwright
 from tests.support.meters import OWN, ScriptedMeter, dialled, install_meter
 from tests.support.routing import GUARDED, add_pods, add_service, hints_of
@@ -59,7 +60,8 @@ def node_names(cluster):
 def install(plane):
     install = install_meter(plane)
     plane.kubectl("label", "namespace", OWN, f"{ENFORCE}=privileged", "--overwrite")
-    plane.cluster.merge(DAEMON_SET, {"metadata": {"annotations": {"try": "again"}}})
+    rendered = template("--set", "meter.enabled=true", "--show-only", "templates/meter.yaml").stdout
+    plane.kubectl("apply", "-f", "-", stdin=rendered)  # a local install has no DaemonSet
     for node in node_names(plane.cluster):
         age_node(plane.cluster, node)
         set_state(plane.cluster, node, RUNNING)
@@ -231,6 +233,7 @@ def test_per_zone_services_are_judged_by_named_clients(space):
     asks = {names.PER_ZONE: "guarded"}
     clients = clients_of(add_service(space, "parent", {names.ZONE_ROUTING: "none"}, asks))
     assert not clients.are_known and clients.measured_shares == {"eu-west-1a": 1}
+    assert "follow named clients only" in " ".join(space.podwright("zones", "parent").stdout.split())
     assert clients_of(add_service(space, "hinted-too", annotations=asks)).are_measured
 
 

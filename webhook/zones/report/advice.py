@@ -136,8 +136,13 @@ def _about_per_zone_services(traffic: ServiceTraffic) -> Iterator[Note]:
         yield Note("It has per-zone Services, whose traffic is counted with its own.")
     else:
         yield Note("It has per-zone Services. The figures for today assume that each client calls its own zone's.")
-    if annotations_of(traffic.service).get(PER_ZONE) == GUARDED and not clients.are_known and not clients.are_hidden:
-        yield _always("Guarded per-zone Services serve all zones while the clients are unknown.")
+    if annotations_of(traffic.service).get(PER_ZONE) == GUARDED and not clients.pods and not clients.are_hidden:
+        why = (
+            "until the clients are named, even with the meter on"
+            if clients.rates is not None
+            else "while the clients are unknown"
+        )
+        yield _always(f"Guarded per-zone Services serve all zones {why}.")
     served = {zone for zone, each in traffic.per_zone.items() if each.ready}
     if unserved := sorted({client for client, _ in traffic.unrouted.flows} - served - {NO_ZONE}):
         effect = "" if traffic.today.is_of_bytes else ", so the figures leave them out"

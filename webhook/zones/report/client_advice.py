@@ -70,6 +70,8 @@ def _about_unknown_clients(traffic: ServiceTraffic, cluster_zones: ClusterZones)
 
 def _why_unmeasured(traffic: ServiceTraffic, cluster_zones: ClusterZones) -> str:
     """Empty if the meter is off, or the user may not read its counts."""
+    if cluster_zones.survey.metering.is_on and cluster_zones.survey.has_only_named_clients(traffic.service):
+        return "per-zone Services follow named clients only"
     why = cluster_zones.survey.why_unmeasured(traffic.namespace, traffic.routed.clients)
     if why is not Unmeasured.TOO_LITTLE_TRAFFIC:
         return _CAUSES.get(why, "") if why else ""
