@@ -24,3 +24,4 @@ def test_the_demo_shows_its_table_and_leaves_no_process_even_if_killed(tmp_path)
         "orders 1/1/1 unknown after guarded 50% 1.5x",
     ]
     assert any(line.endswith("kept: transport-security") for line in lines)
+    assert any(line.startswith("These are estimates.") for line in lines) and "measured" not in " ".join(lines)

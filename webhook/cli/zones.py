@@ -1,6 +1,5 @@
 import itertools
 import logging
-import math
 import sys
 from typing import Annotated, Any, Literal
 
@@ -21,6 +20,7 @@ from webhook.cli.options import (
 from webhook.errors import UserError
 from webhook.reports.terminal import emit, say
 
+_HIGHEST_PRICE = 1_000_000_000  # so that no cost overflows
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
@@ -53,8 +53,8 @@ def zones(
 ) -> None:
     """Show how much traffic crosses zones, today and when guarded."""
     service = service and service.rpartition("/")[2]
-    if price is not None and not 0 <= price < math.inf:
-        raise UserError(f"--price must be a finite number, 0 or more, not {price:g}")
+    if price is not None and not 0 <= price <= _HIGHEST_PRICE:
+        raise UserError(f"--price must be from 0 to {_HIGHEST_PRICE:,}, not {price:g}")
     if files or zone_names is not None:
         if not (files and zone_names is not None and emit_services) or watch:
             raise UserError("to read files, pass all of -f, --zones and --emit-services, and not --watch")

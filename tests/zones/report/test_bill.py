@@ -64,6 +64,7 @@ def gigabytes(traffic):
         (IS_GUARDED, [*LOCAL, flow("a", "b", 3, Route.OLD_CONNECTION, 0)], (3, 8, 0)),
         (IS_GUARDED, [flow("a", "a", 3), *(flow("a", zone, 3, Route.IGNORED_HINTS) for zone in "bc")], (6, 6, 6)),
         (IS_GUARDED, [*LOCAL, flow("a", "b", 3, Route.IGNORED_HINTS, 5)], (3, 8, 0)),  # only a trace of connections
+        (IS_GUARDED, [*LOCAL, flow("a", "b", 0.05)], (0.05, 6.03, 0.05)),  # too little to call a saving
         ({"clusterIP": "None"}, evenly(route=Route.DIRECT), (6, 6, 6)),
         ({"internalTrafficPolicy": "Local"}, LOCAL, (0, 0, 0)),
         ({"sessionAffinity": "ClientIP"}, evenly(), (6, 6, 6)),
@@ -75,6 +76,16 @@ def test_the_three_figures_of_a_service(settings, flows, expected):
     reading = read(unnamed(**settings), metering=metered(counts(flows)), price=1)
     assert gigabytes(reading.parents[0]) == expected
     assert "without routing" in words(reading, "wide") and "Without routing" in words(reading, "html")
+
+
+def test_the_picks_of_a_proxy_that_ignores_hints_stay_unrouted_when_the_hints_change():
+    flows = [flow("a", "a", 1), *(flow("a", zone, 4, Route.IGNORED_HINTS) for zone in "bc")]
+    assert gigabytes(one(unnamed(servers=(1, 4, 4), **IS_GUARDED), metering=metered(counts(flows)))) == (8, 8, 8)
+
+
+def test_guarding_that_is_not_advised_is_not_in_the_bill():
+    traffic = one(unnamed(hinted=True, **CLOSE), metering=metered(counts(LOCAL, ceilings={})))
+    assert (traffic.guarded.cross_zone, traffic.next_steps, gigabytes(traffic)) == (0.5, [], (0, 6, 0))
 
 
 def test_no_saving_is_promised_where_hints_may_not_be_read():
@@ -153,13 +164,13 @@ def test_a_saving_that_needs_clients_to_reconnect_says_so(size, connections, wai
 
 def test_per_zone_services_count_with_their_parent_once():
     child = unnamed("app-a", (3, 0, 0), labels={names.ZONE_OF: "app", names.ZONE: "a"})
-    metering = metered(counts([flow("b", "c", 3)]), counts([flow("a", "a", 3)], "app-a", seconds=43_200))
+    metering = metered(counts([flow("b", "c", 9)]), counts([flow("a", "a", 3)], "app-a", seconds=43_200))
     reading = read(unnamed(), child, metering=metering)
-    assert [gigabytes(each) for each in reading.parents] == [(3, 6, 3)]
+    assert [gigabytes(each) for each in reading.parents] == [(9, 10, 9)]
     found = data(reading)
-    assert found["bill"]["bytesPerDay"]["now"] == 3e9 and found["bill"]["measuredServices"] == 1
+    assert found["bill"]["bytesPerDay"]["now"] == 9e9 and found["bill"]["measuredServices"] == 1
     assert [(each["measured"]["seconds"], each["measured"]["bytes"]) for each in found["services"]] == [
-        (43_200, 4.5e9),
+        (43_200, 7.5e9),
         (43_200, 3e9),
     ]
 
@@ -170,6 +181,11 @@ def test_bytes_of_an_unknown_zone_are_never_local():
     assert (service["crossZoneShare"], service["measured"]["unknownZoneBytes"]) == (None, 5e9)
     assert "5.00 GB a day has an unknown zone" in words(reading) and "now, at least 0" in words(reading)
     assert "app 24.0 h ? ? ? ?" in words(reading) and "zones unknown" in words(reading, "html")
+
+
+def test_a_few_bytes_of_an_unknown_zone_leave_the_total_whole():
+    text = words(read(unnamed(), metering=metered(counts([*evenly(), flow("a", "", 0.001)]))))
+    assert "<0.01 GB a day has an unknown zone" in text and "at least" not in text
 
 
 def gap(cause):

@@ -52,10 +52,10 @@ def may(space, user, resource):
     return space.kubectl("auth", "can-i", "list", resource, f"--as={user}", check=False).returncode == 0
 
 
-@pytest.mark.parametrize("price", ["-0.01", "nan", "inf"])
+@pytest.mark.parametrize("price", ["-0.01", "nan", "inf", "1e+308"])
 def test_a_price_must_be_a_price(price):
     result = podwright("zones", f"--price={price}")
-    assert result.returncode == 2 and f"--price must be a finite number, 0 or more, not {price}" in result.stderr
+    assert result.returncode == 2 and f"--price must be from 0 to 1,000,000,000, not {price}" in result.stderr
 
 
 def test_a_price_without_the_meter_says_how_to_turn_it_on(space):
@@ -108,7 +108,14 @@ def test_following_the_bill_of_real_meters_brings_its_saving(stored, tmp_path):
         for meter in meters.values():
             meter.report = Report(service=dialled(service, pods, 1_000_000, 100))
         wait_for("known clients", lambda: (counts := counts_of(space)) and counts.seconds and counts.known_until)
-        [before] = json.loads(space.podwright("zones", "-o", "json").stdout)["services"]
+        watch = Process([*podwright_command(), *arguments], tmp_path / "watch.log").start()
+        stack.callback(watch.kill)
+
+        def latest():
+            lines = [line for line in watch.log.read_text().split("\n")[:-1] if line.startswith("{")]
+            return json.loads(lines[-1])["services"][0] if lines else {}
+
+        before = wait_for("the first view", latest)
         assert (before["clients"], before["crossZoneShare"]) == ("measured", pytest.approx(2 / 3))
         assert before["measured"]["crossZoneBytes"] == before["measured"]["bytes"] * 2 / 3
         assert before["measured"]["bytesPerDay"]["whenGuarded"] == 0
@@ -120,13 +127,9 @@ def test_following_the_bill_of_real_meters_brings_its_saving(stored, tmp_path):
             meter.report = Report(service={key: answers | {far["status"]["podIP"]: (1_000_000, 0)}})
         for command in before["nextSteps"]:
             stored.kubectl(*shlex.split(command)[1:])
-        watch = Process([*podwright_command(), *arguments], tmp_path / "watch.log").start()
-        stack.callback(watch.kill)
 
         def guarded():
-            lines = [line for line in watch.log.read_text().split("\n")[:-1] if line.startswith("{")]
-            found = json.loads(lines[-1])["services"][0] if lines else {}
-            return (found.get("measured") or {}).get("wasGuarded") and found
+            return ((found := latest())["measured"] or {}).get("wasGuarded") and found
 
         after = wait_for("counts with the hints", guarded, 60)
     per_day = after["measured"]["bytesPerDay"]
