@@ -26,7 +26,8 @@ def new_space(release):
     yield make
     # Captured, so it shows only when the test fails.
     print(release.kubectl("get", "pods", "-A", "-o", "wide").stdout)
-    print(release.kubectl("logs", "-l", "app.kubernetes.io/name=podwright", "--tail=25", check=False).stdout)
+    ours = "app.kubernetes.io/name in (podwright, podwright-meter)"
+    print(release.kubectl("logs", "-l", ours, "--tail=25", check=False).stdout)
     for space in spaces:
         space.kubectl("delete", "deployments,statefulsets,pods", "--all", "--force", "--grace-period=0", "--wait=false")
 

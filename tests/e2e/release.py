@@ -89,6 +89,17 @@ class Release:
         return sorted((server.image, known[server].result) for server in known if server.namespace == space.name)
 
 
+def failures(release):
+    result = release.doctor()
+    lines = [line for line in result.stdout.splitlines() if line.startswith("fail")]
+    assert result.returncode == bool(lines), result.stderr
+    return "\n".join(lines)
+
+
+def healthy(release):
+    return wait_for("doctor to pass", lambda: not failures(release))
+
+
 def python_pod(name, script, *arguments, **container):
     command = ["python3", "-c", script, *arguments]
     return make_pod(name, command=None, container={"image": SERVER_IMAGE, "command": command, **container})

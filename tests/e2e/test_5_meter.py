@@ -1,4 +1,4 @@
-"""The meter from the chart, on the real kubelet and behind real kube-proxy."""
+"""The meter from the chart, on the real kubelet and behind real kube-proxy. It leaves podwright uninstalled."""
 
 import re
 
@@ -15,7 +15,6 @@ from webhook.kube.client.paths import path
 from webhook.kube.objects import is_ready
 from webhook.zones.rules.measured import Route
 
-LEVEL = "pod-security.kubernetes.io/enforce"
 NET_ADMIN = f"{1 << 12:016x}"
 UP, DOWN = 4_000_000, 6_000_000
 
@@ -41,16 +40,8 @@ def table():
     return found and found[1]
 
 
-@pytest.fixture
-def privileged(release):
-    release.kubectl("label", "namespace", OWN, f"{LEVEL}=privileged", "--overwrite")
-    yield
-    print(release.kubectl("logs", "-l", f"app.kubernetes.io/name={names.METER}", check=False).stdout)
-    release.kubectl("label", "namespace", OWN, f"{LEVEL}=restricted", "--overwrite")
-    release.install()
-
-
-def test_the_meter_counts_with_one_capability_and_leaves_nothing(release, privileged, space):
+def test_the_meter_counts_with_one_capability_and_leaves_nothing(release, space):
+    release.kubectl("label", "namespace", OWN, "pod-security.kubernetes.io/enforce=privileged", "--overwrite")
     server = python_pod("app", SERVER)
     server["metadata"]["labels"] = {"app": "app"}
     space.create(server)
@@ -76,6 +67,9 @@ def test_the_meter_counts_with_one_capability_and_leaves_nothing(release, privil
     flows = wait_for("the traffic in the record", counted, 30)
     assert sum(each.bytes for each in flows) == pytest.approx(UP + DOWN, rel=0.03)
     assert (sum(each.connections for each in flows), {each.route for each in flows}) == (1, {Route.SERVICE})
+
+    diagnosis = space.podwright("doctor").stdout
+    assert re.search(r"(?m)^ok +meter", diagnosis) and "every replica has the stored config" in diagnosis, diagnosis
 
     # The kubelet soon starts another meter, which would have found a table that outlived this one.
     killed_table, [container] = table(), meter["status"]["containerStatuses"]
