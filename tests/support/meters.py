@@ -17,6 +17,7 @@ from webhook.zones.meter.protocol import Login, Report, Request, dialled_key
 from webhook.zones.meter.records import read_records
 
 OWN = names.INSTALL_NAMESPACE
+ONLY_NET_ADMIN = "setpriv", "--bounding-set=-all,+net_admin", "--inh-caps=-all", "--no-new-privs"
 
 
 def install_meter(plane, window=12, zones=None, **meter):

@@ -4,8 +4,6 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from webhook.metrics import ERRORS
-
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
@@ -26,6 +24,8 @@ class JsonFormatter(logging.Formatter):
 class ErrorCounter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if stage := getattr(record, "stage", None):
+            from webhook.metrics import ERRORS  # not at the top, since the meter has no metrics and little memory
+
             ERRORS.labels(stage).inc()
 
 

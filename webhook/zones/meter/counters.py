@@ -5,11 +5,12 @@ has translated goes into the *service* sets. Any other goes into the *direct* se
 the cluster's address ranges. So neither the internet nor a scan can take the room of a Service's counts.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Network, IPv6Network, ip_address
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 from webhook.zones.meter.nftables import Nftables
 from webhook.zones.meter.protocol import Pairs, dialled_key
@@ -21,14 +22,16 @@ IDLE_SECONDS = 137  # until a pair leaves its set. No cron job has this period, 
 Kind = Literal["service", "direct"]
 _KINDS: tuple[Kind, ...] = ("service", "direct")
 _FAMILIES = {4: "ip", 6: "ip6"}
-_Pair = tuple[str, int, int, str]  # the dialled address, the protocol, the dialled port, and the address that answered
+_Pair = str  # its `dialled_key`, a space, and the address that answered
+_Total = tuple[int, float]  # with the time before which the pair cannot leave its set
 
 
 def _ruleset() -> str:
     """Sets have `typeof`. One that libnftables 1.1.3 makes with `type` crashes nft 1.0.6, which kube-proxy runs."""
     lines = [f"table {TABLE} {{", "flags owner"]
-    lines += [f"counter {kind}_overflow {{}}" for kind in _KINDS]
     lines += [f"set ranges{version} {{ typeof {ip} daddr; flags interval; }}" for version, ip in _FAMILIES.items()]
+    # To list a named counter, libnftables would read all of kube-proxy's rules. For a set, it reads only that.
+    lines += [f"set {kind}_overflow {{ typeof meta l4proto; flags dynamic; size 2; }}" for kind in _KINDS]
     for kind, (version, ip) in product(_KINDS, _FAMILIES.items()):
         key = f"ct original {ip} daddr . meta l4proto . ct original proto-dst . ct reply {ip} saddr"
         declared = (
@@ -43,7 +46,7 @@ def _ruleset() -> str:
                 f"ct status & confirmed == 0 meta l4proto {protocol} update @{connections} {{ {key} counter }}",
                 f"meta l4proto {protocol} update @{sizes} {{ {key} counter }} return",
             ]
-        lines += [f'meta l4proto {{ tcp, udp }} counter name "{kind}_overflow"', "}"]
+        lines += [f"meta l4proto {{ tcp, udp }} update @{kind}_overflow {{ meta l4proto counter }}", "}"]
     dispatch = [
         *(f"ct status dnat meta nfproto ipv{version} goto service{version}" for version in _FAMILIES),
         *(f"ct original {ip} daddr @ranges{version} goto direct{version}" for version, ip in _FAMILIES.items()),
@@ -61,7 +64,7 @@ class Counters:
         self._nftables = Nftables()
         self._nftables.change(_ruleset())
         self._ranges: Sequence[IPv4Network | IPv6Network] = []
-        self._totals: dict[str, dict[_Pair, int]] = defaultdict(dict)  # by set, as last read
+        self._totals: dict[str, dict[_Pair, _Total]] = defaultdict(dict)  # by set, as last read
         self._overflowed = dict.fromkeys(_KINDS, 0)
 
     def count_direct_dials_to(self, ranges: Sequence[IPv4Network | IPv6Network]) -> None:
@@ -79,26 +82,34 @@ class Counters:
             connections = self._increase(f"{kind}_connections{version}", "packets")
             sizes = self._increase(f"{kind}_bytes{version}", "bytes")
             for pair in sizes.keys() | connections.keys():
-                pairs[dialled_key(*pair[:3])][pair[3]] = sizes.get(pair, 0), connections.get(pair, 0)
+                dialled, _, answered = pair.rpartition(" ")
+                pairs[dialled][answered] = sizes.get(pair, 0), connections.get(pair, 0)
         return pairs
 
     def has_overflowed(self, kind: Kind) -> bool:
         """Whether a packet has found no room since the last call."""
         before = self._overflowed[kind]
-        self._overflowed[kind] = self._nftables.list(f"counter {TABLE} {kind}_overflow")["packets"]
+        self._overflowed[kind] = sum(each["counter"]["packets"] for each in self._elements(f"{kind}_overflow"))
         return self._overflowed[kind] > before
 
     def has_seen_service(self, address: str) -> bool:
-        """Whether the last `take` found a connection to that address, not older than IDLE_SECONDS."""
-        return any(pair[0] == address for version in _FAMILIES for pair in self._totals[f"service_bytes{version}"])
+        """Whether a packet to that address was translated, within about IDLE_SECONDS."""
+        name = f"service_bytes{ip_address(address).version}"
+        if any(pair.startswith(f"{address} ") for pair in self._totals[name]):
+            return True
+        return any(each["val"]["concat"][0] == address for each in self._elements(name))  # `take` may have skipped it
 
     def _increase(self, name: str, unit: str) -> dict[_Pair, int]:
-        elements = (each["elem"] for each in self._nftables.list(f"set {TABLE} {name}").get("elem", ()))
-        totals = {tuple(each["val"]["concat"]): each["counter"][unit] for each in elements}
-        before, self._totals[name] = self._totals[name], totals
-        # A lower total means that the pair has left the set and come back.
-        return {
-            pair: total - last if total > last else total
-            for pair, total in totals.items()
-            if total != (last := before.get(pair, 0))
-        }
+        now, before, increase = time.monotonic(), self._totals[name], {}
+        # A listing can skip a pair while the kernel removes others. Its whole total must not count again later.
+        totals = self._totals[name] = {pair: last for pair, last in before.items() if last[1] > now}
+        for element in self._elements(name):
+            *dialled, answered = element["val"]["concat"]
+            pair, total = f"{dialled_key(*dialled)} {answered}", element["counter"][unit]
+            totals[pair] = total, now + element.get("expires", 0)
+            if total != (last := before.get(pair, (0, 0))[0]):
+                increase[pair] = total - last if total > last else total  # lower if it has left and come back
+        return increase
+
+    def _elements(self, name: str) -> list[Any]:
+        return [each["elem"] for each in self._nftables.list(f"set {TABLE} {name}").get("elem", ())]
