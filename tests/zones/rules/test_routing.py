@@ -73,6 +73,23 @@ def test_a_share_near_a_threshold_does_not_flap():
     assert seen == [4, 5, 5, 5, 5, 5, 5, 4]
 
 
+@pytest.mark.parametrize(
+    ("servers", "ceiling", "are_measured", "recorded"),
+    [
+        ((3, 3, 3), 0.47, True, 0.4),
+        ((3, 4, 4), 0.47, True, 0.47),
+        ((6, 4, 4), 0.6, True, 0.6),
+        ((3, 3, 3), 0.47, False, 0.47),
+    ],
+    ids=["the hints bear it", "the hints do not", "a large rise", "named clients"],
+)
+def test_a_small_rise_of_a_measured_ceiling_is_written_only_if_needed(servers, ceiling, are_measured, recorded):
+    before = {"a": 0.4, "b": 0.4, "c": 0.4}
+    slices = [read_slice(make_slice(pods(*servers), record=write_record(before)))]
+    clients = Clients(before | {"a": ceiling}, are_measured=are_measured)
+    assert RoutedService(NAMED, slices, clients, 1.5).steadied().clients.ceilings["a"] == recorded
+
+
 def test_a_port_that_only_some_pods_have_must_be_safe_too():
     old, new = make_slice(["a0", "b0", "b1", "b2", "b3", "c0"], ports=("grpc", "admin")), ["a1", "a2", "a3", "c1", "c2"]
     assert routed(old, make_slice(new, "app-2", ports=("grpc", "admin"))).hints

@@ -21,7 +21,7 @@ from webhook.zones.rules.lending import lend
 from webhook.zones.rules.settings import LeftAlone, Settings
 from webhook.zones.rules.slices import Server, Slice, by_family, followed, layout_of, ready_in, servers_in
 
-LARGEST_DRIFT = 0.1  # of a recorded ceiling above the true one
+LARGEST_DRIFT = 0.1  # of a recorded ceiling from the true one
 MOST_WORK = 100_000_000  # about a second, in which no other review is answered: 5,700 servers in three zones
 
 
@@ -126,6 +126,8 @@ class RoutedService:
         """With the ceilings to record. They rise at once, but fall only for a clear gain, so that hints do not flap."""
         true = self.clients.ceilings
         raised = highest(true, self.recorded[0]) if self.recorded else true
+        if self.recorded and raised != self.recorded[0] and self._can_keep(self.recorded[0]):
+            raised = self.recorded[0]
         servers = without_hints(self.ready_by_zone)
 
         def crossing(ceilings: Ceilings, limit: Limit) -> float:
@@ -135,6 +137,15 @@ class RoutedService:
         stays = is_close and crossing(raised, self.limit) <= crossing(true, self.limit.with_room()) + ROUNDING
         ceilings = read_record(write_record(raised if stays else true))  # as the webhook will see them
         return replace(self, clients=self.clients._replace(ceilings=ceilings))
+
+    def _can_keep(self, recorded: Ceilings) -> bool:
+        """Measured ceilings also rise by chance. That needs no write, if the hints keep the limit all the same."""
+        true, kept = self.clients.ceilings, replace(self, clients=self.clients._replace(ceilings=recorded))
+        return (
+            self.clients.are_measured
+            and drift(recorded, true) <= LARGEST_DRIFT
+            and all(is_safe(list(map(kept.hinted, slices)), true, self.limit) for slices in self.families.values())
+        )
 
     def _choose(self, slices: list[Slice]) -> Mapping[str, Hint]:
         ready, ceilings = ready_in(slices), self.clients.ceilings
