@@ -9,6 +9,7 @@ from benchmarks import (
     charts,
     dockerfiles,
     files,
+    meter,
     meter_scale,
     routing,
     routing_rate,
@@ -34,7 +35,8 @@ PARTS = {
     "meter-scale": meter_scale.run,
     "tenants": tenants.run,
     "annotated-services": annotated_services.run,
-    "routing": routing.run,  # last, since it needs root
+    "routing": routing.run,  # these are last, since they need root
+    "meter": meter.run,
 }
 
 if unknown := set(sys.argv[1:]) - PARTS.keys():

@@ -1,17 +1,13 @@
 """Where real connections go, from three zones through real kube-proxy, under each way to route them."""
 
-import os
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks import routing_first_server, zone_network
-from benchmarks.routing_rows import KNOWN_CLIENTS, NAMED_CLIENTS, UNKNOWN_CLIENTS, Outcome, Row
+from benchmarks.routing_rows import KNOWN_CLIENTS, NAMED_CLIENTS, UNKNOWN_CLIENTS, Outcome, Row, sampling_bound
 from benchmarks.routing_waits import wait_for_endpoints, wait_for_proxies
-from benchmarks.sampling import highest_share
 from benchmarks.zone_network import ADDRESSES, MODES, OUTSIDE, PORT, ZONES
-from scripts.render_manifests import helm
 from tests.support import Space
 from tests.support.routing import GUARDED, add_pods, add_service, install_routing
 from webhook.demo.binaries import DEFAULT_VERSION, control_plane_binaries
@@ -21,7 +17,6 @@ from webhook.kube.objects import Object
 from webhook.zones.rules.settings import TOPOLOGY_MODE
 
 CONNECTIONS = 15_000
-PROGRAMS = "unshare", "nsenter", "ip", "iptables", "nft"
 WAYS: Mapping[str, Object] = {
     "no routing": {},
     "PreferClose": {"trafficDistribution": "PreferClose"},
@@ -31,9 +26,6 @@ WAYS: Mapping[str, Object] = {
 
 
 def run() -> Iterator[str]:
-    if os.geteuid() or not all(map(shutil.which, PROGRAMS)):
-        raise SystemExit(f"the part routing runs kube-proxy, which needs root, {', '.join(PROGRAMS)}")
-    helm(), control_plane_binaries(DEFAULT_VERSION)  # fetched now, since the namespaces have no way out
     yield from zone_network.run_in_private_network(__name__)
 
 
@@ -44,12 +36,7 @@ def compare(binaries: Path) -> Iterator[str]:
         install_routing(plane)
         zone_network.start_proxies(plane)
         yield f"cross-zone share and busiest server's load, of {CONNECTIONS:,} connections each:"
-        missed = False
-        for line, is_met in _results(plane):
-            missed |= not is_met
-            yield f"  {line}: {'met' if is_met else 'MISSED'}"
-        if missed:
-            raise SystemExit("podwright missed a goal by more than the sampling error")
+        yield from zone_network.judged(_results(plane))
 
 
 def _results(plane: ControlPlane) -> Iterator[tuple[str, bool]]:
@@ -62,18 +49,14 @@ def _results(plane: ControlPlane) -> Iterator[tuple[str, bool]]:
 
 
 def _measure_row(space: Space, row: Row, ways: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    services, bound = _deploy(space, row, ways), _sampling_bound(row)
+    services, bound = _deploy(space, row, ways), sampling_bound(row, CONNECTIONS)
     zone_of = {pod["status"]["podIP"]: pod["spec"]["nodeName"][-1] for pod in space.pods("app=app")}
     for mode in MODES:
         outcomes = {way: _send(each, mode, row, zone_of) for way, each in services.items()}
-        cells = "; ".join(f"{way} {_cell(each)}" for way, each in outcomes.items())
+        cells = "; ".join(f"{way} {each}" for way, each in outcomes.items())
         is_met = all(measured <= most for measured, most in zip(outcomes["podwright"], bound, strict=True))
-        yield f"{row.title}, {mode}: {cells}; goal {_cell(row.goal)}; sampling bound {_cell(bound)}", is_met
+        yield f"{row.title}, {mode}: {cells}; goal {row.goal}; sampling bound {bound}", is_met
     space.cluster.send("DELETE", space.url("services"))  # fewer rules are quicker to read
-
-
-def _cell(outcome: Outcome) -> str:
-    return f"{outcome.cross_zone:.1%}, {outcome.busiest:.2f} x"
 
 
 def _deploy(space: Space, row: Row, ways: Sequence[str]) -> dict[str, Object]:
@@ -99,12 +82,6 @@ def _send(service: Object, mode: str, row: Row, zone_of: Mapping[str, str]) -> O
         crossing = sum(zone_of[each.server] != each.client[-1] for each in answers)
     busiest = max(Counter(each.server for each in answers).values())
     return Outcome(crossing / CONNECTIONS, busiest / CONNECTIONS * len(zone_of))
-
-
-def _sampling_bound(row: Row) -> Outcome:
-    servers = sum(row.servers)
-    busiest = highest_share(row.goal.busiest / servers, CONNECTIONS, servers)
-    return Outcome(highest_share(row.goal.cross_zone, CONNECTIONS), busiest * servers)
 
 
 if __name__ == "__main__":

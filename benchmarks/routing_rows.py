@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
+from benchmarks.sampling import highest_share
 from webhook import names
 from webhook.demo.control_plane import ControlPlane
 from webhook.demo.story import ZONES
@@ -19,6 +20,9 @@ NAMED_CLIENTS = {names.CLIENTS: "app=client"}
 class Outcome(NamedTuple):
     cross_zone: float  # a share of the connections
     busiest: float  # that server's load over an even share
+
+    def __str__(self) -> str:
+        return f"{self.cross_zone:.1%}, {self.busiest:.2f} x"
 
 
 class Row(NamedTuple):
@@ -35,6 +39,12 @@ class Row(NamedTuple):
         servers, clients = ("/".join(map(str, each)) for each in (self.servers, self.clients))
         title = f"servers {servers}, {'named' if self.is_named else 'unnamed'} clients {clients}"
         return f"{title}, {self.situation}" if self.situation else title
+
+
+def sampling_bound(row: Row, connections: int) -> Outcome:
+    servers = sum(row.servers)
+    busiest = highest_share(row.goal.busiest / servers, connections, servers)
+    return Outcome(highest_share(row.goal.cross_zone, connections), busiest * servers)
 
 
 @contextmanager

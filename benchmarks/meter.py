@@ -1,0 +1,24 @@
+"""The meter on real traffic between pods, behind real kube-proxy in both its modes."""
+
+from collections.abc import Iterator
+
+from benchmarks import meter_bytes, meter_cost, meter_routing, zone_network
+from benchmarks.meter_cluster import MeterCluster, Result, meter_cluster
+
+
+def run() -> Iterator[str]:
+    yield "the meter's counts, and routing on them:"
+    yield from zone_network.run_in_private_network(__name__)
+    yield "the meter's cost on a node:"
+    yield from zone_network.run_in_private_network(meter_cost.__name__)
+
+
+def _results(cluster: MeterCluster) -> Iterator[Result]:
+    yield from meter_bytes.measure(cluster)
+    yield from meter_routing.measure(cluster)
+
+
+if __name__ == "__main__":
+    with meter_cluster() as started:
+        for line in zone_network.judged(_results(started)):
+            print(line)
