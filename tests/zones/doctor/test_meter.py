@@ -210,8 +210,9 @@ def test_records_that_have_expired_or_are_absent(space, monkeypatch):
     assert is_healthy(other)  # it has no Service
     add_service(other)
     assert f"is absent in {other.name}" in only_problem(other)
-    monkeypatch.setattr(meter_pods, "SECONDS_TO_START", 3600)
-    assert is_healthy(other)
+    age_of_install = time.time() - meter_pods.created_at(space.cluster.get(DAEMON_SET))
+    monkeypatch.setattr(meter_pods, "SECONDS_TO_START", age_of_install)
+    assert is_healthy(other)  # its Service is new
 
 
 @pytest.mark.usefixtures("healthy")
