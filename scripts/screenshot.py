@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -10,16 +11,15 @@ from playwright.sync_api import sync_playwright
 
 from tests.objects import PLAIN, make_pod, make_workload
 from tests.support import ROOT, podwright
+from tests.support.metered_shop import metered_shop
 from webhook import names
 from webhook.core.install.find import find_install
 from webhook.demo.binaries import control_plane_binaries
 from webhook.demo.control_plane import ControlPlane
 from webhook.demo.install import LocalInstall
 from webhook.demo.process import wait_for
-from webhook.demo.story import CATALOG_SERVERS, add_clients, add_nodes, add_service
+from webhook.demo.story import add_nodes
 from webhook.kube.client.paths import path
-from webhook.zones.report.model import Question
-from webhook.zones.report.reader import TrafficReader
 
 NATIVE = make_pod(container={"readinessProbe": {"grpc": {"port": 50051}}})
 WORKLOADS = [
@@ -52,15 +52,10 @@ def audit_page(plane: ControlPlane) -> str:
 
 
 def zones_page(plane: ControlPlane) -> str:
-    LocalInstall(plane).start()
-    plane.add_namespace("shop", {})
-    add_service(plane, "shop", "cart", (3, 3, 2))
-    add_service(plane, "shop", "catalog", CATALOG_SERVERS, trafficDistribution="PreferClose")
-    add_clients(plane, "shop", ["cart", "catalog"])
-    add_service(plane, "shop", "search", (3, 3, 3))
-    reader = TrafficReader(plane.cluster, Question("shop"), print)
-    wait_for("the endpoints", lambda: [len(each.routed.ready) for each in reader.once().services] == [8, 9, 9])
-    return podwright("zones", "-n", "shop", "-o", "html", kubeconfig=plane.kubeconfig).stdout
+    """The traffic is that of the guide's example."""
+    with metered_shop(plane, window=3600):
+        time.sleep(150)
+        return podwright("zones", "-n", "shop", "--price=0.02", "-o", "html", kubeconfig=plane.kubeconfig).stdout
 
 
 PAGES = {"audit": (audit_page, 1280), "zones": (zones_page, 1160)}

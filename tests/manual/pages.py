@@ -1,5 +1,6 @@
 """Reading the manual: its links, its headings, and the commands and output that it shows."""
 
+import math
 import re
 from itertools import pairwise
 from typing import NamedTuple
@@ -51,6 +52,22 @@ def shows(shown, printed):
         r"(.*\n)*?" if line == "..." else ".*".join(map(re.escape, line.split("..."))) + "\n" for line in _lines(shown)
     )
     return re.fullmatch(pattern, "".join(f"{line}\n" for line in _lines(printed))) is not None
+
+
+def shows_measured(shown, printed):
+    """As `shows`, but a measured time may be any, and an amount may be 3% off."""
+    amount, time = r"(?<= )[\d,]+(\.\d\d)?(?= |$)", r"\d+ (s|min)\b"
+    shown, printed = (re.sub(time, "TIME", each) for each in (shown, printed))
+    expected = [each[0] for each in re.finditer(amount, shown, re.MULTILINE)]
+
+    def as_shown(found):
+        value = float(found[0].replace(",", ""))
+        alike = (each for each in expected if ("." in each) == ("." in found[0]))
+        return next(
+            (each for each in alike if math.isclose(float(each.replace(",", "")), value, rel_tol=0.03)), found[0]
+        )
+
+    return shows(shown, re.sub(amount, as_shown, printed, flags=re.MULTILINE))
 
 
 def _lines(text):

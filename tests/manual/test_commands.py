@@ -1,16 +1,20 @@
 """Runs the commands that the manual shows, on the demo's cluster, and compares their output with the page."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from scripts.render_manifests import MANIFESTS, helm
-from tests.manual.pages import blocks, examples, shows
+from tests.manual.pages import blocks, examples, shows, shows_measured
 from tests.support import ROOT, unique
+from tests.support.metered_shop import metered_shop
 from webhook.demo.story import CART_SERVERS, CATALOG_SERVERS, add_clients, add_service
 
 pytestmark = pytest.mark.cluster
@@ -22,7 +26,7 @@ REPEATABLE = re.compile(r"kubectl get|podwright (audit|doctor|preview|remove-bin
 PATIENCE = 60
 
 
-def follow(page, demo, folder=ROOT, namespace="shop"):
+def follow(page, demo, folder=ROOT, namespace="shop", compare=shows):
     """`namespace` takes the place of shop, so that each guide starts afresh."""
     assert examples(page)
     for example in examples(page):
@@ -31,7 +35,7 @@ def follow(page, demo, folder=ROOT, namespace="shop"):
         while True:
             result = run(command, demo, folder)
             has_findings = result.returncode == 1 and command.startswith("podwright audit")
-            if (result.returncode == 0 or has_findings) and shows(shown, result.stdout):
+            if (result.returncode == 0 or has_findings) and compare(shown, result.stdout):
                 break
             if time.monotonic() > deadline:
                 pytest.fail(f"$ {command}\n{result.stdout}(exit {result.returncode})\nThe page shows:\n{shown}")
@@ -79,12 +83,20 @@ def test_the_charts_notes_give_one_label_and_warn_of_declared(demo, scope, mode)
     assert ("can stall a rollout" in notes) == (mode == "declared")
 
 
-def test_the_guide_to_zone_traffic(demo):
+def test_the_guide_to_zone_traffic(plane):
+    tools = f"{Path(sys.executable).parent}:{plane.binaries}:{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": tools, "KUBECACHEDIR": str(plane.directory / "kubectl")}
+    terminal = SimpleNamespace(export=f"export KUBECONFIG={plane.kubeconfig}", environment=environment)
+    with metered_shop(plane, window=24):
+        follow(GUIDES / "zone-traffic.md", terminal, compare=shows_measured)
+
+
+def test_the_guide_to_routing_without_the_meter(demo):
     namespace = new_namespace(demo)
     add_service(demo, namespace, "cart", CART_SERVERS)
     add_service(demo, namespace, "catalog", CATALOG_SERVERS, trafficDistribution="PreferClose")
     add_clients(demo, namespace)
-    follow(GUIDES / "zone-traffic.md", demo, namespace=namespace)
+    follow(GUIDES / "without-meter.md", demo, namespace=namespace)
 
 
 def test_the_guide_to_operating(demo):

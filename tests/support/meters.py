@@ -63,6 +63,9 @@ class ScriptedMeter:
         self._stopped.set()
         self._thread.join()
 
+    def next_report(self):
+        return self.report
+
     def wait_for_rounds(self, count):
         wanted = self.rounds + count
         wait_for(f"{count} more rounds", lambda: self.rounds >= wanted)
@@ -75,7 +78,7 @@ class ScriptedMeter:
                     if self._stopped.is_set():
                         return
                     self.request = Request.model_validate_json(line)
-                    connection.sendall(self.report.line())
+                    connection.sendall(self.next_report().line())
                     self.rounds += 1
 
 
