@@ -58,15 +58,15 @@ def zones_page(plane: ControlPlane) -> str:
         return podwright("zones", "-n", "shop", "--price=0.02", "-o", "html", kubeconfig=plane.kubeconfig).stdout
 
 
-PAGES = {"audit": (audit_page, 1280), "zones": (zones_page, 1160)}
+PAGES = {"audit": (audit_page, 1280, None), "zones": (zones_page, 1160, 664)}  # the width, and the height to cut at
 
 for picture in sys.argv[1:] or PAGES:
-    make_page, width = PAGES[picture]
+    make_page, width, height = PAGES[picture]
     with ControlPlane(control_plane_binaries()) as sandbox:
         add_nodes(sandbox)
         html = make_page(sandbox)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": width, "height": 720})
+        page = browser.new_page(viewport={"width": width, "height": height or 720})
         page.set_content(html)
-        page.screenshot(path=ROOT / f"docs/images/{picture}.png", full_page=True)
+        page.screenshot(path=ROOT / f"docs/images/{picture}.png", full_page=not height)

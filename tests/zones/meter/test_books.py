@@ -17,7 +17,7 @@ EVEN = {(Route.SERVICE, zone, "a"): (1000, 1000) for zone in "abc"}
 class Leader:
     def __init__(self, stored=None, now=1_000_000):
         self.now, self.stored, self.writes = now, dict(stored or {}), 0
-        self.books = Books(3600, self.stored, now)
+        self.books = Books(3600, self.stored, "own", now)
 
     def run(self, rounds=1, flows=EVEN, keys=(APP,), uid="1", is_routed=False, meters="abc"):
         for _ in range(rounds):
@@ -60,6 +60,12 @@ def test_a_rise_is_stored_at_once_and_the_next_leader_goes_on_from_it():
     successor = Leader(leader.stored, leader.now + 20)
     assert counts.ceilings["a"] == 1 and successor.measured == leader.measured
     assert successor.run().seconds == counts.seconds + 10 and successor.measured.ceilings["a"] == 1
+
+
+@pytest.mark.parametrize(("namespace", "unknown"), [("own", ["a"]), ("tenant", [])])
+def test_only_our_own_record_tells_the_next_leader_of_gaps(namespace, unknown):
+    record = TrafficRecord(written_at=1, expires_at=9, nodes=3, unknown_zones=["a"])
+    assert Leader({namespace: record}, 5).books.coverage.unknown_zones == unknown
 
 
 def test_a_leader_after_a_long_outage_trusts_nothing():

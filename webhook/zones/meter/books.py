@@ -26,10 +26,11 @@ class _Written(NamedTuple):
 
 
 class Books:
-    def __init__(self, window: float, earlier: Mapping[str, TrafficRecord], now: float) -> None:
+    def __init__(self, window: float, earlier: Mapping[str, TrafficRecord], own_namespace: str, now: float) -> None:
+        """A tenant may be able to write its namespace's record, so the gaps of the cluster come from our own."""
         current = {namespace: each for namespace, each in earlier.items() if now < each.expires_at}
         self._window, self._counted_at = window, now
-        self.coverage = Coverage(window, max(current.values(), key=lambda each: each.written_at, default=None), now)
+        self.coverage = Coverage(window, current.get(own_namespace), now)
         self._ledgers = {
             Key(namespace, name): Ledger(counts, window, now)
             for namespace, record in current.items()

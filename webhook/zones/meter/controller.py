@@ -76,7 +76,7 @@ class MeterController(Controller):
                 self._measurements.publish({}, [])
 
     async def _until_stopped(self, stop: threading.Event) -> None:
-        books = Books(self._config.window_seconds, self._earlier_records(), time.time())
+        books = Books(self._config.window_seconds, self._earlier_records(), self._view.own_namespace, time.time())
         self._measurements.publish(books.measured(time.time()), books.coverage.unknown_zones)
         with closing(Listener(self._view.cluster, self._view.own_namespace, self._config.port)) as listener:
             rounds = asyncio.create_task(self._run_rounds(listener, books))
