@@ -141,10 +141,8 @@ class RoutedService:
     def _can_keep(self, recorded: Ceilings) -> bool:
         """Measured ceilings also rise by chance. That needs no write, if the hints keep the limit all the same."""
         true, kept = self.clients.ceilings, replace(self, clients=self.clients._replace(ceilings=recorded))
-        return (
-            self.clients.are_measured
-            and drift(recorded, true) <= LARGEST_DRIFT
-            and all(is_safe(list(map(kept.hinted, slices)), true, self.limit) for slices in self.families.values())
+        return self.clients.are_measured and all(
+            is_safe(list(map(kept.hinted, slices)), true, self.limit) for slices in self.families.values()
         )
 
     def _choose(self, slices: list[Slice]) -> Mapping[str, Hint]:
