@@ -7,10 +7,16 @@ from benchmarks.meter_cluster import MeterCluster, Result, meter_cluster
 
 
 def run() -> Iterator[str]:
-    yield "the meter's counts, and routing on them:"
-    yield from zone_network.run_in_private_network(__name__)
-    yield "the meter's cost on a node:"
-    yield from zone_network.run_in_private_network(meter_cost.__name__)
+    """A miss in the first half does not keep the second from running."""
+    failures = []
+    for title, module in ("counts, and routing on them", __name__), ("cost on a node", meter_cost.__name__):
+        yield f"the meter's {title}:"
+        try:
+            yield from zone_network.run_in_private_network(module)
+        except SystemExit as failure:
+            failures.append(str(failure))
+    if failures:
+        raise SystemExit("; ".join(failures))
 
 
 def _results(cluster: MeterCluster) -> Iterator[Result]:

@@ -21,13 +21,13 @@ from tests.objects import make_service
 from webhook.zones.meter.counters import MOST_PAIRS, TABLE, Counters
 
 MOST_DELAY, MOST_CPU, MOST_MIB = 1.05, 0.01, 60
-TURNS, TRIPS = 60, 500
+TURNS, TRIPS = 120, 300
 PAIRS, SERVICES, SERVERS_OF_EACH, ROUNDS = 1000, 1000, 5, 4
 METERED = {mode: f"{mode}-a" for mode in MODES}
 
 
 def measure(cluster: MeterCluster) -> Iterator[Result]:
-    services = {mode: cluster.add_service(mode, "app", (0, 1, 0)) for mode in MODES}
+    services = {mode: cluster.add_service(mode, "app", (0, 1, 0), ipFamilyPolicy="RequireDualStack") for mode in MODES}
     cluster.wait_for_proxies()
     for mode, share_a_core in product(MODES, (False, True)):
         yield _round_trip(cluster, mode, address_of(services[mode]), share_a_core=share_a_core)
@@ -104,7 +104,7 @@ def _own_tables(nodes: Sequence[str], loaded: Event) -> None:
 
 
 def _usage(cluster: MeterCluster, situation: str, *, has_goal: bool = True) -> Iterator[Result]:
-    """The memory at its start is shown apart: to load the table, libnftables reads the names of all other chains."""
+    """The memory at its start is shown apart: to load the table, libnftables 1.0 reads all chains on the node."""
     pids = {mode: cluster.meters[node].child.pid for mode, node in METERED.items()}
     before = {mode: (cpu_seconds(pid), peak_mib(pid)) for mode, pid in pids.items()}
     for pid in pids.values():
@@ -159,6 +159,5 @@ def _fill_sets(mode: str) -> None:
 
 if __name__ == "__main__":
     with meter_cluster() as started:
-        print("the meter's cost on a node:")
         for line in judged(measure(started)):
             print(line)
