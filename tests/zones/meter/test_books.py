@@ -6,11 +6,14 @@ from webhook.kube.queue import Key
 from webhook.zones.meter.books import FEW_RECORDS, Books
 from webhook.zones.meter.coverage import Answer
 from webhook.zones.meter.directory import Destination
+from webhook.zones.meter.rounds import Counted
 from webhook.zones.meter.stores import KnownNode, KnownService
 from webhook.zones.rules.measured import Route, TrafficRecord
+from webhook.zones.rules.slices import Server
 
 APP = Key("shop", "app")
 NODES = {zone: KnownNode(zone, True, ()) for zone in "abc"}
+SERVERS = {str(at): Server(str(at)) for at in range(9)}
 EVEN = {(Route.SERVICE, zone, "a"): (1000, 1000) for zone in "abc"}
 
 
@@ -19,12 +22,13 @@ class Leader:
         self.now, self.stored, self.writes = now, dict(stored or {}), 0
         self.books = Books(3600, self.stored, "own", now)
 
-    def run(self, rounds=1, flows=EVEN, keys=(APP,), uid="1", is_routed=False, meters="abc"):
+    def run(self, rounds=1, flows=EVEN, keys=(APP,), uid="1", is_routed=False, meters="abc", assumed=None):
         for _ in range(rounds):
             self.now += 10
             service = KnownService(uid, (), (), False, False)
-            counted = {key: (Destination(key, service, is_routed=is_routed), flows) for key in keys}
-            self.books.end_round(counted, NODES, dict.fromkeys(meters, Answer(True)), 10, self.now)
+            destinations = {key: Destination(key, service, SERVERS, is_routed=is_routed) for key in keys}
+            counted = Counted(dict.fromkeys(meters, Answer(True)), dict.fromkeys(keys, flows), {APP: assumed or {}})
+            self.books.end_round(destinations, NODES, counted, 10, self.now)
             for namespace, record in self.books.due_records(self.now):
                 self.stored[namespace] = TrafficRecord.model_validate_json(record.as_json())
                 self.writes += 1
@@ -95,12 +99,29 @@ def test_a_time_without_meters_does_not_water_down_the_totals_and_old_totals_go(
     assert leader.run(300, flows={}, meters="").seconds == 0
 
 
-def test_meters_that_start_one_by_one_leave_no_high_ceiling():
-    leader = Leader()
-    leader.run(15, flows={(Route.SERVICE, "a", "a"): (1000, 1000)}, meters="a")
-    assert leader.measured.ceilings["a"] == 1
+def test_what_a_missing_meter_sent_last_steadies_the_ceilings_and_stays_out_of_the_totals():
+    leader, from_a = Leader(), {(Route.SERVICE, "a", "a"): (1000, 1000)}
+    before = leader.run()
+    leader.run(flows={key: each for key, each in EVEN.items() if key not in from_a}, meters="bc", assumed=from_a)
+    assert leader.measured.ceilings == before.ceilings and leader.measured.rates == dict.fromkeys("abc", 100)
+    leader.run(flows={(Route.SERVICE, "b", "a"): (9000, 9000)}, meters="bc", assumed=from_a)
+    assert leader.measured.ceilings["b"] > 0.9
+
+
+@pytest.mark.parametrize(("direct", "raises"), [((900_000, 9), False), ((90_000_000, 9), True), ((1000, 500), True)])
+def test_clients_that_dial_pods_raise_a_ceiling_but_scrapes_do_not(direct, raises):
+    leader, quiet = Leader(), dict.fromkeys(EVEN, (1000, 3))
     leader.run()
-    assert leader.measured.ceilings == dict.fromkeys("abc", 0.37)
+    leader.run(300, flows=quiet | {(Route.DIRECT, "a", "b"): direct})
+    assert (leader.measured.ceilings["a"] > 0.5) == raises
+
+
+def test_the_guesses_for_quiet_services_cause_no_writes():
+    leader = Leader()
+    leader.run(100, flows={})
+    leader.writes = 0
+    leader.run(300, flows={(Route.SERVICE, "a", "a"): (100, 1)})
+    assert leader.measured.ceilings and leader.writes == 10
 
 
 def test_a_namespace_that_loses_its_services_gets_one_empty_record():
@@ -121,5 +142,5 @@ def test_a_record_always_fits_into_etcd():
     zones = [f"northamerica-northeast1-{each}" for each in "abc"]
     flows = {(route, client, server): (10**14, 10**9) for route in Route for client in zones for server in zones}
     leader = Leader()
-    leader.run(keys=[Key("shop", f"{at:063}") for at in range(400)], flows=flows)
-    assert 100 < len(leader.stored["shop"].services) < 400 and len(leader.stored["shop"].as_json()) < 1_200_000
+    leader.run(keys=[Key("shop", f"{at:063}") for at in range(1000)], flows=flows)
+    assert 200 < len(leader.stored["shop"].services) < 1000 and len(leader.stored["shop"].as_json()) < 1_300_000

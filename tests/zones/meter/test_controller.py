@@ -73,6 +73,8 @@ def test_hints_follow_the_measured_traffic_through_a_change_of_leader_until_the_
     install.process.start()
     meters["a"].wait_for_rounds(3)
     wait_for("the totals to go on", lambda: counts_of(space).seconds > before + 2)
+    meters["c"].__exit__()  # it restarts, and misses a round or two
+    meters["c"].__enter__().wait_for_rounds(2)
     assert versions(space) == written and hints_of(space) == LOCAL
 
     send(meters, (*busy, 100_000), zones="b")

@@ -1,10 +1,10 @@
 import pytest
 
-from webhook.zones.meter.coverage import Answer, Coverage, Round
+from webhook.zones.meter.coverage import Answer, Coverage, Use
 from webhook.zones.meter.stores import KnownNode
 from webhook.zones.rules.measured import GapCause, TrafficRecord
 
-WHOLE, PARTIAL, SKIPPED = Round.WHOLE, Round.PARTIAL, Round.SKIPPED
+WHOLE, ONLY_PEAKS, SKIPPED = Use(True, True), Use(False, True), Use(False, False)
 
 
 class Rounds:
@@ -12,7 +12,7 @@ class Rounds:
 
     def __init__(self, nodes="a1 b1 c1", earlier=None, warm=True):
         self.nodes = {name: KnownNode(name[0], True, ()) for name in nodes.split()}
-        self.now, self.coverage = 0, Coverage(3600, earlier, 0)
+        self.now, self.coverage = 0, Coverage(3600, 300, earlier, 0)
         if warm:
             assert self.run() == [WHOLE]
 
@@ -29,17 +29,17 @@ class Rounds:
         return [(each.cause, each.zone, each.nodes) for each in self.coverage.gaps]
 
 
-def test_a_meter_that_restarts_costs_only_its_rounds():
+def test_a_meter_that_restarts_costs_the_totals_its_rounds_but_does_not_stop_the_ceilings():
     rounds = Rounds()
-    assert rounds.run(3, silent="a1") + rounds.run(a1=Answer(False)) + rounds.run() == [SKIPPED] * 4 + [WHOLE]
+    assert rounds.run(3, silent="a1") + rounds.run(a1=Answer(False)) + rounds.run() == [ONLY_PEAKS] * 4 + [WHOLE]
     assert not rounds.gaps and not rounds.coverage.unknown_zones
 
 
 def test_a_silent_meter_makes_its_zone_unknown_until_five_minutes_after_it_is_back():
     rounds = Rounds()
-    assert rounds.run(4, silent="a1")[-1] is PARTIAL
+    assert rounds.run(4, silent="a1")[-1] == WHOLE
     assert rounds.coverage.unknown_zones == ["a"] and rounds.gaps == [(GapCause.NO_METER, "a", 1)]
-    assert rounds.run(29)[-1] is WHOLE and rounds.coverage.unknown_zones == ["a"]
+    assert rounds.run(29)[-1] == WHOLE and rounds.coverage.unknown_zones == ["a"]
     assert rounds.run() and not rounds.coverage.unknown_zones and rounds.gaps
     assert rounds.run(330) and not rounds.gaps
 
@@ -54,7 +54,11 @@ def test_one_silent_node_of_many_spoils_no_round_but_is_a_gap():
 )
 def test_when_nothing_is_seen_no_round_counts_as_zero_traffic(answers):
     rounds = Rounds()
-    assert set(rounds.run(20, **answers)) == {SKIPPED} and rounds.coverage.unknown_zones == ["a", "b", "c"]
+    assert not any(each.totals for each in rounds.run(20, **answers)) and rounds.coverage.unknown_zones == [
+        "a",
+        "b",
+        "c",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +79,7 @@ def test_nodes_that_join_fail_and_leave_are_no_gap():
     ) == {WHOLE}
     rounds.run(2, silent="a2 b2")
     del rounds.nodes["a2"]
-    assert rounds.run(10, silent="b2")[-1] is WHOLE and not rounds.gaps
+    assert rounds.run(10, silent="b2")[-1] == WHOLE and not rounds.gaps
 
 
 def test_a_new_node_that_gets_no_meter_is_a_gap():
@@ -88,7 +92,7 @@ def test_a_new_node_that_gets_no_meter_is_a_gap():
 def test_meters_that_take_turns_to_fail_cannot_stop_the_measuring():
     rounds = Rounds()
     kinds = [kind for _ in range(10) for silent in ("a1", "b1") for kind in rounds.run(silent=silent)]
-    assert kinds[-1] is PARTIAL
+    assert kinds[-1] == WHOLE
 
 
 @pytest.mark.parametrize(("is_first_leader", "patience"), [(True, 10), (False, 4)])
@@ -97,4 +101,19 @@ def test_a_new_leader_waits_for_the_meters_and_keeps_the_unknown_zones(is_first_
     rounds = Rounds(earlier=earlier, warm=False)
     assert set(rounds.run(patience, silent="a1")) == {SKIPPED}
     assert rounds.coverage.unknown_zones == ([] if is_first_leader else ["c"])
-    assert rounds.run(silent="a1") == [PARTIAL] and "a" in rounds.coverage.unknown_zones
+    assert rounds.run(silent="a1") == [WHOLE] and "a" in rounds.coverage.unknown_zones
+
+
+def test_a_node_that_has_died_leaves_its_zone_known_again_at_once():
+    rounds = Rounds("a1 a2 b1")
+    rounds.run(5, silent="a2")
+    assert rounds.coverage.unknown_zones == ["a"]
+    rounds.nodes["a2"] = KnownNode("a", False, ())
+    assert rounds.run(silent="a2") == [WHOLE] and not rounds.coverage.unknown_zones
+
+
+def test_meters_that_come_back_one_by_one_from_an_outage_raise_no_ceiling():
+    rounds = Rounds()
+    rounds.run(9, silent="a1 b1 c1")
+    assert not any(each.peaks for each in rounds.run(2, silent="b1 c1") + rounds.run(c1=Answer(False)))
+    assert rounds.run() == [WHOLE]

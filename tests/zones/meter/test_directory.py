@@ -4,9 +4,9 @@ import pytest
 
 from tests.objects import make_service
 from webhook.kube.queue import Key
-from webhook.zones.meter.directory import SETTLING_ROUNDS, Directory
+from webhook.zones.meter.directory import MOST_RANGES, SETTLING_ROUNDS, Directory
 from webhook.zones.meter.protocol import Report
-from webhook.zones.meter.stores import KnownNode, KnownSlice, known_service
+from webhook.zones.meter.stores import KnownNode, KnownSlice, known_service, known_slice, weight_of
 from webhook.zones.rules.measured import Route
 from webhook.zones.rules.slices import Server
 
@@ -23,12 +23,14 @@ def put(directory, name="app", servers=SERVERS, namespace="shop", has_pods=True,
     service["metadata"]["uid"] = name
     service["status"] = {"loadBalancer": {"ingress": [{"ip": "203.0.113.9"}, {"hostname": "lb.example"}]}}
     slices = [KnownSlice(name, servers, (port,), False, has_pods)]
-    return directory.update(Key(namespace, name), known_service(service), slices, NODES)
+    return directory.update(Key(namespace, name), known_service(service), slices)
 
 
 def count(directory, zone="a", **report):
     directory.count(Report(**report), f"node-{zone}", zone)
-    return {key.name: flows for key, each in directory.destinations.items() if (flows := each.take_flows())}
+    counted = directory.take_flows()
+    directory.end_round()
+    return {key.name: flows for key, flows in counted.items() if flows}
 
 
 def direct(address, port=8080):
@@ -37,7 +39,9 @@ def direct(address, port=8080):
 
 @pytest.fixture
 def directory():
-    put(directory := Directory())
+    directory = Directory()
+    directory.set_nodes(NODES)
+    put(directory)
     return directory
 
 
@@ -77,7 +81,7 @@ def test_a_pod_of_several_services_counts_once(directory):
 
 def test_any_port_of_a_pod_counts_but_not_of_a_node(directory):
     assert list(count(directory, direct=direct(B, 15008))) == ["app"]
-    directory.node_addresses = {B}
+    directory.set_nodes(NODES | {"node-b": KnownNode("b", True, (B,))})
     assert count(directory, direct=direct(B, 8472)) == {} and count(directory, direct=direct(B))
 
 
@@ -97,8 +101,9 @@ def test_a_server_that_has_just_left_is_known_for_one_more_round(directory):
 
 def test_a_deleted_service_leaves_nothing_behind(directory):
     assert list(map(str, directory.ranges)) == ["10.244.0.0/16", "fd01::/48"]
-    directory.update(Key("shop", "app"), None, [], NODES)
-    assert not directory.ranges and not any(each for each in vars(directory).values() if each != directory._ranges)
+    directory.update(Key("shop", "app"), None, [])
+    directory.set_nodes({})
+    assert not directory.ranges and not any(vars(directory).values())
 
 
 @pytest.mark.parametrize(
@@ -118,3 +123,24 @@ def test_traffic_that_hints_do_not_explain_is_told_apart(directory, servers, zon
     pairs = {CLUSTER_IP: {B: (100, connections)}}
     routes = [next(iter(count(directory, zone, service=pairs)["app"]))[0] for _ in range(SETTLING_ROUNDS + 1)]
     assert routes == [Route.SERVICE] * SETTLING_ROUNDS + [route]  # kube-proxy gets time to follow new hints
+
+
+def test_a_slice_that_was_made_by_hand_brings_no_host_name_no_new_zone_and_few_ranges(directory):
+    labels = {
+        "kubernetes.io/service-name": "app",
+        "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io",
+    }
+    addresses = ["db.example.com", "010.1.1.1", "a:b", *(f"{at // 200 + 11}.{at % 200}.0.1" for at in range(1000))]
+    endpoints = [{"addresses": [each], "zone": "made-up"} for each in addresses]
+    servers = known_slice({"metadata": {"labels": labels}, "addressType": "FQDN", "endpoints": endpoints}).servers
+    put(directory, servers=servers)
+    assert len(servers) == 1000 and len(directory.ranges) == MOST_RANGES
+    assert count(directory, service={CLUSTER_IP: {"11.0.0.1": (5, 1)}}) == {"app": {(Route.SERVICE, "a", ""): (5, 1)}}
+
+
+def test_a_service_with_many_ports_and_addresses_weighs_as_much_as_many():
+    def weight(**spec):
+        return weight_of(known_service({"metadata": {"uid": "1"}, "spec": {"clusterIPs": ["10.96.0.5"], **spec}}))
+
+    ports = [{"port": at + 1, "protocol": "TCP"} for at in range(1000)]
+    assert weight(ports=PORTS) == 1 and weight(ports=ports, externalIPs=[f"192.0.2.{at}" for at in range(99)]) == 106

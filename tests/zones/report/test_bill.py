@@ -67,6 +67,7 @@ def gigabytes(traffic):
         (IS_GUARDED, [*LOCAL, flow("a", "b", 0.05)], (0.05, 6.03, 0.05)),  # too little to call a saving
         ({"clusterIP": "None"}, evenly(route=Route.DIRECT), (6, 6, 6)),
         ({"internalTrafficPolicy": "Local"}, LOCAL, (0, 0, 0)),
+        ({"type": "NodePort", "externalTrafficPolicy": "Local", "hinted": True, **CLOSE}, LOCAL, (0, 0, 0)),
         ({"sessionAffinity": "ClientIP"}, evenly(), (6, 6, 6)),
         ({"labels": {names.ZONE_ROUTING: "none"}}, evenly(), (6, 6, 6)),
         ({"labels": GUARDED, "record": LEFT_OUT}, evenly(), (6, 6, 6)),
@@ -241,7 +242,7 @@ def test_no_counts_are_not_zero_traffic(metering, said):
     [
         ({}, "To gain more, turn the meter on with --set meter.enabled=true, or name the clients"),
         ({"proxies": Proxies(node_proxy=NodeProxy.CILIUM_WITH_TOPOLOGY)}, "app: To gain more, name the clients"),
-        ({"metering": metered(counts(evenly(), ceilings={}))}, "under 400 connections and 6.4 MB in 60 min"),
+        ({"metering": metered(counts(evenly(), ceilings={}))}, "under 400 connections and 100 MB in 60 min"),
         ({"metering": metered(counts(evenly()), unknown_zones=list("abc"))}, "missed traffic from some nodes"),
     ],
 )

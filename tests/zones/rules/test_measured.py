@@ -1,5 +1,7 @@
 """What routing takes from a traffic record."""
 
+import json
+
 import pytest
 
 from webhook.zones.rules.ceilings import UNKNOWN
@@ -58,3 +60,13 @@ def test_the_shares_are_of_the_bytes_through_the_service():
 @pytest.mark.parametrize(("name", "uid", "now"), [("other", "1", 120), ("app", "2", 120), ("app", "1", 151)])
 def test_another_service_or_an_expired_record_tells_nothing(name, uid, now):
     assert record().clients_of(name, uid, Clients(), now) == Clients()
+
+
+def test_version_1_opens_whole_and_is_written_the_same():
+    period = {"seconds": 10.0, "flows": [["old-connection", "a", "b", 3000, 1]]}
+    counts = {"uid": "1", "isRouted": True, "periods": [period], "earlierPeriods": [period], "knownUntil": 200.0}
+    counts |= {"peaks": [{"until": 300.0, "shares": EVEN}], "ceilings": EVEN}
+    stored = {"version": 1, "writtenAt": 100.0, "expiresAt": 150.0, "nodes": 3, "unknownZones": ["a"]}
+    stored |= {"gaps": [{"cause": "no-meter", "zone": "a", "nodes": 1, "lastSeen": 90.0}], "services": {"app": counts}}
+    opened = TrafficRecord.model_validate(stored)
+    assert opened.services["app"].flows[0].bytes == 3000 and json.loads(opened.as_json()) == stored

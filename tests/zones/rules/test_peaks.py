@@ -15,15 +15,13 @@ class Clock:
     def __init__(self):
         self.peaks, self.now = Peaks(HOUR), 1_000_000
 
-    def run(self, connections=None, sizes=None, seconds=ROUND, direct=None, is_partial=False):
+    def run(self, connections=None, sizes=None, seconds=ROUND, direct=None):
         """Gives the ceilings. `sizes` are in connections' worth of bytes."""
         for _ in range(seconds // ROUND):
             self.now += ROUND
             self.peaks.expire(self.now)
             everything = Counter(connections) + Counter(direct) if direct else {}
-            self.peaks.add(
-                Traffic(connections or {}, sizes or {}, everything, {}), ZONES, self.now, is_partial=is_partial
-            )
+            self.peaks.add(Traffic(connections or {}, sizes or {}, everything, {}), ZONES, self.now)
         return self.peaks.ceilings
 
     @property
@@ -89,12 +87,12 @@ def test_direct_dials_raise_a_ceiling_but_do_not_make_the_clients_known():
     assert clock.run(EVEN, direct={"a": 7000})["a"] == pytest.approx(0.83, abs=0.011)
 
 
-def test_shares_from_while_a_zone_was_not_seen_go_when_it_is_seen_again():
+def test_a_service_near_the_threshold_stays_known():
     clock = Clock()
     clock.run(EVEN)
-    assert clock.run({"a": 1000, "b": 1000}, is_partial=True)["a"] > 0.5
-    clock.peaks.forget_partial()
-    assert clock.peaks.ceilings == dict.fromkeys(ZONES, 0.37)
+    for at in range(6 * HOUR // ROUND):
+        clock.run({ZONES[at % 3]: 1})  # 360 connections an hour
+        assert clock.is_known
 
 
 @pytest.mark.parametrize("rate", [5, 50, 500])

@@ -79,6 +79,7 @@ def test_a_claim_tells_what_routing_would_save_or_prevent():
     assert of((3, 3, 3)) == (1, False, False, pytest.approx(9 / 6), False)
     assert of((3, 3, 3), rates={"a": 600}) == (1, False, False, pytest.approx(100), True)
     assert of((3, 3, 3), prefers_close=True) == (1, False, True, 0, False)
+    assert of((3, 3, 3), rates={}, prefers_close=True) == (1, False, False, 0, False)  # the meter finds it idle
 
 
 def test_a_new_leader_gives_out_nothing_that_its_predecessor_gave_out():

@@ -1,4 +1,4 @@
-"""The leader's rounds: asking every meter, and passing on what they counted."""
+"""The leader's part of the meter: running the rounds, and passing on what they counted."""
 
 import asyncio
 import itertools
@@ -14,7 +14,7 @@ from webhook.core.controller import Controller
 from webhook.core.feed import PodFeed
 from webhook.core.view import ClusterView
 from webhook.errors import UserError
-from webhook.kube.client.errors import ApiError, NotFound
+from webhook.kube.client.errors import ApiError
 from webhook.kube.informer import split_key
 from webhook.kube.objects import dig
 from webhook.kube.queue import Done, JobResult, Key, WorkQueue
@@ -22,19 +22,19 @@ from webhook.kube.rbac import Permission
 from webhook.kube.supervisor import FunctionTask, Task
 from webhook.names import INSTALL_NAME, METER, TRAFFIC_RECORDS
 from webhook.zones.meter.books import WRITES_IN_WINDOW, Books
-from webhook.zones.meter.coverage import SILENT_ROUNDS, Answer
+from webhook.zones.meter.coverage import SILENT_ROUNDS
 from webhook.zones.meter.directory import Directory
 from webhook.zones.meter.exported import Exported
 from webhook.zones.meter.listener import Listener
 from webhook.zones.meter.measurements import Measurements
-from webhook.zones.meter.protocol import LONGEST_ROUND, Report, Request
+from webhook.zones.meter.protocol import LONGEST_ROUND, Request
 from webhook.zones.meter.records import read_records, write_record
-from webhook.zones.meter.stores import KnownNode, KnownSlice, MeterStores
-from webhook.zones.rules.measured import GapCause, TrafficRecord
+from webhook.zones.meter.rounds import Counted, Rounds
+from webhook.zones.meter.stores import KnownSlice, MeterStores
+from webhook.zones.rules.measured import TrafficRecord
 
 log = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_METERS = 0.005  # so that their reports do not hold up reviews. Many meters get half a round in all.
 ANNOUNCE_EVERY_ROUNDS = 3
 _PROBED = Key("default", "kubernetes")  # the one Service that every cluster has
 _ENABLED = "meter.enabled"
@@ -56,7 +56,6 @@ class MeterController(Controller):
         self._writes, self._measurements = WorkQueue("meter", 2), view.shared(Measurements)
         self._measurements.forget()
         self._changed: SimpleQueue[Key] = SimpleQueue()
-        self._nodes: dict[str, KnownNode] = {}
         self._stores.services.subscribe(lambda key, *_: self._changed.put(split_key(key)))
         self._stores.slices.subscribe(self._slice_changed)
 
@@ -95,7 +94,7 @@ class MeterController(Controller):
             return {}
 
     async def _run_rounds(self, listener: Listener, books: Books) -> None:
-        began = time.monotonic()
+        rounds, began, has_synced = Rounds(listener, self._directory, self._round_seconds), time.monotonic(), False
         for number in itertools.count():
             if number % ANNOUNCE_EVERY_ROUNDS == 0:
                 try:
@@ -104,41 +103,20 @@ class MeterController(Controller):
                     log.warning("cannot offer the meters a port", extra={"stage": "meter", "error": str(error)})
             await asyncio.sleep(began + self._round_seconds - time.monotonic())
             last_began, began = began, time.monotonic()
-            if self._stores.are_synced():
-                await self._run_round(listener, books, began - last_began)
+            if has_synced := has_synced or self._stores.are_synced():
+                self._update_directory()
+                self._book(books, await rounds.run(self._directory.nodes, self._request()), began - last_began)
             elif number >= SILENT_ROUNDS:
                 self._measurements.publish({}, [])
 
-    async def _run_round(self, listener: Listener, books: Books, seconds: float) -> None:
-        self._update_directory()
-        listener.keep_only(self._nodes)
-        answers = await self._ask_all(listener)
-        now = time.time()
-        counted = {key: (each, each.take_flows()) for key, each in self._directory.destinations.items()}
-        books.end_round(counted, self._nodes, answers, seconds, now)
+    def _book(self, books: Books, counted: Counted, seconds: float) -> None:
+        now, destinations = time.time(), self._directory.destinations
+        books.end_round(destinations, self._directory.nodes, counted, seconds, now)
         self._measurements.publish(books.measured(now), books.coverage.unknown_zones)
-        self._exported.add({key: flows for key, (_, flows) in counted.items()})
-        self._exported.show_nodes(books.coverage.nodes)
+        self._exported.add(counted.flows, destinations)
+        self._exported.show_nodes(books.coverage.states)
         for namespace, record in books.due_records(now):
             self._writes.add(Key(namespace, "record"), partial(self._write, namespace, record.as_json()))
-
-    async def _ask_all(self, listener: Listener) -> dict[str, Answer]:
-        """Each node keeps its place in the round, so that its counts cover as long a time as the others'."""
-        request, answers = self._request().line(), {}
-        pause = min(SECONDS_BETWEEN_METERS, self._round_seconds / 2 / (len(self._nodes) or 1))
-
-        async def ask(node: str) -> None:
-            if answer := await listener.ask(node, request):
-                report, covers_round = answer
-                self._directory.count(report, node, self._nodes[node].zone)
-                answers[node] = Answer(covers_round, _gap_in(report))
-
-        began = time.monotonic()
-        async with asyncio.TaskGroup() as asked:
-            for at, node in enumerate(sorted(self._nodes)):
-                await asyncio.sleep(began + at * pause - time.monotonic())
-                asked.create_task(ask(node))
-        return answers
 
     def _request(self) -> Request:
         probed = self._stores.services.get(*_PROBED)
@@ -146,14 +124,12 @@ class MeterController(Controller):
         return Request.model_validate({"ranges": self._directory.ranges, "probe": probe})
 
     def _update_directory(self) -> None:
-        before, self._nodes = self._nodes, dict(self._stores.nodes.items)
-        self._directory.node_addresses = {address for each in self._nodes.values() for address in each.addresses}
         due = {self._changed.get() for _ in range(self._changed.qsize())}
-        if any(name in before and before[name].zone != each.zone for name, each in self._nodes.items()):
+        if self._directory.set_nodes(dict(self._stores.nodes.items)):
             due |= self._directory.destinations.keys()
         for key in due:
             service, slices = self._stores.services.get(*key), self._stores.slices.indexed(*key)
-            if self._directory.update(key, service, slices, self._nodes):
+            if self._directory.update(key, service, slices):
                 self._changed.put(key)
 
     def _slice_changed(self, key: str, old: KnownSlice | None, new: KnownSlice | None) -> None:
@@ -164,19 +140,8 @@ class MeterController(Controller):
         try:
             write_record(self._view.cluster, namespace, record)
         except ApiError as error:
-            is_ending = dig(error.status, "details", "causes", 0, "reason") == "NamespaceTerminating"
-            if not (
-                is_ending or (isinstance(error, NotFound) and dig(error.status, "details", "kind") == "namespaces")
-            ):
+            details = error.status.get("details")
+            is_ending = dig(details, "causes", 0, "reason") == "NamespaceTerminating"
+            if not is_ending and dig(details, "kind") != "namespaces":
                 raise
         return Done()
-
-
-def _gap_in(report: Report) -> GapCause | None:
-    """The gravest."""
-    gaps = {
-        GapCause.TOO_MANY_SERVICE_PAIRS: report.service_overflow,  # which hides the meter's own probe too
-        GapCause.BYPASSED: report.is_bypassed,
-        GapCause.TOO_MANY_DIRECT_DIALS: report.direct_overflow,
-    }
-    return next((cause for cause, holds in gaps.items() if holds), None)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from enum import Enum, auto
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from webhook.zones.meter.stores import KnownNode
@@ -10,83 +10,87 @@ from webhook.zones.rules.measured import Gap, GapCause, TrafficRecord
 
 SILENT_ROUNDS = 3  # that a meter may miss
 STARTING_ROUNDS = 9  # for a new node to pull the image and start its meter
-MOST_SKIPPED_ROUNDS = STARTING_ROUNDS + 1
-SMALL_PART = 0.1  # of a zone's nodes, without which its share is still about right
-HOLD_PART_OF_WINDOW = 12  # a zone stays unknown this much longer, so that a meter that comes and goes causes no writes
+SMALL_PART = 0.1  # of a zone's nodes, without which the totals are still about right
+_UNSEEN = GapCause.NO_METER, GapCause.BYPASSED
 
 
 class Answer(NamedTuple):
-    covers_round: bool
+    covers_round: bool  # a meter's first answer does not, and only shows that it is there
     gap: GapCause | None = None
 
 
-class Round(Enum):
-    WHOLE = auto()
-    PARTIAL = auto()  # much of a zone is not seen, and will not be soon
-    SKIPPED = auto()  # nothing was seen, or meters are just coming back, as after a change of leader
+class Use(NamedTuple):
+    """What a round's counts are good for."""
+
+    totals: bool  # not while many meters are just coming back, or the traffic would seem less than it is
+    peaks: bool  # not while a missing zone would make the others' shares seem higher, if it is safe to wait
+
+
+@dataclass
+class _Node:
+    patience: int  # the rounds that it may still miss
+    is_new: bool  # it has joined under this leader and not been counted yet, so nothing waits for it
+    was_counted: bool = False
+    unknown_until: float = 0
 
 
 class Coverage:
-    def __init__(self, window: float, earlier: TrafficRecord | None, now: float) -> None:
-        self._window, self._is_first_round, self._skipped = window, True, 0
+    def __init__(self, window: float, hold: float, earlier: TrafficRecord | None, now: float) -> None:
+        """A zone stays unknown for `hold` seconds after a gap, so that a meter that comes and goes causes no writes."""
+        self._window, self._hold, self._rounds, self._late_rounds = window, hold, 0, 0
         # Before the first leader has heard of them, the meters may not even have started.
         self._first_patience = SILENT_ROUNDS if earlier else STARTING_ROUNDS
-        self._patience: dict[str, int] = {}  # the rounds that each node may still miss
-        self._new: set[str] = set()  # the nodes that have joined and not yet answered
+        self._nodes: dict[str, _Node] = {}
         self._gaps = {(each.cause, each.zone): each for each in (earlier.gaps if earlier else ())}
-        self._unknown_until = dict.fromkeys(earlier.unknown_zones if earlier else (), self._hold(now))
-        self.nodes: Counter[tuple[str, GapCause | None]] = Counter()  # by zone and gap, in the last round
+        self.unknown_zones = earlier.unknown_zones if earlier else []
+        self._inherited_zones, self._inherited_until = self.unknown_zones, now + hold
+        self.states: Counter[tuple[str, GapCause | None]] = Counter()  # nodes by zone and gap, in the last round
         self.node_count = earlier.nodes if earlier else 0
 
     @property
     def gaps(self) -> list[Gap]:
         return [self._gaps[key] for key in sorted(self._gaps)]
 
-    @property
-    def unknown_zones(self) -> list[str]:
-        return sorted(self._unknown_until)
-
-    def end_round(self, nodes: Mapping[str, KnownNode], answers: Mapping[str, Answer], now: float) -> Round:
+    def end_round(self, nodes: Mapping[str, KnownNode], answers: Mapping[str, Answer], now: float) -> Use:
         """As with named clients, a node that is not Ready has none, unless its meter says otherwise."""
         zones = {name: node.zone for name, node in nodes.items() if node.is_ready or name in answers}
-        self._follow(zones, answers)
-        late, unseen, self.nodes = Counter[str](), Counter[str](), Counter()
-        for name, zone in zones.items():
+        patience = (STARTING_ROUNDS if self._rounds else self._first_patience) + 1
+        self._nodes = {name: self._nodes.get(name) or _Node(patience, is_new=self._rounds > 0) for name in zones}
+        self._rounds, self.node_count, self.states = self._rounds + 1, len(zones), Counter()
+        late, unseen, is_starting = Counter[str](), 0, False
+        for name, node in self._nodes.items():
             answer = answers.get(name)
-            gap = answer.gap if answer else GapCause.NO_METER if self._patience[name] < 0 else None
+            gap = self._note(node, answer, now)
             if answer or gap:
-                self.nodes[zone, gap] += 1
-            if gap in (GapCause.NO_METER, GapCause.BYPASSED):
-                unseen[zone] += 1
-            elif not (answer and answer.covers_round) and name not in self._new:
-                late[zone] += 1
-        self._new -= answers.keys()
+                self.states[zones[name], gap] += 1
+            if gap in _UNSEEN:
+                unseen += 1
+            elif not (answer and answer.covers_round) and not node.is_new:
+                late[zones[name]] += 1
+                is_starting |= not node.was_counted and self._rounds <= self._first_patience + 1
         self._note_gaps(now)
-        self.node_count, sizes = len(zones), Counter(zones.values())
-        is_late, is_unseen = (any(each[zone] > SMALL_PART * sizes[zone] for zone in each) for each in (late, unseen))
-        self._skipped = self._skipped + 1 if is_late else 0
-        if 0 < self._skipped <= MOST_SKIPPED_ROUNDS or not answers or unseen.total() == len(zones):
-            return Round.SKIPPED
-        return Round.PARTIAL if is_late or is_unseen else Round.WHOLE
+        unknown = {zones[name] for name, node in self._nodes.items() if node.unknown_until > now}
+        self.unknown_zones = sorted(unknown.union(self._inherited_zones if now < self._inherited_until else ()))
 
-    def _follow(self, zones: Mapping[str, str], answers: Mapping[str, Answer]) -> None:
-        if not self._is_first_round:
-            self._new = (self._new & zones.keys()) | (zones.keys() - self._patience.keys())
-        first = self._first_patience if self._is_first_round else STARTING_ROUNDS
-        self._patience = {
-            name: SILENT_ROUNDS if name in answers else self._patience.get(name, first + 1) - 1 for name in zones
-        }
-        self._is_first_round = False
+        sizes = Counter(zones.values())
+        are_many_late = any(count > SMALL_PART * sizes[zone] for zone, count in late.items())
+        self._late_rounds = self._late_rounds + 1 if are_many_late else 0
+        is_empty = not answers or unseen == len(zones)
+        is_recovering = bool(unseen or late) and sizes.keys() <= set(self.unknown_zones)
+        return Use(not (is_empty or 0 < self._late_rounds <= STARTING_ROUNDS + 1), not (is_starting or is_recovering))
+
+    def _note(self, node: _Node, answer: Answer | None, now: float) -> GapCause | None:
+        node.patience = SILENT_ROUNDS if answer else node.patience - 1
+        if answer and answer.covers_round:
+            node.is_new, node.was_counted = False, True
+        gap = answer.gap if answer else GapCause.NO_METER if node.patience < 0 else None
+        if gap and gap is not GapCause.TOO_MANY_DIRECT_DIALS:  # or any pod could undo the routing with a scan
+            node.unknown_until = now + self._hold
+        return gap
 
     def _note_gaps(self, now: float) -> None:
-        for (zone, cause), count in self.nodes.items():
+        for (zone, cause), count in self.states.items():
             if cause:
                 most = max(count, self._gaps[cause, zone].nodes if (cause, zone) in self._gaps else 0)
                 self._gaps[cause, zone] = Gap(cause=cause, zone=zone, nodes=most, last_seen=now)
-                if cause is not GapCause.TOO_MANY_DIRECT_DIALS:  # or any pod could undo the routing with a scan
-                    self._unknown_until[zone] = self._hold(now)
         self._gaps = {key: each for key, each in self._gaps.items() if each.last_seen > now - self._window}
-        self._unknown_until = {zone: until for zone, until in self._unknown_until.items() if until > now}
-
-    def _hold(self, now: float) -> float:
-        return now + self._window / HOLD_PART_OF_WINDOW

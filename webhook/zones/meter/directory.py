@@ -13,6 +13,7 @@ from webhook.zones.rules.measured import Route
 from webhook.zones.rules.slices import Server
 
 SETTLING_ROUNDS = 2  # after a change of hints, in which connections may still have followed the earlier ones
+MOST_RANGES = 256  # those with the most pods
 _TALLY = 3  # numbers: the bytes of pairs with new connections, those connections, and the bytes of the other pairs
 
 FlowKey = tuple[Route, str, str]  # with the client's zone and the server's
@@ -54,7 +55,7 @@ class Destination:
                     add_flow(flows, (Route.OLD_CONNECTION, client, server), on_old, 0)
                 else:
                     add_flow(flows, (Route.SERVICE, client, server), size + on_old, connections)
-        self.dialled, self.direct, self.settling = {}, {}, max(0, self.settling - 1)
+        self.dialled, self.direct = {}, {}
         return flows
 
 
@@ -67,7 +68,9 @@ def add_flow(flows: Flows, key: FlowKey, size: int, connections: int) -> None:
 class Directory:
     def __init__(self) -> None:
         self.destinations: dict[Key, Destination] = {}
-        self.node_addresses: set[str] = set()
+        self.nodes: Mapping[str, KnownNode] = {}
+        self._node_addresses: set[str] = set()
+        self._zones: set[str] = set()
         self._by_frontend: dict[str, Destination] = {}
         # Several Services may share an external address, or a pod.
         self._by_external_frontend: dict[str, list[Destination]] = {}
@@ -77,17 +80,24 @@ class Directory:
 
     @property
     def ranges(self) -> list[Network]:
-        return [ipaddress.ip_network(each) for each in sorted(+self._ranges)]
+        self._ranges = +self._ranges
+        return [ipaddress.ip_network(each) for each in sorted(dict(self._ranges.most_common(MOST_RANGES)))]
 
-    def update(
-        self, key: Key, service: KnownService | None, slices: Sequence[KnownSlice], nodes: Mapping[str, KnownNode]
-    ) -> bool:
+    def set_nodes(self, nodes: Mapping[str, KnownNode]) -> bool:
+        """Whether servers may be in other zones than before, so that every Service needs an update."""
+        zones = {each.zone for each in nodes.values()}
+        has_moved = any(name in self.nodes and self.nodes[name].zone != each.zone for name, each in nodes.items())
+        has_changed, self.nodes, self._zones = has_moved or zones != self._zones, nodes, zones
+        self._node_addresses = {address for each in nodes.values() for address in each.addresses}
+        return has_changed
+
+    def update(self, key: Key, service: KnownService | None, slices: Sequence[KnownSlice]) -> bool:
         """Whether it needs another update in the next round, to forget the servers that have left."""
         pods_before, old = self._pod_addresses.get(key, ()), self._remove(key)
         if service is None:
             return False
         old = old if old and old.service.uid == service.uid else Destination(key, service)
-        servers = {each.address: _located(each, nodes) for known in slices for each in known.servers}
+        servers = {each.address: self._located(each) for known in slices for each in known.servers}
         ready = [each for each in servers.values() if each.ready]
         hinted = frozenset(zone for each in ready for zone in each.hint if zone)
         departed = frozenset(old.servers.keys() - servers.keys() - old.departed)
@@ -130,6 +140,20 @@ class Directory:
                 if destination and (server := destination.servers[address]).node != node:
                     add_flow(destination.direct, (Route.DIRECT, zone, server.zone), size, connections)
 
+    def take_flows(self) -> dict[Key, Flows]:
+        """What was counted since the last call."""
+        return {key: each.take_flows() for key, each in self.destinations.items() if each.dialled or each.direct}
+
+    def end_round(self) -> None:
+        for each in self.destinations.values():
+            each.settling = max(0, each.settling - 1)
+
+    def _located(self, server: Server) -> Server:
+        """A slice keeps the zone from when it was written, and one that was made by hand may name any zone."""
+        node = self.nodes.get(server.node)
+        zone = node.zone if node else server.zone if server.zone in self._zones else NO_ZONE
+        return server if zone == server.zone else server._replace(zone=zone)
+
     def _entered_from_outside(self, dialled: str, answers: Iterable[str]) -> Destination | None:
         """By an external address, or by a node port. Only a Service whose server answered can have been meant."""
         by_node_port = self._by_frontend.get(dialled[dialled.find(" ") :])
@@ -139,7 +163,7 @@ class Directory:
     def _dialled_directly(self, address: str, port: str) -> Destination | None:
         """The likeliest of the pod's Services. A node's address has other traffic too, so its port must match."""
         found = self._by_pod.get(address, [])
-        if address in self.node_addresses:
+        if address in self._node_addresses:
             found = [each for each in found if port in each.ports]
         if len(found) <= 1:
             return found[0] if found else None
@@ -176,12 +200,6 @@ class Directory:
                     del index[name]
         self._ranges.subtract(_ranges_of(pods))
         return old
-
-
-def _located(server: Server, nodes: Mapping[str, KnownNode]) -> Server:
-    """A slice keeps the zone from when it was written."""
-    node = nodes.get(server.node)
-    return server._replace(zone=node.zone) if node and node.zone != server.zone else server
 
 
 def _routes_differently(old: Destination, new: Destination) -> bool:

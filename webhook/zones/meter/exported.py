@@ -1,7 +1,7 @@
 """The meter's metrics."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from webhook.kube.queue import Key
 from webhook.metrics import METER_NODES, SERVICE_BYTES, ZONE_BYTES, ZONE_CONNECTIONS
@@ -14,7 +14,7 @@ class Exported:
         self._by_service = by_service
         self._series: set[tuple[str, str, str, str]] = set()  # of SERVICE_BYTES
 
-    def add(self, counted: Mapping[Key, Flows]) -> None:
+    def add(self, counted: Mapping[Key, Flows], services: Container[Key]) -> None:
         sizes, connections = Counter[FlowKey](), Counter[FlowKey]()
         for service, flows in counted.items():
             for key, (size, opened) in flows.items():
@@ -26,7 +26,7 @@ class Exported:
         for (route, client, server), size in sizes.items():
             ZONE_BYTES.labels(client, server, route).inc(size)
             ZONE_CONNECTIONS.labels(client, server, route).inc(connections[route, client, server])
-        for labels in [each for each in self._series if Key(*each[:2]) not in counted]:
+        for labels in [each for each in self._series if Key(*each[:2]) not in services]:
             self._series.remove(labels)
             SERVICE_BYTES.remove(*labels)
 
@@ -38,5 +38,5 @@ class Exported:
 
     def clear(self) -> None:
         """The next leader goes on from here."""
-        self.add({})
+        self.add({}, ())
         self.show_nodes({})

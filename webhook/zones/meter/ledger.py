@@ -3,13 +3,14 @@
 The totals are kept in two periods of half a window. When the newer one is full, the older one goes.
 """
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from webhook.zones.meter.directory import Flows, add_flow
+from webhook.zones.meter.directory import FlowKey, Flows, add_flow
 from webhook.zones.rules.measured import Flow, Period, Route, ServiceCounts, dialled_rates
-from webhook.zones.rules.peaks import BYTES_PER_CONNECTION, Peaks, Traffic
+from webhook.zones.rules.peaks import BYTES_PER_CONNECTION, Amounts, Peaks, Traffic
 
 
 @dataclass(slots=True)
@@ -42,7 +43,7 @@ class Ledger:
         self.peaks.peaks, self.peaks.ceilings = list(stored.peaks), stored.ceilings
         self.peaks.known_until = stored.known_until
 
-    def add(self, flows: Flows, seconds: float, zones: Collection[str], now: float, *, is_partial: bool) -> None:
+    def add(self, flows: Flows, seconds: float, now: float) -> None:
         if not self._periods:
             self._periods, self.began = [_Period()], now - seconds
         elif self._periods[-1].seconds >= self._window / 2:
@@ -51,8 +52,6 @@ class Ledger:
         period.seconds += seconds
         for key, (size, connections) in flows.items():
             add_flow(period.flows, key, size, connections)
-        if flows:
-            self.peaks.add(_traffic_of(flows), zones, now, is_partial=is_partial)
 
     def change_routing(self, is_routed: bool) -> None:
         """The totals start again, so that they show what the change has done.
@@ -87,11 +86,20 @@ class Ledger:
         )
 
 
-def _traffic_of(flows: Flows) -> Traffic:
-    has_direct = any(route is Route.DIRECT for route, _, _ in flows)
-    amounts: list[dict[str, float]] = [{}, {}, {}, {}]
-    for (route, zone, _), (size, connections) in flows.items():
-        for at, amount in enumerate((connections, size / BYTES_PER_CONNECTION) * (2 if has_direct else 1)):
-            if amount and (at >= 2 or route is not Route.DIRECT):
-                amounts[at][zone] = amounts[at].get(zone, 0) + amount
-    return Traffic(*amounts)
+def traffic_of(flows: Iterable[tuple[FlowKey, tuple[int, int]]], servers: int) -> Traffic:
+    dialled_connections, dialled_bytes, direct_connections, direct_bytes = (
+        defaultdict[str, float](float) for _ in range(4)
+    )
+    for (route, zone, _), (size, opened) in flows:
+        is_direct = route is Route.DIRECT
+        (direct_connections if is_direct else dialled_connections)[zone] += opened
+        (direct_bytes if is_direct else dialled_bytes)[zone] += size / BYTES_PER_CONNECTION
+
+    def added(dialled: Amounts, direct: Amounts) -> Amounts:
+        """Nothing for as little as a scrape of each server's metrics, which overloads none."""
+        if sum(direct.values()) <= servers:
+            return {}
+        return {zone: dialled.get(zone, 0) + direct.get(zone, 0) for zone in {*dialled, *direct}}
+
+    all_connections, all_bytes = added(dialled_connections, direct_connections), added(dialled_bytes, direct_bytes)
+    return Traffic(dialled_connections, dialled_bytes, all_connections, all_bytes)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.core.certificates import issue
 from webhook.errors import UserError
@@ -34,6 +34,12 @@ _NODE_NAME = "authentication.kubernetes.io/node-name"
 
 class Refusal(UserError):
     pass
+
+
+class Reply(NamedTuple):
+    report: Report
+    line: bytes  # the same, in a tenth of the memory
+    covers_round: bool  # a meter's first does not
 
 
 class Listener:
@@ -76,15 +82,15 @@ class Listener:
         for node in [each for each in self._meters if each not in nodes]:
             self._meters.pop(node)[0].close()
 
-    async def ask(self, node: str, request: bytes) -> tuple[Report, bool] | None:
-        """Its report, and whether that covers a whole round, which its first does not. None if it gives none."""
+    async def ask(self, node: str, request: bytes) -> Reply | None:
         if node not in self._meters:
             return None
         (connection, has_answered), answer = self._meters.pop(node), None
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await connection.write(request)
-                answer = Report.model_validate_json(await connection.read_line(LONGEST_LINE)), has_answered
+                line = bytes(await connection.read_line(LONGEST_LINE))
+                answer = Reply(Report.model_validate_json(line), line, has_answered)
         except (OSError, EOFError, ValueError) as error:
             log.info("a meter gave no report", extra={"node": node, "error": type(error).__name__})
         finally:

@@ -15,6 +15,7 @@ from webhook.zones.routing.stores import MOST_ENDPOINTS, MOST_SERVICES, SLICE_SI
 from webhook.zones.rules.slices import Server, read_slice, zone_of_node
 
 ANY_NODE = ""  # in place of the address of a node port
+FRONTENDS_OF_A_SERVICE = 20
 _PROTOCOLS = {"TCP": socket.IPPROTO_TCP, "UDP": socket.IPPROTO_UDP}
 
 
@@ -42,8 +43,8 @@ class KnownNode(NamedTuple):
 
 class MeterStores:
     def __init__(self, view: ClusterView) -> None:
-        self.services = Store(view.services, known_service, limit=NamespaceLimit(MOST_SERVICES))
-        limit = NamespaceLimit(MOST_ENDPOINTS, lambda each: SLICE_SIZE + len(each.servers))
+        self.services = Store(view.services, known_service, limit=NamespaceLimit(MOST_SERVICES, weight_of))
+        limit = NamespaceLimit(MOST_ENDPOINTS, lambda each: SLICE_SIZE + len(each.servers) + len(each.ports))
         self.slices: Store[KnownSlice] = Store(view.slices, known_slice, index=lambda each: each.service, limit=limit)
         self.nodes = Store(view.nodes.informer, known_node)
         self.all: list[Store[Any]] = [self.services, self.slices, self.nodes]
@@ -52,10 +53,15 @@ class MeterStores:
         return all(each.is_synced() for each in self.all)
 
 
+def weight_of(service: KnownService) -> int:
+    """One with many ports and addresses takes the memory of several."""
+    return 1 + (len(service.frontends) + len(service.external_frontends)) // FRONTENDS_OF_A_SERVICE
+
+
 def known_service(service: Service) -> KnownService:
     ports, cluster_ips = dig(service, "spec", "ports") or (), dig(service, "spec", "clusterIPs") or ()
     balancers = (each["ip"] for each in dig(service, "status", "loadBalancer", "ingress") or () if "ip" in each)
-    external = [*balancers, *(dig(service, "spec", "externalIPs") or ())][:16]
+    external = [*balancers, *(dig(service, "spec", "externalIPs") or ())][:FRONTENDS_OF_A_SERVICE]
     own = [key for address in cluster_ips if address != "None" for key in _keys(address, ports)]
     return KnownService(
         service["metadata"]["uid"],
@@ -70,7 +76,7 @@ def known_slice(endpoint_slice: EndpointSlice) -> KnownSlice:
     read = read_slice(endpoint_slice)
     return KnownSlice(
         read.group,
-        tuple(each._replace(pod="") for each in read.servers),
+        tuple(each._replace(pod="") for each in read.servers if _is_ip_address(each.address)),
         tuple(map(sys.intern, _keys(ANY_NODE, endpoint_slice.get("ports") or []))),
         read.is_routed,
         is_managed_by_kubernetes(endpoint_slice),
@@ -80,6 +86,14 @@ def known_slice(endpoint_slice: EndpointSlice) -> KnownSlice:
 def known_node(node: Node) -> KnownNode:
     addresses = (each["address"] for each in dig(node, "status", "addresses") or () if each["type"].endswith("IP"))
     return KnownNode(sys.intern(zone_of_node(labels_of(node))), is_ready(node), tuple(addresses))
+
+
+def _is_ip_address(address: str) -> bool:
+    """A slice may hold host names too."""
+    try:
+        return bool(socket.inet_pton(socket.AF_INET6 if ":" in address else socket.AF_INET, address))
+    except OSError:
+        return False
 
 
 def _keys(address: str, ports: Sequence[Object], field: str = "port") -> list[str]:

@@ -20,6 +20,7 @@ DAY = 86_400
 SAMPLE_BYTES = SAMPLE * BYTES_PER_CONNECTION
 # Nodes learn of new hints at different times, so a few connections miss them at every change.
 TRACE_SHARE, TRACE_CONNECTIONS = 0.02, 10
+MUCH_TRAFFIC = 10_000_000  # bytes
 SELDOM_SECONDS = 60  # between two new connections to one server
 
 Sizes = Mapping[tuple[str, str], float]  # bytes, by the client's and the server's zone
@@ -99,7 +100,7 @@ class Measurement:
     @property
     def seldom_reconnects(self) -> bool:
         is_seldom = self.connections(THROUGH_SERVICE) < len(self.ready) * self.seconds / SELDOM_SECONDS
-        return is_seldom and self.bytes(THROUGH_SERVICE) >= SAMPLE_BYTES
+        return is_seldom and self.bytes(THROUGH_SERVICE) >= MUCH_TRAFFIC
 
     def with_hints(self, hints: Mapping[str, Hint]) -> Sizes:
         """Once every client has reconnected. Direct dials stay as they are, and so does all if no server is known."""

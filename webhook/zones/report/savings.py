@@ -9,7 +9,7 @@ from webhook.zones.report.steps import is_left_out
 from webhook.zones.rules.budget import claim_of, share_out
 from webhook.zones.rules.layout import Hint
 from webhook.zones.rules.lending import LEAST_GAIN
-from webhook.zones.rules.settings import GUARDED
+from webhook.zones.rules.settings import GUARDED, LeftAlone
 
 
 def use_measured_shares(
@@ -23,7 +23,7 @@ def use_measured_shares(
     if not measurement or not measurement.bytes():
         return traffic.today
     traffic.today = with_shares(traffic.today, measurement.sizes())
-    if traffic.routing == "Local":
+    if traffic.routing == "Local" or traffic.routed.left_alone is LeftAlone.EXTERNAL_LOCAL:  # it stays on its node
         traffic.unrouted = traffic.preferring_zone = traffic.today
         return traffic.today
     own_zones = {each.address: (each.zone,) for each in ready if each.zone}

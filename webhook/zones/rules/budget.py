@@ -40,6 +40,8 @@ class Claim(NamedTuple):
 def claim_of(service: RoutedService) -> Claim:
     without_us, with_us = service.routes(service.hints_of_kubernetes), service.routes(service.hints)
     size, prevents_overload = len(service.slices), not without_us.keep(service.limit)
+    if service.clients.rates is not None and not service.clients.are_known:
+        prevents_overload = False  # of a Service that the meter finds quiet, which must not displace a busy one
     if rates := service.clients.rates:
         saving = without_us.crossing_amount(rates) - with_us.crossing_amount(rates)
     else:

@@ -6,9 +6,9 @@ The leader stores one record in each namespace. Commands read it there, and so d
 from collections import Counter
 from collections.abc import Collection, Iterable
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, field_serializer, field_validator
 from pydantic.alias_generators import to_camel
 
 from webhook.zones.rules.ceilings import ROUNDING, UNKNOWN, Ceilings, highest
@@ -49,7 +49,18 @@ class Flow(_Stored):
 
 class Period(_Stored):
     seconds: NonNegativeFloat  # for which the meters counted
-    flows: list[Flow]
+    flows: list[Flow]  # each stored as a list of its values, so that twice as many fit into a record
+
+    @field_validator("flows", mode="before")
+    @classmethod
+    def _from_lists(cls, flows: Any) -> Any:
+        if not isinstance(flows, list):
+            return flows
+        return [dict(zip(Flow.model_fields, each, strict=True)) if isinstance(each, list) else each for each in flows]
+
+    @field_serializer("flows")
+    def _as_lists(self, flows: list[Flow]) -> list[tuple[Route, str, str, int, int]]:
+        return [(each.route, each.client, each.server, each.bytes, each.connections) for each in flows]
 
 
 class Peak(_Stored):
@@ -57,7 +68,6 @@ class Peak(_Stored):
 
     until: float
     shares: Shares
-    is_partial: bool = False  # a zone was not seen then, so it goes once all are seen again
 
 
 class ServiceCounts(_Stored):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from webhook.zones.rules.measured import Peak
 
 SAMPLE = 400  # connections, or as many times BYTES_PER_CONNECTION
-BYTES_PER_CONNECTION = 16_000  # that count as one
+BYTES_PER_CONNECTION = 250_000  # that count as one. With fewer, a single large response would pass for a trend.
 DEVIATIONS, LEAST_MARGIN = 3, 0.03
 LEAST_FALL = 0.05
 SURPRISE = math.log(1e6)  # chance alone gets this far from a share once in a million pools
@@ -50,25 +50,26 @@ class Peaks:
         self.ceilings: dict[str, float] = {}
         self.known_until = 0.0
 
-    def add(self, traffic: Traffic, zones: Collection[str], now: float, *, is_partial: bool = False) -> None:
-        """`is_partial` says that a zone was not seen, which makes the others' shares look higher than they are."""
+    def add(self, traffic: Traffic, zones: Collection[str], now: float) -> None:
         for at, amounts in enumerate(traffic):
             is_dialled = at < 2
-            if not amounts or not (is_dialled or self.is_known(now)):
+            if not any(amounts.values()) or not (is_dialled or self.is_known(now)):
                 continue
             pool = self._pools.get(at) or self._pools.setdefault(at, _Pool())
             if not pool.amounts or now - pool.began > self._window:
                 pool.amounts, pool.began = {}, now
             _add_to(pool.amounts, amounts)
             _add_to(pool.excess, amounts)
-            if sum(pool.amounts.values()) >= SAMPLE:
+            # Less is enough to stay known, or a Service near the threshold would come and go.
+            is_due = self.is_known(now) and now - pool.began >= self._window / 2
+            if sum(pool.amounts.values()) >= (SAMPLE / 4 if is_due else SAMPLE):
                 if not self.is_known(now):
                     self.ceilings = {}
                 if is_dialled:
                     self.known_until = now + self._window
-                self._note(pool.amounts, {*zones, *pool.amounts}, now, is_partial)
+                self._note(pool.amounts, {*zones, *pool.amounts}, now)
                 pool.amounts = {}
-            if not self.is_known(now) or not self._check_excess(pool.excess, now, is_partial):
+            if not self.is_known(now) or not self._check_excess(pool.excess, now):
                 pool.excess = {}
         if not self.is_known(now):
             self._guess(now)
@@ -80,11 +81,6 @@ class Peaks:
         self._keep([each for each in self.peaks if each.until > now and self.is_known(now)])
         if self.ceilings and not self.is_known(now):
             self._guess(now)
-
-    def forget_partial(self) -> None:
-        """For when every zone is seen again."""
-        self._pools = {}
-        self._keep([each for each in self.peaks if not each.is_partial])
 
     def _guess(self, now: float) -> None:
         """With too little traffic for a sample. It keeps named clients from hiding the traffic that was seen."""
@@ -102,15 +98,15 @@ class Peaks:
         if sum(self.ceilings.values()) < 1:
             self.peaks, self.ceilings, self.known_until = [], {}, 0
 
-    def _check_excess(self, excess: Amounts, now: float, is_partial: bool) -> bool:
+    def _check_excess(self, excess: Amounts, now: float) -> bool:
         """Whether some zone is still above its ceiling, but not yet by more than chance."""
         total = sum(excess.values())
         above = [zone for zone, amount in excess.items() if amount > total * self.ceilings.get(zone, 0)]
         if proven := [zone for zone in above if _surprise(excess[zone], total, self.ceilings.get(zone, 0)) > SURPRISE]:
-            self._note(excess, proven, now, is_partial)
+            self._note(excess, proven, now)
         return bool(above) and not proven
 
-    def _note(self, sample: Amounts, zones: Collection[str], now: float, is_partial: bool) -> None:
+    def _note(self, sample: Amounts, zones: Collection[str], now: float) -> None:
         total = sum(sample.values())
         shares = {zone: sample.get(zone, 0) / total for zone in zones}
         bounds = {zone: _with_margin(share, total) for zone, share in shares.items()}
@@ -118,11 +114,11 @@ class Peaks:
             self.ceilings = self.ceilings | risen
         part = self._window / PARTS_OF_WINDOW
         until = math.ceil((now + self._window) / part) * part
-        if self.peaks and (last := self.peaks[-1]).until == until and last.is_partial == is_partial:
+        if self.peaks and (last := self.peaks[-1]).until == until:
             if all(bound <= last.shares.get(zone, 0) for zone, bound in bounds.items()):
                 return
             bounds = _highest(bounds, self.peaks.pop().shares)
-        self.peaks.append(Peak(until=until, shares=bounds, is_partial=is_partial))
+        self.peaks.append(Peak(until=until, shares=bounds))
 
 
 def _add_to(pool: dict[str, float], amounts: Amounts) -> None:
