@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from webhook.zones.routing.stores import RoutingStores
 log = logging.getLogger(__name__)
 
 JOIN_SECONDS = 4
+SWITCH_SECONDS = 0.0005  # that a review waits for a busy controller, several times over. Python's default is 0.005.
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def serve(options: Options) -> None:
     status = http_server(status_app(lambda: [problem for each in supervised for problem in each.problems()], not_ready))
     webhook = http_server(review_app(reviewer), tls.listening, options.drain_seconds)
     supervisor.start()
+    sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # what is loaded by now lives for ever; scanning it again would only stall reviews
     log.info("listening", extra={"port": options.port, "metricsPort": options.metrics_port})
     with asyncio.Runner(loop_factory=webhook.config.get_loop_factory()) as runner:

@@ -79,6 +79,11 @@ def test_the_three_figures_of_a_service(settings, flows, expected):
     assert "without routing" in words(reading, "wide") and "Without routing" in words(reading, "html")
 
 
+def test_an_old_connection_that_crosses_is_no_loss_from_guarding():
+    flows = [flow("a", "b", 9, Route.OLD_CONNECTION, 0)]
+    assert one(unnamed(**IS_GUARDED), metering=metered(counts(flows, is_routed=True))).per_day.already_saved == 0
+
+
 def test_the_picks_of_a_proxy_that_ignores_hints_stay_unrouted_when_the_hints_change():
     flows = [flow("a", "a", 1), *(flow("a", zone, 4, Route.IGNORED_HINTS) for zone in "bc")]
     assert gigabytes(one(unnamed(servers=(1, 4, 4), **IS_GUARDED), metering=metered(counts(flows)))) == (8, 8, 8)
@@ -189,18 +194,20 @@ def test_a_few_bytes_of_an_unknown_zone_leave_the_total_whole():
     assert "<0.01 GB a day has an unknown zone" in text and "at least" not in text
 
 
-def gap(cause):
-    return {"gaps": [Gap(cause=cause, zone="b", nodes=2, last_seen=0)]}
+def gap(cause, last_seen=0):
+    return {"gaps": [Gap(cause=cause, zone="b", nodes=2, last_seen=last_seen)]}
 
 
 @pytest.mark.parametrize(
     ("fields", "others", "cause", "said"),
     [
         (gap(GapCause.NO_METER), {}, "no-meter", "No meter reported from 2 nodes in b"),
+        (gap(GapCause.NO_METER, 1_699_999_000), {}, "no-meter", "is missing. That ended at 21:56 UTC."),
+        (gap(GapCause.NO_METER, 1_700_000_000), {}, "no-meter", "is missing. See podwright doctor."),
         (gap(GapCause.BYPASSED), {}, "bypassed", "bypass netfilter on 2 nodes in b"),
         (gap(GapCause.TOO_MANY_SERVICE_PAIRS), {}, "too-many-service-pairs", "no room for all the Services"),
         (gap(GapCause.TOO_MANY_DIRECT_DIALS), {}, "too-many-direct-dials", "scanning addresses"),
-        ({"unknown_zones": ["b"]}, {}, "unknown-zones", "may come from b"),
+        ({"unknown_zones": ["b"]}, {}, "unknown-zones", "Until all nodes in b are seen"),
         ({}, {"proxies": Proxies(node_proxy=NodeProxy.CILIUM_WITH_TOPOLOGY)}, "data-plane", "runs Cilium"),
     ],
 )

@@ -1,7 +1,6 @@
 """The leader's accounts: a ledger for each Service, and when each namespace's record is due."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -63,7 +62,6 @@ class Books:
                 ledger.change_routing(destination.is_routed)
             if now - self._counted_at > self._window:
                 ledger.clear_totals()
-            time.sleep(0)  # lets the thread that answers reviews run
 
     def _ledger_of(self, destination: Destination, now: float) -> Ledger:
         ledger, uid = self._ledgers.get(destination.key), destination.service.uid

@@ -1,6 +1,7 @@
 """Which Service and which server the addresses in a meter's report belong to."""
 
 import ipaddress
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,10 +34,10 @@ class Destination:
     hinted_zones: frozenset[str] = frozenset()  # for which kube-proxy picks among the hinted servers
     is_routed: bool = False
     settling: int = 0  # rounds
-    # Servers with the same zone and hint share a tally. Each client zone has all its tallies in one list.
+    # Servers with the same zone and hint share a tally. Each client zone has all its tallies in one array.
     kinds: list[Kind] = field(default_factory=list)
     offsets: dict[str, int] = field(default_factory=dict)  # of each address's tally. Unknown ones share the first.
-    dialled: dict[str, list[int]] = field(default_factory=dict)
+    dialled: dict[str, "array[int]"] = field(default_factory=dict)
     direct: Flows = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -124,7 +125,7 @@ class Directory:
             destination = by_frontend.get(dialled) or self._entered_from_outside(dialled, answers)
             if destination:
                 if (tallies := destination.dialled.get(zone)) is None:
-                    tallies = destination.dialled[zone] = [0] * (_TALLY * len(destination.kinds))
+                    tallies = destination.dialled[zone] = array("q", [0]) * (_TALLY * len(destination.kinds))
                 offset_of = destination.offsets.get
                 for address, (size, connections) in answers.items():
                     at = offset_of(address, 0)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork
 LONGEST_ROUND = 10
 LONGEST_LINE = 8 * 1024 * 1024  # more than full sets take
 
-_Count = Annotated[int, Field(ge=0, le=10**13)]  # more than a node sends in a round
+_Count = Annotated[int, Field(ge=0, le=10**12)]  # more than a node sends in a round
 # By `dialled_key`, and then by the address that answered: the bytes, and the new connections.
 Pairs = dict[str, dict[str, tuple[_Count, _Count]]]
 

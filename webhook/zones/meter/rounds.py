@@ -14,6 +14,7 @@ from webhook.zones.meter.stores import KnownNode
 from webhook.zones.rules.measured import GapCause
 
 SECONDS_BETWEEN_METERS = 0.005  # so that their reports do not hold up reviews. Many meters get half a round in all.
+ASKED_TOGETHER = 8  # Fewer would take more CPU to wake up for, and more would delay reviews.
 MOST_KEPT_BYTES = 32 * 1024 * 1024  # of the last reports. Each node has an equal part.
 
 
@@ -48,7 +49,8 @@ class Rounds:
         began = time.monotonic()
         async with asyncio.TaskGroup() as asked:
             for at, node in enumerate(sorted(nodes)):
-                await asyncio.sleep(began + at * pause - time.monotonic())
+                if at % ASKED_TOGETHER == 0:
+                    await asyncio.sleep(began + at * pause - time.monotonic())
                 asked.create_task(ask(node))
         flows = self._directory.take_flows()
         self._count_last_reports(nodes, answers)

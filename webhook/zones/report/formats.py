@@ -22,6 +22,7 @@ from webhook.zones.report.summary import (
     verdict,
     why_no_figures,
 )
+from webhook.zones.rules.layout import NO_ZONE
 from webhook.zones.rules.slices import Server
 
 _SHOWN_ADDRESSES = 4
@@ -118,9 +119,11 @@ def _cell(estimate: Estimate, reading: Reading) -> str:
 
 
 def _legend(reading: Reading) -> list[str]:
+    has_zoneless = any(each.routed.ready_by_zone[NO_ZONE] for each in reading.parents)
     what = "bytes" if reading.is_measured else "connections"
     lines = [
-        f"SERVERS: ready servers in {', '.join(reading.zones) or 'each zone'}.",
+        f"SERVERS: ready servers in {', '.join(reading.zones) or 'each zone'}"
+        + (", and after a + those in no zone." if has_zoneless else "."),
         f"TODAY, GUARDED: the share of {what} that cross zones, and the busiest server's load over an even share. "
         f"Guarding keeps that within {reading.max_load:g}x.",
     ]

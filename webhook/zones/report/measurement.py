@@ -116,13 +116,17 @@ class Measurement:
             unrouted,
             guarded,
             now - guarded,
-            unrouted - now if is_routed else 0,
+            self._saved(unrouted - now) if is_routed else 0,
             crossing(self.sizes([Route.OLD_CONNECTION])),
             crossing(self.sizes([Route.DIRECT])),
             crossing(self.sizes([Route.IGNORED_HINTS])),
             self.unknown_zone_bytes,
         )
         return PerDay(*(round(each * DAY / self.seconds) for each in totals))
+
+    def _saved(self, difference: float) -> float:
+        """Old connections that happen to cross more than the average are no cost of the routing."""
+        return max(difference, min(0, difference + crossing(self.sizes([Route.OLD_CONNECTION]))))
 
     @cached_property
     def _ignoring(self) -> Mapping[str, float]:

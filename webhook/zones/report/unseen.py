@@ -14,10 +14,8 @@ from webhook.zones.rules.measured import GapCause, TrafficRecord
 
 _READER_ROLE = "podwright-traffic-reader"
 _GAPS = {
-    GapCause.NO_METER: "No meter reported from {nodes}, so what was sent from there is missing. See podwright doctor.",
-    GapCause.BYPASSED: (
-        "Connections to Services bypass netfilter on {nodes}, so the meter cannot see them. Name the clients instead."
-    ),
+    GapCause.NO_METER: "No meter reported from {nodes}, so what was sent from there is missing.",
+    GapCause.BYPASSED: ("Connections to Services bypass netfilter on {nodes}, so the meter cannot see them."),
     GapCause.TOO_MANY_SERVICE_PAIRS: (
         "The meter had no room for all the Services and servers that were called from {nodes}."
     ),
@@ -75,17 +73,24 @@ def find_unseen(reading: Reading) -> Iterator[Unseen]:
 def _gaps(records: Iterable[TrafficRecord]) -> Iterator[Unseen]:
     """Every record has the gaps of the whole cluster, as they were when it was written."""
     nodes: dict[GapCause, dict[str, int]] = defaultdict(dict)
-    unknown_zones = set[str]()
+    unknown_zones, last_seen, written_at = set[str](), defaultdict[GapCause, float](float), 0.0
     for record in records:
         unknown_zones.update(record.unknown_zones)
+        written_at = max(written_at, record.written_at)
         for gap in record.gaps:
+            last_seen[gap.cause] = max(last_seen[gap.cause], gap.last_seen)
             nodes[gap.cause][gap.zone] = max(gap.nodes, nodes[gap.cause].get(gap.zone, 0))
     for cause, by_zone in sorted(nodes.items()):
         places = (f"{count} node{'s' * (count != 1)} in {zone or 'no zone'}" for zone, count in sorted(by_zone.items()))
-        yield Unseen(cause, _GAPS[cause].format(nodes=", ".join(places)))
+        ended = f"That ended at {datetime.fromtimestamp(last_seen[cause], UTC):%H:%M} UTC."
+        state = ended if last_seen[cause] < written_at else "See podwright doctor."
+        yield Unseen(cause, f"{_GAPS[cause].format(nodes=', '.join(places))} {state}")
     if unknown_zones:
         zones = ", ".join(zone or "no zone" for zone in sorted(unknown_zones))
-        yield Unseen("unknown-zones", f"Any share of the traffic may come from {zones}, so hints save less.")
+        yield Unseen(
+            "unknown-zones",
+            f"Until all nodes in {zones} are seen, hints allow for any amount of traffic from there, and save less.",
+        )
 
 
 def _namespaces(found: list[str]) -> str:

@@ -25,6 +25,8 @@ class Route(StrEnum):
     IGNORED_HINTS = "ignored-hints"  # new connections, to a server that the hints do not allow
     DIRECT = "direct"  # the client dialled the server's own address
 
+    __hash__ = str.__hash__  # an enum's own is written in Python, and the leader hashes very many
+
 
 class GapCause(StrEnum):
     NO_METER = "no-meter"  # none runs on the node, or it has stopped reporting
