@@ -21,9 +21,8 @@ class Claim(NamedTuple):
     slices: int
     is_routed: bool
     prevents_overload: bool = False  # that Kubernetes' own hints could cause
-    saving: float = (
-        0  # in bytes a second if measured. Else in servers' worth of traffic, as nothing else tells of that.
-    )
+    # In bytes a second if measured. Otherwise in servers' worth of traffic, since nothing else tells of its volume.
+    saving: float = 0
     is_measured: bool = False
 
     @property
