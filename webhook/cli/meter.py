@@ -3,18 +3,15 @@ from typing import Annotated
 
 from typer import Option
 
-from webhook.cli.options import Context, Kubeconfig
+from webhook.cli.options import Context, Kubeconfig, OwnNamespace
 from webhook.errors import UserError
-from webhook.names import INSTALL_NAMESPACE
 
 _TOKEN_FILE = Path("/var/run/secrets/podwright/token")
 
 
 def meter(
     token_file: Annotated[Path, Option(help="The pod's token for the audience podwright.dev/meter.")] = _TOKEN_FILE,
-    namespace: Annotated[
-        str | None, Option("--namespace", "-n", help="podwright's own. Default: the pod's, else podwright-system.")
-    ] = None,
+    namespace: OwnNamespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -31,4 +28,4 @@ def meter(
     log_as_json()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a container's first process would ignore it
     cluster = Cluster(kubeconfig, context, serving=True)
-    Meter(cluster, namespace or (cluster.namespace if cluster.in_cluster else INSTALL_NAMESPACE), token_file).run()
+    Meter(cluster, namespace or cluster.own_namespace, token_file).run()

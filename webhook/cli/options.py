@@ -17,6 +17,9 @@ Files = Annotated[
     Option("--filename", "-f", metavar="PATH", help="A file, a folder, or - for stdin. Repeatable."),
 ]
 Namespace = Annotated[str | None, Option("--namespace", "-n", help="The namespace. Default: the context's.")]
+OwnNamespace = Annotated[
+    str | None, Option("--namespace", "-n", help="podwright's own. Default: the pod's, else podwright-system.")
+]
 AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Every namespace.")]
 Selector = Annotated[str | None, Option("--selector", "-l", help="A label selector.")]
 Kubeconfig = Annotated[Path | None, Option("--kubeconfig", help="The kubeconfig file. Default: as kubectl.")]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from webhook.cli.options import ConfigFile, Context, Kubeconfig
+from webhook.cli.options import ConfigFile, Context, Kubeconfig, OwnNamespace
 from webhook.errors import UserError
 
 
@@ -16,9 +16,7 @@ def serve(
         bool, Option("--self-managed-tls", help="Keep a certificate in a Secret, and fill in caBundle.")
     ] = False,
     client_ca: Annotated[Path | None, Option(help="Accept only callers with a certificate from this CA.")] = None,
-    namespace: Annotated[
-        str | None, Option("--namespace", "-n", help="podwright's own. Default: the pod's, else podwright-system.")
-    ] = None,
+    namespace: OwnNamespace = None,
     drain_seconds: Annotated[int, Option(min=0, help="How long to go on answering after SIGTERM.")] = 3,
     config: ConfigFile = None,
     kubeconfig: Kubeconfig = None,

@@ -1,6 +1,8 @@
 """Making a CA and a serving certificate. The CA signs once and its key is dropped, so it cannot leak."""
 
 import ipaddress
+import ssl
+import tempfile
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -63,6 +65,13 @@ def issue(hosts: list[str], now: datetime, days: int = 365) -> Issued:
     )
     private = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     return Issued(ca, certificate, private)
+
+
+def load_pair(context: ssl.SSLContext, chain: bytes, key: bytes) -> None:
+    with tempfile.NamedTemporaryFile() as file:  # ssl loads keys from files only
+        file.write(chain + b"\n" + key)
+        file.flush()
+        context.load_cert_chain(file.name, password="")
 
 
 def _name(common_name: str) -> x509.Name:

@@ -101,6 +101,10 @@ def parse_duration(text: str) -> Decimal | None:
     return Decimal(-total if text[0] == "-" else total)
 
 
+def created_at(obj: AnyObject) -> float:
+    return seconds(obj["metadata"]["creationTimestamp"])
+
+
 def seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 

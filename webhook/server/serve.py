@@ -14,7 +14,6 @@ from webhook.kube.client.cluster import Cluster
 from webhook.kube.election import PAUSE, ClusterLease, Election, new_identity
 from webhook.kube.supervisor import FunctionTask, Supervisor, Switch, reloader
 from webhook.metrics import CACHE_AGE
-from webhook.names import INSTALL_NAMESPACE
 from webhook.server.leader import leader_task
 from webhook.server.logs import log_as_json
 from webhook.server.reviewer import Reviewer
@@ -47,7 +46,7 @@ def serve(options: Options) -> None:
     log_as_json()
     config = LiveConfig(options.config)
     cluster = Cluster(options.kubeconfig, options.context, serving=True)
-    namespace = options.namespace or (cluster.namespace if cluster.in_cluster else INSTALL_NAMESPACE)
+    namespace = options.namespace or cluster.own_namespace
     if cluster.in_cluster:
         config.may_follow(cluster, namespace)
     view = ClusterView(cluster, config.current, namespace)

@@ -33,6 +33,10 @@ class Metering(NamedTuple):
     may_read: bool = True
     records: Mapping[str, TrafficRecord | None] = {}  # by namespace. None for one that this release cannot read.
 
+    def current_record(self, namespace: str) -> TrafficRecord | None:
+        record = self.records.get(namespace)
+        return record if record and record.is_current(time.time()) else None
+
 
 class Unmeasured(Enum):
     """Why the meter does not tell where all of a Service's clients are."""
@@ -101,12 +105,12 @@ class Survey:
         return not asks_for_routing(service, self.namespaces.get(service["metadata"]["namespace"], {"metadata": {}}))
 
     def why_unmeasured(self, namespace: str, clients: Clients) -> Unmeasured | None:
-        record = self.metering.records.get(namespace)
+        record = self.metering.current_record(namespace)
         if not self.metering.is_on:
             return Unmeasured.METER_OFF
         if not self.metering.may_read:
             return Unmeasured.HIDDEN
-        if record is None or time.time() > record.expires_at:
+        if record is None:
             return Unmeasured.NO_RECORD
         if record.unknown_zones:
             causes = {each.cause for each in record.gaps if each.zone in record.unknown_zones}

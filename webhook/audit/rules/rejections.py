@@ -13,7 +13,7 @@ from webhook.core.rules.namespace import NamespaceView
 from webhook.core.rules.owner_conflicts import StepBackStage
 from webhook.core.rules.parts import NOTHING, Part, lacks_env
 from webhook.core.rules.scope import is_excluded, is_mirror, requires_topology, skips_owner, skips_topology
-from webhook.kube.objects import Object, annotations_of, controller_of, dig, labels_of, seconds
+from webhook.kube.objects import Object, annotations_of, controller_of, created_at, dig, labels_of
 from webhook.kube.types import OwnerReference, Pod
 from webhook.kube.workloads import has_finished, is_built_in_workload, replicas_of
 from webhook.probes.rules.verdict import judge_probes
@@ -56,7 +56,7 @@ class DeniedController:
 def refused_pods(denied: DeniedController) -> Iterator[Assessment]:
     """Admission should accept a pod with podwright's changes."""
     denial, view, pod = denied.denial, denied.view, denied.newest_pod
-    created = seconds(pod["metadata"]["creationTimestamp"]) if pod else 0
+    created = created_at(pod) if pod else 0
     if denial and denied.template and denied.pods < denied.wanted and created < denial.last:
         yield from _still_refused(denied.template, denial.quote, view)
     elif pod:

@@ -27,6 +27,7 @@ from webhook.kube.client.kubeconfig import (
 from webhook.kube.client.paths import api_version, path
 from webhook.kube.client.via_kubectl import ViaKubectl
 from webhook.kube.objects import Object, dig
+from webhook.names import INSTALL_NAMESPACE
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,11 @@ class Cluster:
         self.in_cluster = chosen is None
         self.context = chosen.name if chosen else None
         self.namespace = chosen.namespace if chosen else _POD_NAMESPACE_FILE.read_text().strip()
+
+    @property
+    def own_namespace(self) -> str:
+        """That of the install, for a process that is part of it."""
+        return self.namespace if self.in_cluster else INSTALL_NAMESPACE
 
     def open(
         self,
@@ -122,14 +128,17 @@ class Cluster:
     def merge(self, url: str, patch: Object, **options: Any) -> Any:
         return self.send("PATCH", url, body=patch, content_type=MERGE_PATCH, **options)
 
+    def apply(self, url: str, obj: Object, *, force: bool = False, **options: Any) -> Any:
+        """With `force`, it takes over the fields that another manager has set."""
+        query = {"fieldManager": "podwright", "force": "true" if force else None}
+        return self.send("PATCH", url, query, obj, content_type=APPLY_PATCH, **options)
+
     def ensure(self, kind: str, namespace: str, name: str, timeout: float = 10) -> Any:
         """Get the object, creating it empty if need be. Unlike a POST, an apply can be granted for one name."""
         resource = f"{kind.lower()}s"
         url = path(resource, namespace, name)
         empty = {"apiVersion": api_version(resource), "kind": kind, "metadata": {"name": name}}
-        return self.find(url, timeout=timeout) or self.send(
-            "PATCH", url, {"fieldManager": "podwright"}, empty, content_type=APPLY_PATCH, timeout=timeout
-        )
+        return self.find(url, timeout=timeout) or self.apply(url, empty, timeout=timeout)
 
     def pages(
         self, url: str, query: Query | None = None, *, metadata: bool = False, timeout: float = 30

@@ -7,7 +7,7 @@ may let podwright replace the pod.
 from typing import Protocol
 
 from webhook.config import Config
-from webhook.kube.objects import controller_of, dig, is_ready, seconds
+from webhook.kube.objects import controller_of, created_at, dig, is_ready, seconds
 from webhook.kube.types import Container, ContainerStatus, Pod, Probe, ProbeKind
 from webhook.probes.rules.evidence import REFRESH_AFTER, Evidence, Observation, Reachability, Subject, subject_of
 from webhook.probes.rules.record import Rewritten, rewritten_probes
@@ -127,7 +127,7 @@ def stall_is_news(pod: Pod, known: Observation | None, now: float) -> bool:
     if known is None:
         return True
     if known.result is Reachability.PROVED:
-        return known.found <= _created(pod)
+        return known.found <= created_at(pod)
     return known.result is Reachability.STALLED and now - known.seen >= REFRESH_AFTER
 
 
@@ -142,10 +142,6 @@ def replaceable_from(pod: Pod, evidence: Evidence, config: Config, now: float) -
         if not known or known.result is Reachability.PROVED or known.once_proved or not is_stalled(pod, native, now):
             continue
         # If the pod is native in spite of evidence that predates it, its successor would be too.
-        if all(_created(pod) <= seen.found for seen in (known, evidence.carried_over(server)) if seen):
+        if all(created_at(pod) <= seen.found for seen in (known, evidence.carried_over(server)) if seen):
             times.append(known.found + GRACE)
     return min(times, default=None)
-
-
-def _created(pod: Pod) -> float:
-    return seconds(pod["metadata"]["creationTimestamp"])

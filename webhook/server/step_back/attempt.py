@@ -7,7 +7,7 @@ from typing import Self
 from webhook.config import Config
 from webhook.core.rules.parts import Part, lacks_env
 from webhook.kube.client.cluster import Query
-from webhook.kube.objects import controller_of, labels_of, seconds
+from webhook.kube.objects import controller_of, created_at, labels_of
 from webhook.kube.types import Pod
 from webhook.probes.rules.record import is_rewritten
 
@@ -49,5 +49,5 @@ class Attempt:
         return None
 
     def _is_new(self, pod: Pod) -> bool:
-        created = seconds(pod["metadata"]["creationTimestamp"])
+        created = created_at(pod)
         return controller_of(pod).get("uid") == self.controller and created >= self.since

@@ -19,7 +19,7 @@ from webhook.core.rules.parts import METADATA, NOTHING, Part
 from webhook.kube.client.cluster import APPLY_PATCH, Cluster, Query, metadata_only
 from webhook.kube.client.errors import ApiError, ClusterError, NotFound
 from webhook.kube.client.paths import path
-from webhook.kube.objects import Object, seconds
+from webhook.kube.objects import Object, created_at
 from webhook.kube.queue import Done, JobResult, Key, Pace, WorkQueue
 from webhook.kube.rbac import Permission
 from webhook.kube.supervisor import Task
@@ -165,7 +165,7 @@ class Rehearser:
         if without not in accepted:
             return result
         pod, duration = accepted[without]
-        created = seconds(pod["metadata"]["creationTimestamp"])
+        created = created_at(pod)
         return replace(result, rewritten=is_rewritten(pod), created=created, duration=duration)
 
     def _has_room(self, key: Key) -> bool:

@@ -2,13 +2,13 @@
 
 import logging
 import ssl
-import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
 from cryptography import x509
 
+from webhook.core.certificates import load_pair
 from webhook.errors import UserError
 from webhook.metrics import CERTIFICATE_EXPIRY
 
@@ -63,10 +63,7 @@ class ReloadingContext:
         context = self._new_context()
         try:
             expiry = x509.load_pem_x509_certificates(chain)[0].not_valid_after_utc
-            with tempfile.NamedTemporaryFile() as file:  # ssl loads keys from files only
-                file.write(chain + b"\n" + key)
-                file.flush()
-                context.load_cert_chain(file.name, password="")
+            load_pair(context, chain, key)
         except (ValueError, OSError) as error:
             raise UserError(f"tls.crt and tls.key are not a matching, unencrypted PEM pair: {error}") from error
         if self._current and expiry < datetime.now(UTC):

@@ -13,10 +13,11 @@ from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.kube.client.errors import NotFound
 from webhook.kube.client.paths import path
+from webhook.kube.objects import created_at
 from webhook.kube.rbac import Permission
 from webhook.reports.diagnosis import Diagnosis, fail, first_few, ok, skip, warn
 from webhook.reports.problem import NextStep
-from webhook.zones.doctor.meter_pods import NAME_CLIENTS, MeterPods, created_at, is_recent
+from webhook.zones.doctor.meter_pods import NAME_CLIENTS, MeterPods, is_recent
 from webhook.zones.meter.records import read_records
 from webhook.zones.rules.measured import GapCause, TrafficRecord
 
@@ -42,7 +43,7 @@ def check(exam: Examination) -> Iterator[Diagnosis]:
     except NotFound:
         yield fail(f"there is no CRD {names.TRAFFIC_RECORDS}, so no measurements are stored", _REINSTALL)
         return
-    current = {name: each for name, each in records.items() if each and time.time() <= each.expires_at}
+    current = {name: each for name, each in records.items() if each and each.is_current(time.time())}
     problems = [] if is_recent(created_at(daemon_set)) else list(_lacking_records(exam, records, current))
     if current:
         problems += _gaps(exam, max(current.values(), key=lambda each: each.written_at), pods)

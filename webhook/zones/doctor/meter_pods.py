@@ -9,7 +9,7 @@ from typing import NamedTuple
 from webhook import names
 from webhook.core.checks.examination import Examination
 from webhook.kube.client.paths import path
-from webhook.kube.objects import AnyObject, Object, controller_of, dig, is_ready, labels_of, seconds
+from webhook.kube.objects import Object, controller_of, created_at, dig, is_ready, labels_of, seconds
 from webhook.kube.placement import NODE_NAME, Placement, barring_taints
 from webhook.kube.types import Node, Pod
 from webhook.reports.diagnosis import Diagnosis, first_few, warn
@@ -134,10 +134,6 @@ class MeterPods:
             return None
         describe = f"{exam.kubectl} describe daemonset {names.METER}"
         return _Fault("Kubernetes has created no pod", NextStep("see why", describe))
-
-
-def created_at(obj: AnyObject) -> float:
-    return seconds(obj["metadata"]["creationTimestamp"])
 
 
 def is_recent(moment: float) -> bool:

@@ -28,7 +28,7 @@ class _Written(NamedTuple):
 class Books:
     def __init__(self, window: float, earlier: Mapping[str, TrafficRecord], own_namespace: str, now: float) -> None:
         """A tenant may be able to write its namespace's record, so the gaps of the cluster come from our own."""
-        current = {namespace: each for namespace, each in earlier.items() if now < each.expires_at}
+        current = {namespace: each for namespace, each in earlier.items() if each.is_current(now)}
         self._window, self._counted_at = window, now
         self._write_every = min(LONGEST_WRITE_PAUSE, window / WRITES_IN_WINDOW)
         self.coverage = Coverage(window, self._write_every, current.get(own_namespace), now)

@@ -6,16 +6,15 @@ import os
 import resource
 import socket
 import ssl
-import tempfile
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from webhook.core.certificates import issue
+from webhook.core.certificates import issue, load_pair
 from webhook.errors import UserError
-from webhook.kube.client.cluster import APPLY_PATCH, Cluster
+from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.paths import path
 from webhook.kube.objects import dig
 from webhook.metrics import METER_LOGINS
@@ -50,10 +49,7 @@ class Listener:
         self._host = os.environ.get("POD_IP") or "127.0.0.1"
         self._issued = issue([METER], datetime.now(UTC), days=3650)
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with tempfile.NamedTemporaryFile() as file:  # ssl loads keys from files only
-            file.write(self._issued.certificate + self._issued.key)
-            file.flush()
-            self._tls.load_cert_chain(file.name)
+        load_pair(self._tls, self._issued.certificate, self._issued.key)
         self._accepting: asyncio.Task[None] | None = None
         self._reviewers = ThreadPoolExecutor(TOKEN_REVIEWS_AT_ONCE, "meter logins")
         self._strangers: dict[asyncio.Task[Any], str] = {}  # with each one's address, the oldest first
@@ -70,8 +66,8 @@ class Listener:
             self._accepting, self._port = asyncio.create_task(self._accept(listening)), listening.getsockname()[1]
         data = {"host": self._host, "port": str(self._port), "ca.crt": self._issued.ca.decode()}
         stored = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": METER}, "data": data}
-        url, query = path("configmaps", self._namespace, METER), {"fieldManager": "podwright", "force": "true"}
-        await asyncio.to_thread(self._cluster.send, "PATCH", url, query, stored, content_type=APPLY_PATCH, timeout=2)
+        url = path("configmaps", self._namespace, METER)
+        await asyncio.to_thread(self._cluster.apply, url, stored, force=True, timeout=2)
 
     def close(self) -> None:
         """Its tasks end with the event loop."""

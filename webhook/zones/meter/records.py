@@ -3,7 +3,7 @@
 import orjson
 from pydantic import ValidationError
 
-from webhook.kube.client.cluster import APPLY_PATCH, Cluster
+from webhook.kube.client.cluster import Cluster
 from webhook.kube.client.paths import path
 from webhook.names import INSTALL_NAME, TRAFFIC_RECORDS
 from webhook.zones.rules.measured import TrafficRecord
@@ -32,5 +32,4 @@ def write_record(cluster: Cluster, namespace: str, record: bytes) -> None:
         "metadata": {"name": INSTALL_NAME},
         "traffic": orjson.Fragment(record),
     }
-    url, query = path(_PLURAL, namespace, INSTALL_NAME, version=API_VERSION), {"fieldManager": "podwright"}
-    cluster.send("PATCH", url, query | {"force": "true"}, stored, content_type=APPLY_PATCH, timeout=10)
+    cluster.apply(path(_PLURAL, namespace, INSTALL_NAME, version=API_VERSION), stored, force=True, timeout=10)

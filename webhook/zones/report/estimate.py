@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from webhook.zones.rules.ceilings import OTHER_ZONES, UNKNOWN, Ceilings, at_worst, spelt_out
 from webhook.zones.rules.clients import ClientPod, Clients, ceilings_by
 from webhook.zones.rules.layout import NO_ZONE, Hint, Routes
+from webhook.zones.rules.service import own_zones
 from webhook.zones.rules.slices import Server, layout_of
 
 _NODE = "/"  # before a node's name, where the node is a place. No zone's name has it.
@@ -44,7 +45,7 @@ class Estimator:
 
     def with_own_zones(self) -> Estimate:
         """What Kubernetes does for `trafficDistribution: PreferClose`."""
-        return self.with_hints({each.address: (each.zone,) for each in self.ready if each.zone})
+        return self.with_hints(own_zones(self.ready))
 
     def as_hinted(self) -> Estimate:
         """With the hints that the servers have now. Those for nodes come before those for zones."""

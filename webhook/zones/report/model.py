@@ -2,7 +2,6 @@
 
 import ipaddress
 import shlex
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -20,7 +19,7 @@ from webhook.zones.report.measurement import Measurement, PerDay
 from webhook.zones.rules.ceilings import OTHER_ZONES
 from webhook.zones.rules.clients import Clients
 from webhook.zones.rules.layout import NO_ZONE
-from webhook.zones.rules.measured import ServiceCounts, TrafficRecord
+from webhook.zones.rules.measured import ServiceCounts
 from webhook.zones.rules.service import RoutedService
 from webhook.zones.rules.settings import OPTED_OUT, NamedClients
 from webhook.zones.rules.slices import Server, servers_in
@@ -85,13 +84,9 @@ class ClusterZones:
         name = service["metadata"]["namespace"]
         return self.survey.namespaces.get(name) or {"metadata": {"name": name}}
 
-    def current_record(self, namespace: str) -> TrafficRecord | None:
-        record = self.survey.metering.records.get(namespace)
-        return record if record and time.time() <= record.expires_at else None
-
     def counts_of(self, service: Service) -> ServiceCounts | None:
         metadata = service["metadata"]
-        record = self.current_record(metadata["namespace"])
+        record = self.survey.metering.current_record(metadata["namespace"])
         return record.counts_of(metadata["name"], metadata["uid"]) if record else None
 
     def withholds_zone(self) -> bool:

@@ -9,6 +9,7 @@ from webhook.zones.report.steps import is_left_out
 from webhook.zones.rules.budget import claim_of, share_out
 from webhook.zones.rules.layout import Hint
 from webhook.zones.rules.lending import LEAST_GAIN
+from webhook.zones.rules.service import own_zones
 from webhook.zones.rules.settings import GUARDED, LeftAlone
 
 
@@ -26,9 +27,8 @@ def use_measured_shares(
     if traffic.routing == "Local" or traffic.routed.left_alone is LeftAlone.EXTERNAL_LOCAL:  # it stays on its node
         traffic.unrouted = traffic.preferring_zone = traffic.today
         return traffic.today
-    own_zones = {each.address: (each.zone,) for each in ready if each.zone}
     traffic.unrouted = with_shares(traffic.unrouted, measurement.with_hints({}))
-    traffic.preferring_zone = with_shares(traffic.preferring_zone, measurement.with_hints(own_zones))
+    traffic.preferring_zone = with_shares(traffic.preferring_zone, measurement.with_hints(own_zones(ready)))
     if hints is not None and ready:
         traffic.guarded = with_shares(traffic.guarded, measurement.with_hints(hints))
     if traffic.per_zone:

@@ -46,7 +46,7 @@ def find_unseen(reading: Reading) -> Iterator[Unseen]:
         return
     namespaces = sorted({each.namespace for each in reading.services})
     records = {name: metering.records[name] for name in namespaces if name in metering.records}
-    current = {name: record for name in records if (record := cluster_zones.current_record(name))}
+    current = {name: record for name in records if (record := metering.current_record(name))}
     if unreadable := [name for name, record in records.items() if record is None]:
         text = f"The counts of {_namespaces(unreadable)} cannot be read. Use the same version as the install."
         yield Unseen("unreadable", text)

@@ -112,13 +112,16 @@ class TrafficRecord(_Stored):
     def as_json(self) -> bytes:
         return self.model_dump_json(by_alias=True).encode()
 
+    def is_current(self, now: float) -> bool:
+        return now < self.expires_at
+
     def counts_of(self, name: str, uid: str) -> ServiceCounts | None:
         counts = self.services.get(name)
         return counts if counts and counts.uid == uid and counts.seconds else None
 
     def clients_of(self, name: str, uid: str, named: Clients, now: float) -> Clients:
         counts = self.services.get(name)
-        if counts is None or counts.uid != uid or now > self.expires_at:
+        if counts is None or counts.uid != uid or not self.is_current(now):
             return named
         periods = counts.earlier_periods + counts.periods
         flows = ((flow.route, flow.client, flow.bytes) for each in periods for flow in each.flows)

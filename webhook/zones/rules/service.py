@@ -117,7 +117,7 @@ class RoutedService:
     @property
     def hints_of_kubernetes(self) -> Mapping[str, Hint]:
         """Those that it would have without podwright."""
-        return _own_zones(self.ready) if self.settings.prefers_close else {}
+        return own_zones(self.ready) if self.settings.prefers_close else {}
 
     def with_slice(self, changed: Slice) -> "RoutedService":
         return replace(self, slices=[changed, *(each for each in self.slices if each.name != changed.name)])
@@ -151,7 +151,7 @@ class RoutedService:
             remaining = {zone: iter(hints) for zone, hints in layout.items()}
             hints = {each.address: next(remaining[each.zone]) for each in ready}
         else:  # taking off Kubernetes' own hints would only make it write them again
-            hints = _own_zones(ready) if self.settings.prefers_close else {}
+            hints = own_zones(ready) if self.settings.prefers_close else {}
         planned = [each._replace(servers=tuple(_with_hints(each.servers, hints))) for each in slices]
         return hints if is_safe(planned, ceilings, self.limit) else {}
 
@@ -173,5 +173,5 @@ def _with_hints(servers: Iterable[Server], hints: Mapping[str, Hint]) -> Iterato
     return (each._replace(hint=hints.get(each.address, ())) for each in servers)
 
 
-def _own_zones(servers: Iterable[Server]) -> dict[str, Hint]:
+def own_zones(servers: Iterable[Server]) -> dict[str, Hint]:
     return {each.address: (each.zone,) for each in servers if each.zone != NO_ZONE}
