@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import Space, metric
 from tests.support.meters import OWN, ScriptedMeter, connect_to_leader, counts_of, dialled, install_meter, meter_token
-from tests.support.routing import GUARDED, add_pods, add_service, hints_of, records, wait_for_hints
+from tests.support.routing import GUARDED, add_pods, add_service, hints_of, records, wait_for_hints, wait_until_quiet
 from tests.support.services import slices
 from webhook import names
 from webhook.demo.install import status_page
@@ -63,6 +63,7 @@ def test_hints_follow_the_measured_traffic_through_a_change_of_leader_until_the_
     send(meters, (*quiet, 1_000), (*busy, 100_000))
     wait_for_hints(space, LOCAL)  # the one slice that may have hints
     wait_for_hints(quiet[0], {"a>": 3, "b>": 3, "c>": 3})
+    wait_until_quiet(install)  # or Kubernetes writes the slice once more while the webhook is down
     before = wait_for(
         "totals with the hints", lambda: (counts := counts_of(space)) and counts.is_routed and counts.seconds
     )
